@@ -1,0 +1,53 @@
+AC_PREREQ([2.69])
+m4_define([transom_major], [0])
+m4_define([transom_minor], [1])
+m4_define([transom_patch], [0])
+AC_INIT([Transom], [transom_major.transom_minor.transom_patch], [], [transom])
+AC_CONFIG_SRCDIR([src/osc/window.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall])
+AM_SILENT_RULES([yes])
+
+AC_DEFINE([TRANSOM_MAJOR], [transom_major], [The major version.])
+AC_DEFINE([TRANSOM_MINOR], [transom_minor], [The minor version.])
+AC_DEFINE([TRANSOM_PATCH], [transom_patch], [The patch level.])
+
+: "${CFLAGS=-O2 -g}"
+: "${CXXFLAGS=-O3 -g}"
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AR
+LT_INIT([disable-static pic-only])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing (Debian: pkg-config)])])
+PKG_PROG_PKG_CONFIG
+AC_LANG([C++])
+
+CXX="$CXX -std=c++20"
+AC_MSG_CHECKING([whether $CXX supports C++20])
+AC_COMPILE_IFELSE(
+  [AC_LANG_PROGRAM([[#include <atomic>
+                     #include <span>
+                     enum class Side { left };]],
+                   [[using enum Side; int word = 0; return std::atomic_ref(word).load();]])],
+  [AC_MSG_RESULT([yes])],
+  [AC_MSG_RESULT([no])
+   AC_MSG_ERROR([Transom needs a C++20 compiler, such as GCC 11 or later (Debian: g++)])])
+
+WARNINGS="-Wall -Wextra -Wshadow"
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+# Only their headers: both libraries are found at run time, so that the host MPI's copies are used.
+TRANSOM_HEADERS([FABRIC], [libfabric], [rdma/fabric.h], [libfabric-dev])
+TRANSOM_HEADERS([PMIX], [pmix], [pmix.h], [libpmix-dev])
+TRANSOM_MPI
+
+AC_CHECK_HEADER([catch2/catch.hpp], [have_catch2=yes],
+  [AC_MSG_WARN([Catch2 2 is missing (Debian: catch2), so the unit tests will not be built])], [ ])
+AM_CONDITIONAL([HAVE_CATCH2], [test "$have_catch2" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "base/log.h"
+
+namespace transom {
+
+/// What went wrong. Each maps to one MPI error class or to one of Transom's own codes.
+enum class Errc : std::uint8_t {
+  none,
+  // Misuse.
+  argument,
+  assertion,
+  attach,
+  buffer,
+  count,
+  displacement,
+  flavor,
+  group,
+  lock_type,
+  operation,
+  range,
+  rank,
+  shared,
+  size,
+  sync,
+  truncate,
+  type,
+  // The machine or the settings do not allow it.
+  no_memory,
+  setup,
+  // Failures.
+  transport,
+  invalid_key,
+};
+
+/// The one exception type. A failure is stored and thrown as often as it matters, so copies share
+/// the knowledge that it has been logged.
+class Error : public std::runtime_error {
+ public:
+  Error(Errc code, const std::string& hint, Fields fields = {});
+
+  [[nodiscard]] Errc code() const noexcept { return code_; }
+
+  /// Logs the error with `context`, unless it or a copy has been logged before.
+  void report(const Fields& context = {}) const;
+
+ private:
+  struct Details {
+    Fields fields;
+    std::atomic<bool> reported{false};
+  };
+
+  Errc code_;
+  std::shared_ptr<Details> details_;
+};
+
+template <class... Parts>
+[[noreturn, gnu::cold, gnu::noinline]] void fail(Errc code, Parts... hint) {
+  throw Error(code, concat(hint...));
+}
+
+/// The text for `errno`.
+std::string system_error_text();
+
+/// The exception being handled, as an Error.
+Error current_error();
+
+/// Runs `step` and gives what it threw, for a rank that must tell the others before it fails.
+template <class Step>
+[[nodiscard]] std::unique_ptr<Error> attempt(const Step& step) {
+  try {
+    step();
+    return nullptr;
+  } catch (...) {
+    return std::make_unique<Error>(current_error());
+  }
+}
+
+}  // namespace transom

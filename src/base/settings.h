@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+namespace transom {
+
+enum class RouteChoice : std::uint8_t { automatic, direct, frames };
+enum class AtomicsChoice : std::uint8_t { automatic, provider, cpu };
+enum class KeysChoice : std::uint8_t { automatic, user, provider };
+
+/// The parsed settings. The table in settings.cc gives each its meaning and default.
+struct Settings {
+  std::string provider;  ///< Empty: the best offered.
+  std::string device;    ///< Empty: the best offered.
+  RouteChoice route{};
+  AtomicsChoice atomics{};
+  KeysChoice keys{};
+  bool shared_memory{};
+  Duration warn_after{};
+  LogLevel log{};
+};
+
+/// One row of the table from which the environment, MCA and MPI_T names are all derived.
+struct Setting {
+  const char* name;  ///< Lower case, without prefix.
+  const char* fallback;
+  const char* allowed;
+  const char* help;
+  bool (*parse)(const std::string& value, Settings& into);
+
+  /// TRANSOM_NAME.
+  [[nodiscard]] std::string variable() const;
+  /// The variable's value, or the default where it is unset or empty.
+  [[nodiscard]] std::string from_environment() const;
+  /// Throws, naming the setting, the value and what is allowed.
+  void apply(const std::string& value, Settings& into) const;
+};
+
+std::span<const Setting> setting_table() noexcept;
+
+Settings parse_settings(const std::function<std::string(const Setting&)>& value_of);
+
+}  // namespace transom

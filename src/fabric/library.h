@@ -1,0 +1,27 @@
+#pragma once
+
+#include <rdma/fabric.h>
+#include <rdma/fi_errno.h>
+
+#include <string_view>
+
+namespace transom::fabric {
+
+/// The few functions that libfabric exports; the rest of its API is inline.
+///
+/// The library is opened on first use rather than linked. Linking would displace the copy that the
+/// host MPI ships, and would cost every program its load time, 0.2 s on Debian.
+struct Library {
+  decltype(&fi_getinfo) getinfo;
+  decltype(&fi_dupinfo) dupinfo;
+  decltype(&fi_freeinfo) freeinfo;
+  decltype(&fi_fabric) fabric;
+  decltype(&fi_strerror) strerror;
+};
+
+const Library& library();
+
+/// Throws a set-up error if `result`, which `call` returned, is negative.
+void check(long result, std::string_view call);
+
+}  // namespace transom::fabric

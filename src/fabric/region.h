@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "fabric/types.h"
+
+namespace transom::fabric {
+
+/// Memory that is registered with the provider for as long as this lives.
+class Region {
+ public:
+  virtual ~Region() = default;
+
+  /// As the provider reports it, unchecked.
+  [[nodiscard]] virtual std::uint64_t key() const noexcept = 0;
+  [[nodiscard]] virtual void* descriptor() const noexcept = 0;
+};
+
+enum class Access : std::uint8_t {
+  source,       ///< This process sends or writes from it. It may be read-only.
+  destination,  ///< This process also receives or reads into it.
+  remote,       ///< Peers read and write it.
+};
+
+/// The part of an endpoint that the key registry needs.
+class Registrar {
+ public:
+  virtual ~Registrar() = default;
+
+  [[nodiscard]] virtual const Traits& traits() const noexcept = 0;
+  /// Throws if the provider refuses.
+  virtual std::unique_ptr<Region> register_memory(void* base, std::size_t bytes, Access access,
+                                                  std::uint64_t requested_key) = 0;
+};
+
+}  // namespace transom::fabric

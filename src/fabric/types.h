@@ -1,0 +1,111 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "base/slot_table.h"
+
+namespace transom::mr {
+class RemoteKey;
+}
+
+namespace transom::fabric {
+
+/// An endpoint's address as it travels between processes.
+struct Name {
+  std::uint32_t length = 0;
+  std::array<std::byte, 124> bytes{};
+};
+
+/// An endpoint's address once it has been inserted here.
+enum class Destination : std::uint64_t {};
+
+/// What the opened provider can do and what it demands.
+struct Traits {
+  std::string provider;
+  std::string device;
+  bool software = false;  ///< The target's CPU moves the data, and only while it polls.
+  bool stream = false;    ///< Messages of any size are sent eagerly, and each costs a system call.
+  std::size_t inject_bytes = 0;
+  std::size_t message_bytes = 0;
+  std::size_t receive_depth = 0;
+  std::uint8_t key_bytes = 0;
+  bool provider_keys = false;
+  bool virtual_addresses = false;
+  bool local_registration = false;
+  bool bound_regions = false;  ///< Regions belong to the endpoint and must be closed before it.
+  bool atomics = false;
+  bool atomics_ordered = false;  ///< Read after read, and anything after a write.
+  bool atomic_write_after_read = false;
+  std::size_t ordered_bytes = 0;  ///< The longest atomic for which that order holds.
+};
+
+/// Remote memory that has passed its key's checks. Only a RemoteKey can make one, and the endpoint
+/// takes nothing else, so no unchecked key or range can reach the provider.
+class RemoteSpan {
+ public:
+  [[nodiscard]] std::uint64_t address() const noexcept { return address_; }
+  [[nodiscard]] std::uint64_t bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
+
+  /// Removes at most `limit` bytes from the front and gives them.
+  RemoteSpan take(std::uint64_t limit) noexcept {
+    const RemoteSpan front(address_, limit < bytes_ ? limit : bytes_, key_);
+    address_ += front.bytes_;
+    bytes_ -= front.bytes_;
+    return front;
+  }
+
+ private:
+  friend class mr::RemoteKey;
+  RemoteSpan(std::uint64_t address, std::uint64_t bytes, std::uint64_t key) noexcept
+      : address_(address), bytes_(bytes), key_(key) {}
+
+  std::uint64_t address_;
+  std::uint64_t bytes_;
+  std::uint64_t key_;
+};
+
+/// Local memory and, where the provider wants one, the descriptor of its registration.
+struct LocalSpan {
+  std::byte* data;
+  std::size_t bytes;
+  void* descriptor;
+};
+
+enum class AtomicType : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, c32 };
+enum class AtomicOp : std::uint8_t {
+  min,
+  max,
+  sum,
+  prod,
+  lor,
+  land,
+  bor,
+  band,
+  lxor,
+  bxor,
+  read,
+  write,
+  swap_if_equal
+};
+
+struct Atomic {
+  AtomicType type{};
+  AtomicOp op{};
+  bool fetch = false;
+  std::size_t count = 0;
+};
+
+/// A finished operation, named by the handle that it was posted with.
+struct Event {
+  Handle handle = Handle::none;
+  std::size_t bytes = 0;  ///< Of a received message.
+  int error = 0;
+  int vendor_error = 0;
+  std::string error_text;
+};
+
+}  // namespace transom::fabric

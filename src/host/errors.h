@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mpi.h>
+
+#include "base/error.h"
+#include "osc/window.h"
+
+namespace transom::host {
+
+/// Throws if the host's `call` did not succeed.
+void check(int result, const char* call);
+
+/// The standard's class for misuse, and one of Transom's own codes for a failure.
+int mpi_code(Errc code) noexcept;
+
+/// Logs the exception being handled, and gives its MPI code.
+int report_exception(const osc::Window* window) noexcept;
+
+/// The border at which exceptions become MPI codes. `window` is null while there is none.
+template <class Body>
+int guarded(const char* call, const osc::Window* window, const Body& body) noexcept {
+  current_call = call;
+  try {
+    body();
+    return MPI_SUCCESS;
+  } catch (...) {
+    return report_exception(window);
+  }
+}
+
+}  // namespace transom::host

@@ -1,0 +1,233 @@
+/* The MCA component osc/transom: all that touches Open MPI's internals. */
+
+#include "ompi_config.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "host/ompi/bridge.h"
+#include "ompi/info/info.h"
+#include "ompi/mca/osc/osc.h"
+#include "ompi/request/request.h"
+#include "ompi/runtime/mpiruntime.h"
+#include "ompi/win/win.h"
+#include "opal/mca/base/mca_base_var.h"
+#include "opal/runtime/opal_progress.h"
+#include "opal/util/info_subscriber.h"
+
+/* Above every component that Open MPI ships. */
+enum { PRIORITY = 200, MOST_SETTINGS = 64 };
+
+OMPI_MODULE_DECLSPEC extern ompi_osc_base_component_t mca_osc_transom_component;
+
+/* Settings */
+
+static struct variable {
+  const char* name;
+  char* value;
+} variables[MOST_SETTINGS];
+
+static int register_variables(void) {
+  struct transom_setting setting;
+  for (size_t i = 0; i < MOST_SETTINGS && transom_describe_setting(i, &setting); ++i) {
+    variables[i] = (struct variable){setting.name, (char*)setting.value};
+    const int index = mca_base_component_var_register(
+        &mca_osc_transom_component.osc_version, setting.name, setting.help, MCA_BASE_VAR_TYPE_STRING, NULL, 0,
+        MCA_BASE_VAR_FLAG_SETTABLE, OPAL_INFO_LVL_1, MCA_BASE_VAR_SCOPE_ALL_EQ, &variables[i].value);
+    if (index < 0) return index;
+  }
+  return OMPI_SUCCESS;
+}
+
+const char* transom_variable(const char* name) {
+  for (size_t i = 0; i < MOST_SETTINGS && variables[i].name != NULL; ++i) {
+    if (strcmp(variables[i].name, name) == 0) return variables[i].value;
+  }
+  return NULL;
+}
+
+/* Progress */
+
+void transom_enter_progress_loop(void) { opal_progress_register(transom_progress); }
+
+void transom_drive_host(void) { opal_progress(); }
+
+/* Requests */
+
+typedef struct {
+  ompi_request_t super;
+} transom_request_t;
+
+static int free_request(ompi_request_t** request) {
+  OMPI_REQUEST_FINI(*request);
+  OBJ_RELEASE(*request);
+  *request = MPI_REQUEST_NULL;
+  return OMPI_SUCCESS;
+}
+
+static int cancel_request(ompi_request_t* request, int complete) {
+  (void)request;
+  (void)complete;
+  return MPI_ERR_REQUEST;
+}
+
+static void construct_request(transom_request_t* request) {
+  request->super.req_type = OMPI_REQUEST_WIN;
+  request->super.req_status = ompi_status_empty;
+  request->super.req_free = free_request;
+  request->super.req_cancel = cancel_request;
+}
+
+static void destruct_request(transom_request_t* request) {
+  if (request->super.req_status.MPI_ERROR != MPI_SUCCESS) OBJ_RELEASE(request->super.req_mpi_object.win);
+}
+
+static OBJ_CLASS_INSTANCE(transom_request_t, ompi_request_t, construct_request, destruct_request);
+
+MPI_Request transom_finished_request(void) { return &ompi_request_empty; }
+
+MPI_Request transom_pending_request(MPI_Win win) {
+  transom_request_t* request = OBJ_NEW(transom_request_t);
+  if (request == NULL) return NULL;
+  OMPI_REQUEST_INIT(&request->super, false);
+  request->super.req_state = OMPI_REQUEST_ACTIVE;
+  request->super.req_mpi_object.win = win;
+  OBJ_RETAIN(request);
+  return &request->super;
+}
+
+void transom_finish_request(void* request, int code) {
+  ompi_request_t* finished = request;
+  /* The wait will call the window's error handler, perhaps after the window has been freed. */
+  if (code != MPI_SUCCESS) OBJ_RETAIN(finished->req_mpi_object.win);
+  finished->req_status.MPI_ERROR = code;
+  ompi_request_complete(finished, true);
+  OBJ_RELEASE(finished);
+}
+
+/* Windows */
+
+typedef struct {
+  ompi_osc_base_module_t super;
+  void* window;
+  int hidden_index; /* Of the Fortran handle, after a refused free; otherwise zero. */
+} transom_module_t;
+
+void* transom_window_of(MPI_Win win) {
+  transom_module_t* module = (transom_module_t*)win->w_osc_module;
+  if (OPAL_UNLIKELY(module->hidden_index != 0)) {
+    win->w_f_to_c_index = module->hidden_index;
+    module->hidden_index = 0;
+  }
+  return module->window;
+}
+
+const char* transom_window_name(MPI_Win win) { return win->w_name; }
+
+static int free_window(ompi_win_t* win) {
+  void* window = transom_window_of(win);
+  transom_module_t* module = (transom_module_t*)win->w_osc_module;
+  /* MPI_Finalize frees leaked windows, after its own barrier and in no agreed order. */
+  const bool finalizing = ompi_mpi_state >= OMPI_MPI_STATE_FINALIZE_PAST_COMM_SELF_DESTRUCT;
+  const int code = finalizing ? MPI_SUCCESS : transom_close_window(window);
+  if (code != MPI_SUCCESS) {
+    /* Our caller drops the info and the Fortran handle even so, but the window must stay usable. */
+    OBJ_RETAIN(win->super.s_info);
+    module->hidden_index = win->w_f_to_c_index;
+    win->w_f_to_c_index = -1;
+    return code;
+  }
+  transom_destroy_window(window);
+  free(module);
+  win->w_osc_module = NULL;
+  return OMPI_SUCCESS;
+}
+
+static const ompi_osc_base_module_t functions = {
+    .osc_win_shared_query = transom_shared_query,
+    .osc_win_attach = transom_attach,
+    .osc_win_detach = transom_detach,
+    .osc_free = free_window,
+    .osc_put = transom_put,
+    .osc_get = transom_get,
+    .osc_accumulate = transom_accumulate,
+    .osc_compare_and_swap = transom_compare_and_swap,
+    .osc_fetch_and_op = transom_fetch_and_op,
+    .osc_get_accumulate = transom_get_accumulate,
+    .osc_rput = transom_rput,
+    .osc_rget = transom_rget,
+    .osc_raccumulate = transom_raccumulate,
+    .osc_rget_accumulate = transom_rget_accumulate,
+    .osc_fence = transom_fence,
+    .osc_start = transom_start,
+    .osc_complete = transom_complete,
+    .osc_post = transom_post,
+    .osc_wait = transom_wait,
+    .osc_test = transom_test,
+    .osc_lock = transom_lock,
+    .osc_unlock = transom_unlock,
+    .osc_lock_all = transom_lock_all,
+    .osc_unlock_all = transom_unlock_all,
+    .osc_sync = transom_sync,
+    .osc_flush = transom_flush,
+    .osc_flush_all = transom_flush_all,
+    .osc_flush_local = transom_flush_local,
+    .osc_flush_local_all = transom_flush_local_all,
+};
+
+static char* set_hint(opal_infosubscriber_t* win, char* key, char* value) {
+  return (char*)transom_set_hint(transom_window_of((MPI_Win)win), key, value);
+}
+
+/* Each rank picks its component alone, so the answer must not depend on anything. */
+static int query(ompi_win_t* win, void** base, size_t size, int disp_unit, struct ompi_communicator_t* comm,
+                 struct opal_info_t* info, int flavor) {
+  (void)win, (void)base, (void)size, (void)disp_unit, (void)comm, (void)info, (void)flavor;
+  return PRIORITY;
+}
+
+static int select_window(ompi_win_t* win, void** base, size_t size, int disp_unit,
+                         struct ompi_communicator_t* comm, struct opal_info_t* info, int flavor, int* model) {
+  transom_module_t* module = malloc(sizeof *module);
+  if (module == NULL) return MPI_ERR_NO_MEM;
+  *module = (transom_module_t){.super = functions};
+  const int code =
+      transom_open_window(win, base, size, disp_unit, comm, (MPI_Info)info, flavor, &module->window);
+  if (code != MPI_SUCCESS) {
+    free(module);
+    return code;
+  }
+  win->w_osc_module = &module->super;
+  *model = MPI_WIN_UNIFIED;
+  const char* key = NULL;
+  for (size_t i = 0; (key = transom_hint_key(module->window, i)) != NULL; ++i) {
+    opal_infosubscribe_subscribe(&win->super, (char*)key, (char*)transom_set_hint(module->window, key, ""),
+                                 set_hint);
+  }
+  return OMPI_SUCCESS;
+}
+
+/* The component */
+
+static int initialize(bool progress_threads, bool mpi_threads) {
+  (void)progress_threads, (void)mpi_threads;
+  transom_check_settings();
+  return OMPI_SUCCESS;
+}
+
+static int finalize(void) {
+  opal_progress_unregister(transom_progress);
+  transom_stop();
+  return OMPI_SUCCESS;
+}
+
+ompi_osc_base_component_t mca_osc_transom_component = {
+    .osc_version = {OMPI_OSC_BASE_VERSION_3_0_0, .mca_component_name = "transom",
+                    MCA_BASE_MAKE_VERSION(component, TRANSOM_MAJOR, TRANSOM_MINOR, TRANSOM_PATCH),
+                    .mca_register_component_params = register_variables},
+    .osc_data = {.param_field = MCA_BASE_METADATA_PARAM_NONE},
+    .osc_init = initialize,
+    .osc_query = query,
+    .osc_select = select_window,
+    .osc_finalize = finalize,
+};

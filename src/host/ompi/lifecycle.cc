@@ -1,0 +1,80 @@
+// The component's start and end, and its windows'.
+
+#include "host/ompi/bridge.h"
+#include "host/window.h"
+
+namespace transom::host {
+namespace {
+
+std::string variable(const Setting& setting) {
+  const char* value = transom_variable(setting.name);
+  return value != nullptr ? value : setting.from_environment();
+}
+
+osc::Flavor flavor_of(int flavor) {
+  switch (flavor) {
+    case MPI_WIN_FLAVOR_CREATE: return osc::Flavor::create;
+    case MPI_WIN_FLAVOR_ALLOCATE: return osc::Flavor::allocate;
+    case MPI_WIN_FLAVOR_SHARED: return osc::Flavor::shared;
+    default: return osc::Flavor::dynamic;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+int transom_describe_setting(size_t index, transom_setting* setting) {
+  if (index >= setting_table().size()) return 0;
+  const Setting& row = setting_table()[index];
+  static std::string help;
+  static std::string value;
+  help = concat(row.help, " (", row.allowed, "). Also ", row.variable(), ".");
+  value = row.from_environment();
+  *setting = {row.name, help.c_str(), value.c_str()};
+  return 1;
+}
+
+void transom_check_settings() { Process::read_settings(variable); }
+
+int transom_progress() { return Process::current()->requests.progress() ? 1 : 0; }
+
+void transom_stop() { Process::stop(); }
+
+int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MPI_Comm comm, MPI_Info info,
+                        int flavor, void** window) {
+  return guarded("window creation", nullptr, [&] {
+    Process& process = Process::start({variable, transom_drive_host, transom_finish_request, {}},
+                                      transom_enter_progress_loop);
+    const osc::WindowSpec spec{.flavor = flavor_of(flavor),
+                               .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,
+                               .size = static_cast<std::int64_t>(size),
+                               .disp_unit = disp_unit,
+                               .name = [win] { return std::string(transom_window_name(win)); }};
+    auto* opened = new Window(process, comm, info, spec);
+    if (spec.flavor != osc::Flavor::dynamic) *base = opened->core().base();
+    *window = opened;
+  });
+}
+
+int transom_close_window(void* window) {
+  Window& closed = *static_cast<Window*>(window);
+  return guarded("MPI_Win_free", &closed.core(), [&] { closed.close(); });
+}
+
+void transom_destroy_window(void* window) { delete static_cast<Window*>(window); }
+
+const char* transom_hint_key(void* window, size_t index) {
+  const auto& hints = static_cast<Window*>(window)->hints().all();
+  return index < hints.size() ? hints[index].key : nullptr;
+}
+
+const char* transom_set_hint(void* window, const char* key, const char* value) {
+  const char* in_use = nullptr;
+  guarded("MPI_Win_set_info", nullptr,
+          [&] { in_use = static_cast<Window*>(window)->hints().set(key, value); });
+  return in_use;
+}
+
+}  // extern "C"
+}  // namespace transom::host

@@ -1,0 +1,82 @@
+#include "host/process.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "host/errors.h"
+#include "host/pmix.h"
+
+namespace transom::host {
+namespace {
+
+using TeamPtr = std::shared_ptr<const osc::Team>;
+
+int drop_team(MPI_Comm /*comm*/, int /*keyval*/, void* team, void* /*state*/) {
+  delete static_cast<TeamPtr*>(team);
+  return MPI_SUCCESS;
+}
+
+int world_rank() {
+  int initialized = 0;
+  int finalized = 0;
+  int rank = launcher_rank();
+  PMPI_Initialized(&initialized);
+  PMPI_Finalized(&finalized);
+  if (initialized != 0 && finalized == 0) PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  return rank;
+}
+
+/// A program may exit without MPI_Finalize, and libfabric's destructors must not meet our threads.
+void stop_threads_at_exit() {
+  static const pid_t owner = ::getpid();  // A forked child has the handler but not the threads.
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    Process* process = Process::current();
+    if (process != nullptr && ::getpid() == owner) process->runtime.engine().stop_threads();
+  });
+}
+
+}  // namespace
+
+Settings Process::read_settings(const std::function<std::string(const Setting&)>& setting) noexcept {
+  try {
+    return parse_settings(setting);
+  } catch (...) {
+    configure_log(LogLevel::error, launcher_rank());
+    current_error().report();
+    ::_exit(EXIT_FAILURE);
+  }
+}
+
+Process::Process(const Adapter& adapter)
+    : runtime(read_settings(adapter.setting), {world_rank(), adapter.drive_host, find_pmix()}),
+      datatypes(adapter.committed),
+      requests(runtime, adapter.finish_request) {
+  check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_keyval_, nullptr),
+        "MPI_Comm_create_keyval");
+}
+
+Process& Process::start(const Adapter& adapter, void (*started)()) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (current() == nullptr) {
+    instance.store(new Process(adapter), std::memory_order_release);
+    stop_threads_at_exit();
+    started();
+  }
+  return *current();
+}
+
+void Process::stop() noexcept { delete instance.exchange(nullptr); }
+
+TeamPtr Process::team_of(MPI_Comm comm, const osc::Communicator& communicator) {
+  TeamPtr* known = nullptr;
+  int found = 0;
+  check(PMPI_Comm_get_attr(comm, team_keyval_, &known, &found), "MPI_Comm_get_attr");
+  if (found != 0) return *known;
+  auto team = std::make_unique<TeamPtr>(std::make_shared<osc::Team>(runtime, communicator));
+  check(PMPI_Comm_set_attr(comm, team_keyval_, team.get()), "MPI_Comm_set_attr");
+  return *team.release();
+}
+
+}  // namespace transom::host

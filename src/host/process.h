@@ -1,0 +1,51 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <memory>
+
+#include "host/datatypes.h"
+#include "host/requests.h"
+#include "osc/runtime.h"
+#include "osc/team.h"
+
+namespace transom::host {
+
+/// What differs between the adapters.
+struct Adapter {
+  std::function<std::string(const Setting&)> setting;
+  std::function<void()> drive_host;
+  Requests::Finish finish_request;
+  std::function<bool(MPI_Datatype)> committed;  ///< Empty if the host checks that itself.
+};
+
+/// Transom's state in this process. A program that creates no window never has one.
+class Process {
+ public:
+  /// Ends the job if a setting is wrong: one rank that went on alone would leave the others waiting.
+  static Settings read_settings(const std::function<std::string(const Setting&)>& setting) noexcept;
+
+  /// Makes the process, the first time, and then calls `started`. Thread-safe.
+  static Process& start(const Adapter& adapter, void (*started)());
+  /// Null before the first window, and after `stop`.
+  static Process* current() noexcept { return instance.load(std::memory_order_acquire); }
+  /// No window may be left, and no peer may need this process any more.
+  static void stop() noexcept;
+
+  /// The communicator's team. Collective the first time.
+  std::shared_ptr<const osc::Team> team_of(MPI_Comm comm, const osc::Communicator& communicator);
+
+  osc::Runtime runtime;
+  Datatypes datatypes;
+  Requests requests;
+
+ private:
+  explicit Process(const Adapter& adapter);
+
+  static inline std::atomic<Process*> instance{nullptr};
+
+  int team_keyval_ = MPI_KEYVAL_INVALID;
+};
+
+}  // namespace transom::host

@@ -1,0 +1,35 @@
+#include "host/requests.h"
+
+#include "host/errors.h"
+
+namespace transom::host {
+
+void Requests::add(osc::Request request, void* token) {
+  const osc::Lock lock = runtime_.engine().lock();
+  pending_.push_back({std::move(request), token});
+  any_.store(true, std::memory_order_relaxed);
+  version_seen_.store(0, std::memory_order_relaxed);
+}
+
+bool Requests::finish_ready() noexcept {
+  if (version_seen_.load(std::memory_order_relaxed) == runtime_.streams().version()) return false;
+  std::vector<std::pair<void*, std::optional<Error>>> ready;
+  {
+    const osc::Lock lock = runtime_.engine().lock();
+    version_seen_.store(runtime_.streams().version(), std::memory_order_relaxed);
+    std::erase_if(pending_, [&](Pending& pending) {
+      std::optional<Error> error;
+      if (!pending.request.test(error)) return false;
+      ready.emplace_back(pending.token, std::move(error));
+      return true;
+    });
+    any_.store(!pending_.empty(), std::memory_order_relaxed);
+  }
+  for (const auto& [token, error] : ready) {
+    if (error) error->report(Fields().add("call", "request"));
+    finish_(token, error ? mpi_code(error->code()) : MPI_SUCCESS);
+  }
+  return !ready.empty();
+}
+
+}  // namespace transom::host

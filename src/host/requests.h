@@ -1,0 +1,49 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <atomic>
+#include <vector>
+
+#include "osc/request.h"
+
+namespace transom::host {
+
+/// The host's requests whose operations are under way. Thread-safe.
+///
+/// Application threads complete them, from the host's progress loop: the progress thread may not
+/// call MPI.
+class Requests {
+ public:
+  /// Tells the host that the request `token` has finished with an MPI code.
+  using Finish = void (*)(void* token, int code);
+
+  Requests(osc::Runtime& runtime, Finish finish) noexcept : runtime_(runtime), finish_(finish) {}
+
+  void add(osc::Request request, void* token);
+
+  /// For the host's progress loop: drives the engine as much as is needed, and finishes requests.
+  /// False if nothing happened.
+  bool progress() noexcept {
+    if (!any_.load(std::memory_order_relaxed)) return runtime_.engine().assist();
+    const bool arrived = runtime_.engine().poll();
+    return finish_ready() || arrived;
+  }
+
+  /// False if none was ready.
+  bool finish_ready() noexcept;
+
+ private:
+  struct Pending {
+    osc::Request request;
+    void* token;
+  };
+
+  osc::Runtime& runtime_;
+  Finish finish_;
+  std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
+  std::atomic<bool> any_{false};
+  std::atomic<std::uint64_t> version_seen_{0};  ///< Of the streams; zero asks for a new look.
+};
+
+}  // namespace transom::host

@@ -1,0 +1,169 @@
+#include "host/window.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace transom::host {
+namespace {
+
+osc::Op op_of(MPI_Op op) {
+  using enum osc::Op;
+  if (op == MPI_SUM) return sum;
+  if (op == MPI_REPLACE) return replace;
+  if (op == MPI_NO_OP) return no_op;
+  if (op == MPI_MIN) return min;
+  if (op == MPI_MAX) return max;
+  if (op == MPI_PROD) return prod;
+  if (op == MPI_LAND) return land;
+  if (op == MPI_LOR) return lor;
+  if (op == MPI_LXOR) return lxor;
+  if (op == MPI_BAND) return band;
+  if (op == MPI_BOR) return bor;
+  if (op == MPI_BXOR) return bxor;
+  if (op == MPI_MINLOC) return minloc;
+  if (op == MPI_MAXLOC) return maxloc;
+  fail(Errc::operation, "one-sided calls take only predefined operations");
+}
+
+osc::Asserts asserts_of(int asserts, int allowed) {
+  if ((asserts & ~allowed) != 0)
+    fail(Errc::assertion, "this call does not take the assertion ", asserts & ~allowed);
+  return {(asserts & MPI_MODE_NOCHECK) != 0, (asserts & MPI_MODE_NOSUCCEED) != 0};
+}
+
+const osc::WindowSpec& with_hints(osc::WindowSpec& spec, const Hints& hints) {
+  spec.page_per_rank = hints.page_per_rank();
+  return spec;
+}
+
+}  // namespace
+
+/// Creation is collective on the user's communicator, so it needs no duplicate, of which hosts have few.
+class Window::Communicator final : public osc::Communicator {
+ public:
+  explicit Communicator(MPI_Comm comm) : handle(comm) {
+    check(PMPI_Comm_rank(comm, &rank_), "MPI_Comm_rank");
+    check(PMPI_Comm_size(comm, &size_), "MPI_Comm_size");
+  }
+
+  [[nodiscard]] int rank() const noexcept override { return rank_; }
+  [[nodiscard]] int size() const noexcept override { return size_; }
+  void allgather(const void* mine, void* all, std::size_t bytes) const override {
+    const int count = static_cast<int>(bytes);
+    check(PMPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, handle), "MPI_Allgather");
+  }
+
+  MPI_Comm handle;
+
+ private:
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+Window::Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec)
+    : Window(process, Communicator(comm), info, spec) {}
+
+Window::Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec)
+    : process_(process),
+      hints_(info),
+      core_(process.runtime, process.team_of(communicator.handle, communicator), communicator,
+            with_hints(spec, hints_)) {
+  check(PMPI_Comm_group(communicator.handle, &group_), "MPI_Comm_group");
+  hints_.note_created(core_.team().provider());
+}
+
+Window::~Window() {
+  int finalized = 0;
+  PMPI_Finalized(&finalized);
+  if (finalized == 0 && group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
+}
+
+void Window::close() {
+  core_.close();
+  process_.requests.finish_ready();
+}
+
+osc::Buffer Window::predefined(Remote target) {
+  const osc::Buffer at = buffer(target);
+  if (!at.layout->predefined) fail(Errc::type, "this call takes only predefined datatypes");
+  return at;
+}
+
+void Window::accumulate(Data origin, Remote target, MPI_Op op) {
+  const osc::Buffer at = buffer(target);
+  const osc::Buffer from = buffer(origin, at, target.type);
+  const osc::Op operation = op_of(op);
+  if (target.rank != MPI_PROC_NULL) core_.accumulate(from, target.rank, at, operation);
+}
+
+void Window::get_accumulate(Data origin, Data result, Remote target, MPI_Op op) {
+  const osc::Op operation = op_of(op);
+  const osc::Buffer at = buffer(target);
+  // MPI_NO_OP ignores the origin's arguments, which may be anything.
+  const osc::Buffer from = operation == osc::Op::no_op ? osc::Buffer{} : buffer(origin, at, target.type);
+  const osc::Buffer to = buffer(result, at, target.type);
+  if (target.rank != MPI_PROC_NULL) core_.get_accumulate(from, to, target.rank, at, operation);
+}
+
+void Window::fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op) {
+  const osc::Buffer at = predefined(target);
+  const osc::Op operation = op_of(op);
+  if (target.rank == MPI_PROC_NULL) return;
+  core_.get_accumulate({address_of(origin), 1, at.layout}, {address_of(result), 1, at.layout}, target.rank,
+                       at, operation);
+}
+
+void Window::compare_and_swap(const void* origin, const void* compare, void* result, Remote target) {
+  const osc::Buffer at = predefined(target);
+  if (target.rank == MPI_PROC_NULL) return;
+  core_.compare_and_swap(origin, compare, {address_of(result), 1, at.layout}, target.rank, at);
+}
+
+std::vector<int> Window::ranks_of(MPI_Group group) const {
+  int size = 0;
+  if (group == MPI_GROUP_NULL || PMPI_Group_size(group, &size) != MPI_SUCCESS)
+    fail(Errc::group, "the group is not valid");
+  if (size == 0) return {};
+  std::vector<int> members(size);
+  std::vector<int> ranks(size);
+  std::iota(members.begin(), members.end(), 0);
+  check(PMPI_Group_translate_ranks(group, size, members.data(), group_, ranks.data()),
+        "MPI_Group_translate_ranks");
+  if (std::find(ranks.begin(), ranks.end(), MPI_UNDEFINED) != ranks.end()) {
+    fail(Errc::group, "the group has a process that the window does not");
+  }
+  return ranks;
+}
+
+void Window::fence(int asserts) {
+  // MPI_MODE_NOCHECK means nothing here, but the hosts let it pass.
+  core_.fence(asserts_of(asserts, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
+                                      MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK));
+}
+
+void Window::post(MPI_Group group, int asserts) {
+  core_.post(ranks_of(group), asserts_of(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
+}
+
+void Window::start(MPI_Group group, int asserts) {
+  core_.start(ranks_of(group), asserts_of(asserts, MPI_MODE_NOCHECK));
+}
+
+void Window::lock(int lock_type, int rank, int asserts) {
+  if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) {
+    fail(Errc::lock_type, "the lock type is neither MPI_LOCK_SHARED nor MPI_LOCK_EXCLUSIVE: ", lock_type);
+  }
+  const osc::Asserts checked_asserts = asserts_of(asserts, MPI_MODE_NOCHECK);
+  if (rank == MPI_PROC_NULL) return;
+  core_.lock(lock_type == MPI_LOCK_SHARED ? osc::LockMode::shared : osc::LockMode::exclusive, rank,
+             checked_asserts);
+}
+
+void Window::lock_all(int asserts) { core_.lock_all(asserts_of(asserts, MPI_MODE_NOCHECK)); }
+
+osc::SharedPart Window::shared_query(int rank) {
+  return core_.shared_query(rank == MPI_PROC_NULL ? std::nullopt : std::optional(rank));
+}
+
+}  // namespace transom::host

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <vector>
+
+#include "host/errors.h"
+#include "host/hints.h"
+#include "host/process.h"
+#include "osc/window.h"
+
+namespace transom::host {
+
+/// A buffer as MPI's calls describe it.
+struct Data {
+  const void* address;
+  MPI_Count count;
+  MPI_Datatype type;
+};
+
+/// The same for the target.
+struct Remote {
+  int rank;
+  MPI_Aint disp;
+  MPI_Count count;
+  MPI_Datatype type;
+};
+
+/// A window in MPI's terms: turns handles and constants into the core's types. Both adapters call it.
+class Window {
+ public:
+  /// Collective.
+  Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+
+  [[nodiscard]] osc::Window& core() noexcept { return core_; }
+  [[nodiscard]] Hints& hints() noexcept { return hints_; }
+  [[nodiscard]] MPI_Group group() const noexcept { return group_; }
+
+  void put(Data origin, Remote target) {
+    const osc::Buffer at = buffer(target);
+    const osc::Buffer from = buffer(origin, at, target.type);
+    if (target.rank != MPI_PROC_NULL) core_.put(from, target.rank, at);
+  }
+  void get(Data origin, Remote target) {
+    const osc::Buffer at = buffer(target);
+    const osc::Buffer to = buffer(origin, at, target.type);
+    if (target.rank != MPI_PROC_NULL) core_.get(to, target.rank, at);
+  }
+  void accumulate(Data origin, Remote target, MPI_Op op);
+  void get_accumulate(Data origin, Data result, Remote target, MPI_Op op);
+  void fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op);
+  void compare_and_swap(const void* origin, const void* compare, void* result, Remote target);
+  /// For the operation just issued.
+  osc::Request request(int rank) { return rank != MPI_PROC_NULL ? core_.request(rank) : osc::Request(); }
+
+  void fence(int asserts);
+  void post(MPI_Group group, int asserts);
+  void start(MPI_Group group, int asserts);
+  void lock(int lock_type, int rank, int asserts);
+  void lock_all(int asserts);
+  void unlock(int rank) {
+    if (rank != MPI_PROC_NULL) core_.unlock(rank);
+  }
+  void flush(int rank, osc::Completion completion) {
+    if (rank != MPI_PROC_NULL) core_.flush(rank, completion);
+  }
+  osc::SharedPart shared_query(int rank);
+  /// Collective.
+  void close();
+
+ private:
+  class Communicator;
+  Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec);
+
+  static std::uint64_t checked(MPI_Count count) {
+    if (count < 0) [[unlikely]]
+      fail(Errc::count, "the count is negative: ", count);
+    return count;
+  }
+  osc::Buffer buffer(Remote target) {
+    return {target.disp, checked(target.count), &process_.datatypes.layout(target.type)};
+  }
+  /// Spares the lookup if the datatype is the target's.
+  osc::Buffer buffer(Data data, const osc::Buffer& at, MPI_Datatype target_type) {
+    return {address_of(data.address), checked(data.count),
+            data.type == target_type ? at.layout : &process_.datatypes.layout(data.type)};
+  }
+  osc::Buffer predefined(Remote target);
+  [[nodiscard]] std::vector<int> ranks_of(MPI_Group group) const;
+
+  Process& process_;
+  Hints hints_;
+  osc::Window core_;
+  MPI_Group group_ = MPI_GROUP_NULL;
+};
+
+}  // namespace transom::host

@@ -1,0 +1,71 @@
+#include "mr/key.h"
+
+#include <cstddef>
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+namespace transom::mr {
+
+const char* name_of(KeyKind kind) noexcept {
+  switch (kind) {
+    case KeyKind::user: return "user";
+    case KeyKind::provider: return "provider";
+    default: return "none";
+  }
+}
+
+bool KeyRules::admit(std::uint64_t value) const noexcept {
+  // This is FI_KEY_NOTAVAIL, which fi_mr_reg accepts as a key all the same.
+  if (value == UINT64_MAX) return false;
+  // Provider keys are opaque: cxi's have eight bytes where its user keys have four.
+  return kind == KeyKind::provider || bytes >= sizeof value || value >> (8 * bytes) == 0;
+}
+
+std::uint64_t KeyDescriptor::expected_checksum() const noexcept {
+  return hash(std::as_bytes(std::span(this, 1)).first(offsetof(KeyDescriptor, checksum)));
+}
+
+Fields KeyDescriptor::fields() const {
+  Fields fields;
+  fields.add("key", Hex{value}).add("key_kind", name_of(kind)).add("key_owner", owner);
+  return fields.add("key_generation", generation).add("key_length", length);
+}
+
+void KeyDescriptor::trace(const char* event) const {
+  if (logs(LogLevel::debug)) log(LogLevel::debug, "key", Fields().add("event", event).add(fields()));
+}
+
+RemoteKey::RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, int owner, std::uint64_t length)
+    : descriptor_(descriptor) {
+  if (descriptor.checksum != descriptor.expected_checksum()) refuse("it was damaged between the ranks");
+  if (descriptor.kind != rules.kind) {
+    refuse(concat("it is a ", name_of(descriptor.kind), " key, and this rank uses ", name_of(rules.kind),
+                  " keys"));
+  }
+  if (descriptor.bytes != rules.bytes) {
+    refuse(concat("it has ", int{descriptor.bytes}, " bytes, and keys here have ", int{rules.bytes}));
+  }
+  if ((descriptor.virtual_addresses != 0) != rules.virtual_addresses) {
+    refuse("one side addresses by offset and the other by virtual address");
+  }
+  if (!rules.admit(descriptor.value)) refuse("the provider cannot have issued this value");
+  if (descriptor.owner != owner) refuse(concat("it should have been made by rank ", owner));
+  if (descriptor.length != length) refuse(concat("it should cover ", length, " bytes"));
+  if (length > UINT64_MAX - descriptor.start) refuse("its range wraps around");
+  descriptor.trace("received");
+}
+
+fabric::RemoteSpan RemoteKey::span(std::uint64_t offset, std::uint64_t bytes) const {
+  // Empty operations wedge some providers.
+  if (bytes == 0 || !within(offset, bytes, descriptor_.length)) {
+    refuse(concat("it does not cover ", bytes, " bytes at offset ", offset));
+  }
+  return {descriptor_.start + offset, bytes, descriptor_.value};
+}
+
+void RemoteKey::refuse(const std::string& reason) const {
+  throw Error(Errc::invalid_key, "the key was not used: " + reason, descriptor_.fields());
+}
+
+}  // namespace transom::mr

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "base/log.h"
+#include "fabric/types.h"
+
+namespace transom::mr {
+
+enum class KeyKind : std::uint8_t { none, user, provider };
+
+const char* name_of(KeyKind kind) noexcept;
+
+/// How keys work on an endpoint. All ranks of a window must agree on it.
+struct KeyRules {
+  KeyKind kind = KeyKind::none;
+  std::uint8_t bytes = 0;
+  bool virtual_addresses = false;
+
+  /// True if a provider with these rules could have issued `value`.
+  [[nodiscard]] bool admit(std::uint64_t value) const noexcept;
+};
+
+/// A key as it travels between ranks. It means nothing until a RemoteKey has been made of it.
+struct KeyDescriptor {
+  std::uint64_t value = 0;
+  std::uint64_t start = 0;  ///< What the provider calls the first byte: its address, or zero.
+  std::uint64_t length = 0;
+  std::uint64_t generation = 0;  ///< Counts the owner's registrations, since values may recur.
+  std::int32_t owner = 0;        ///< Rank in MPI_COMM_WORLD.
+  KeyKind kind = KeyKind::none;
+  std::uint8_t bytes = 0;
+  std::uint8_t virtual_addresses = 0;
+  std::uint8_t unused = 0;
+  std::uint64_t checksum = 0;
+
+  [[nodiscard]] std::uint64_t expected_checksum() const noexcept;
+  [[nodiscard]] Fields fields() const;
+  /// Logs a step in the key's life, at the debug level.
+  void trace(const char* event) const;
+};
+static_assert(sizeof(KeyDescriptor) == 48 && std::has_unique_object_representations_v<KeyDescriptor>);
+
+/// The right to reach one range of one peer's memory. Immutable, so any thread may use it.
+class RemoteKey {
+ public:
+  /// Throws an invalid-key error unless `descriptor` is whole, obeys `rules`, was made by `owner`
+  /// and covers exactly `length` bytes.
+  RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, int owner, std::uint64_t length);
+
+  /// What the endpoint needs to reach these bytes. Throws unless the key covers them.
+  [[nodiscard]] fabric::RemoteSpan span(std::uint64_t offset, std::uint64_t bytes) const;
+
+  [[nodiscard]] const KeyDescriptor& descriptor() const noexcept { return descriptor_; }
+
+ private:
+  [[noreturn]] void refuse(const std::string& reason) const;
+
+  KeyDescriptor descriptor_;
+};
+
+}  // namespace transom::mr

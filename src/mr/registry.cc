@@ -1,0 +1,80 @@
+#include "mr/registry.h"
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/random.h"
+
+namespace transom::mr {
+
+Registration::Registration(Registry& registry, std::unique_ptr<fabric::Region> region,
+                           std::uint64_t requested)
+    : registry_(registry), region_(std::move(region)), requested_(requested) {
+  registry_.requested_.insert(requested_);
+}
+
+Registration::~Registration() {
+  // The region goes first, so that its value cannot be drawn again while it is open.
+  region_.reset();
+  registry_.requested_.erase(requested_);
+  if (key_.kind != KeyKind::none) key_.trace("closed");
+}
+
+Registry::Registry(fabric::Registrar& registrar, int own_rank)
+    : registrar_(registrar),
+      rules_{registrar.traits().provider_keys ? KeyKind::provider : KeyKind::user,
+             registrar.traits().key_bytes, registrar.traits().virtual_addresses},
+      own_rank_(own_rank) {}
+
+std::uint64_t Registry::draw() {
+  constexpr int kAttempts = 1000;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const std::uint64_t value = random_word() >> (64 - 8 * rules_.bytes);
+    if (rules_.admit(value) && !requested_.contains(value)) return value;
+  }
+  fail(Errc::no_memory, "the provider's ", int{rules_.bytes}, "-byte keys are used up");
+}
+
+std::unique_ptr<Registration> Registry::open(void* base, std::size_t bytes, fabric::Access access) {
+  const std::uint64_t requested = draw();
+  auto region = registrar_.register_memory(base, bytes, access, requested);
+  return std::unique_ptr<Registration>(new Registration(*this, std::move(region), requested));
+}
+
+std::unique_ptr<Registration> Registry::expose(void* base, std::size_t bytes) {
+  auto registration = open(base, bytes, fabric::Access::remote);
+  KeyDescriptor key{.value = registration->region_->key(),
+                    .start = rules_.virtual_addresses ? static_cast<std::uint64_t>(address_of(base)) : 0,
+                    .length = bytes,
+                    .generation = ++generation_,
+                    .owner = own_rank_,
+                    .kind = rules_.kind,
+                    .bytes = rules_.bytes,
+                    .virtual_addresses = static_cast<std::uint8_t>(rules_.virtual_addresses)};
+  key.checksum = key.expected_checksum();
+  if (!rules_.admit(key.value)) {
+    throw Error(Errc::invalid_key, "the provider registered the memory but gave no usable key", key.fields());
+  }
+  if (rules_.kind == KeyKind::user && key.value != registration->requested_) {
+    throw Error(Errc::invalid_key, concat("the provider was asked for key ", Hex{registration->requested_}),
+                key.fields());
+  }
+  registration->key_ = key;
+  key.trace("created");
+  return registration;
+}
+
+std::unique_ptr<Registration> Registry::prepare(void* base, std::size_t bytes, fabric::Access access) {
+  return registrar_.traits().local_registration ? open(base, bytes, access) : nullptr;
+}
+
+void Registry::require_provider_keys() {
+  // Twice, because a provider with short keys may choose the value that was asked for by chance.
+  std::uint64_t word = 0;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const auto probe = open(&word, sizeof word, fabric::Access::remote);
+    if (probe->region_->key() != probe->requested_) return;
+  }
+  fail(Errc::setup, "TRANSOM_KEYS=provider, but ", registrar_.traits().provider, " does not choose keys");
+}
+
+}  // namespace transom::mr

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <unordered_set>
+
+#include "fabric/region.h"
+#include "mr/key.h"
+
+namespace transom::mr {
+
+class Registry;
+
+/// Owns a region and its key. Closing it does not stop a write in flight: quiesce the origins first.
+class Registration {
+ public:
+  Registration(const Registration&) = delete;
+  Registration& operator=(const Registration&) = delete;
+  ~Registration();
+
+  [[nodiscard]] const KeyDescriptor& key() const noexcept { return key_; }
+  [[nodiscard]] void* descriptor() const noexcept { return region_->descriptor(); }
+
+ private:
+  friend class Registry;
+  Registration(Registry& registry, std::unique_ptr<fabric::Region> region, std::uint64_t requested);
+
+  Registry& registry_;
+  std::unique_ptr<fabric::Region> region_;
+  std::uint64_t requested_;
+  KeyDescriptor key_;
+};
+
+/// Makes every registration of one endpoint, and checks each key that the provider returns.
+/// Not thread-safe, and must outlive its registrations.
+class Registry {
+ public:
+  Registry(fabric::Registrar& registrar, int own_rank);
+
+  [[nodiscard]] const KeyRules& rules() const noexcept { return rules_; }
+
+  /// Opens memory to peers. Throws if the provider refuses, or returns a key that breaks its rules.
+  std::unique_ptr<Registration> expose(void* base, std::size_t bytes);
+
+  /// Prepares a buffer of this process for a transfer. Null where the provider needs nothing.
+  std::unique_ptr<Registration> prepare(void* base, std::size_t bytes, fabric::Access access);
+
+  /// Throws unless the provider chooses keys itself. Some accept FI_MR_PROV_KEY and ignore it.
+  void require_provider_keys();
+
+ private:
+  friend class Registration;
+
+  std::uint64_t draw();
+  std::unique_ptr<Registration> open(void* base, std::size_t bytes, fabric::Access access);
+
+  fabric::Registrar& registrar_;
+  KeyRules rules_;
+  int own_rank_;
+  std::uint64_t generation_ = 0;
+  std::unordered_set<std::uint64_t> requested_;
+};
+
+}  // namespace transom::mr

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "osc/layout.h"
+
+namespace transom::osc {
+
+/// Walks the bytes of a buffer in the order of its type map. The layout must outlive it, and it must
+/// not be moved past the end.
+class Cursor {
+ public:
+  /// Walks nothing.
+  Cursor() = default;
+  explicit Cursor(const Buffer& buffer) noexcept;
+
+  /// The bytes that follow without a gap, and where they are.
+  [[nodiscard]] std::uint64_t contiguous() const noexcept { return run_.length - used_; }
+  [[nodiscard]] Address address() const noexcept { return run_.offset + static_cast<Address>(used_); }
+
+  /// Advances by the longest run that has at most `limit` bytes, and gives it.
+  Run take(std::uint64_t limit) noexcept;
+  void skip(std::uint64_t bytes) noexcept;
+
+  /// Copy between the next `bytes` of the buffer and packed memory.
+  void pack(std::byte* to, std::uint64_t bytes) noexcept;
+  void unpack(const std::byte* from, std::uint64_t bytes) noexcept;
+
+ private:
+  void drop_blocks(std::uint64_t blocks) noexcept;
+
+  const Layout* layout_ = nullptr;  ///< Null if `run_` is all there is.
+  Address item_ = 0;
+  std::size_t index_ = 0;
+  Run run_{};               ///< What is left of the current run.
+  std::uint64_t used_ = 0;  ///< Of its first block.
+};
+
+/// As much of a buffer as one record describes.
+class Chunk {
+ public:
+  static constexpr std::size_t kMostRuns = 64;
+
+  /// Takes at most `limit` bytes from the cursor.
+  Chunk(Cursor& cursor, std::uint64_t limit) noexcept;
+
+  /// The limit, at most `bytes`, that makes a chunk end between two elements.
+  static std::uint64_t limit_for(Element element, std::uint64_t bytes) noexcept;
+
+  [[nodiscard]] std::span<const Run> runs() const noexcept { return {runs_.data(), count_}; }
+  [[nodiscard]] std::uint64_t bytes() const noexcept { return bytes_; }
+
+ private:
+  std::array<Run, kMostRuns> runs_;
+  std::size_t count_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+/// Copy between a run, moved by `base`, and packed memory.
+void gather(const Run& run, Address base, std::byte* to) noexcept;
+void scatter(const Run& run, Address base, const std::byte* from) noexcept;
+
+/// Copies the first `bytes` of one buffer to another.
+void copy(const Buffer& to, const Buffer& from, std::uint64_t bytes) noexcept;
+
+}  // namespace transom::osc

@@ -1,0 +1,257 @@
+#include "osc/executor.h"
+
+#include "base/counters.h"
+#include "osc/accumulate.h"
+
+namespace transom::osc {
+namespace {
+
+bool park(Exposure& exposure, std::int64_t rank, Bytes record) {
+  const auto waiter = exposure.waiters.find(rank);
+  if (waiter == exposure.waiters.end()) return false;
+  waiter->second.parked.insert(waiter->second.parked.end(), record.begin(), record.end());
+  return true;
+}
+
+LockMode mode_of(RecordHeader header) { return header.detail == 0 ? LockMode::shared : LockMode::exclusive; }
+
+}  // namespace
+
+Executor::Origin Executor::origin_for(progress::Peer& peer, const Selection& selection) const noexcept {
+  Exposure** exposure = tables_.exposures.find(selection.window);
+  return {peer, selection, exposure != nullptr ? *exposure : nullptr};
+}
+
+std::size_t Executor::execute(progress::Peer& from, Bytes records) {
+  const std::size_t done = run(origin_for(from, tables_.selections_of(from).received), records);
+  let_go();
+  return done;
+}
+
+std::size_t Executor::run(Origin origin, Bytes records) {
+  for (std::size_t done = 0; done < records.size();) {
+    const std::byte* record = records.data() + done;
+    const std::size_t left = records.size() - done;
+    const auto header = left >= sizeof(RecordHeader) ? load<RecordHeader>(record) : RecordHeader{};
+    const std::uint64_t bytes = record_bytes(header);
+
+    Outcome outcome = Outcome::done;
+    if (bytes > left) {
+      outcome = Outcome::malformed;
+    } else if (header.kind >= Kind::data) {
+      outcome = execute_answer(origin.peer, header, record + sizeof header);
+    } else if (header.kind == Kind::select) {
+      origin.selection = tables_.selections_of(origin.peer).received =
+          load<Selection>(record + sizeof header);
+      origin.exposure = origin_for(origin.peer, origin.selection).exposure;
+    } else if (origin.exposure == nullptr || origin.exposure->queue.empty() || !needs_lock(header.kind) ||
+               !park(*origin.exposure, origin.selection.rank, {record, bytes})) {
+      outcome = has_place(header.kind) ? execute_access(origin, header, record)
+                                       : execute_control(origin, header, record + sizeof header);
+    }
+
+    if (outcome == Outcome::blocked) return done;
+    if (outcome == Outcome::malformed) {
+      const Error error(Errc::transport, "the peer sent a malformed record", origin.peer.fields());
+      error.report();
+      streams_->on_failure(origin.peer, error);
+      break;
+    }
+    done += bytes;
+  }
+  return records.size();
+}
+
+Executor::Outcome Executor::execute_access(const Origin& origin, RecordHeader header,
+                                           const std::byte* record) {
+  const Access access(header, record);
+  if (!access.well_formed(header, origin.peer.payload)) return Outcome::malformed;
+  for (const Run& run : access.runs()) {
+    if (origin.exposure != nullptr && origin.exposure->holds(run)) continue;
+    const Errc code = origin.exposure != nullptr ? Errc::range : Errc::invalid_key;
+    store(answer(origin.peer, {Kind::refused, static_cast<std::uint8_t>(code)}),
+          Refusal{origin.selection.reply_to, access.read, run});
+    return Outcome::done;
+  }
+  if (header.kind == Kind::probe) return Outcome::done;
+  if (accumulates(header.kind) && !hold(*origin.exposure)) return Outcome::blocked;
+
+  std::byte* result = reads(header.kind) ? answer_data(origin.peer, access.read, header.bytes) : nullptr;
+  const Address base = origin.exposure->base;
+  if (accumulates(header.kind)) {
+    accumulate(access.runs(), base, header.element, Op{header.detail}, access.payload, result);
+  } else if (header.runs != 0) {
+    accumulate(access.runs(), base, Element::u8, result != nullptr ? Op::no_op : Op::replace, access.payload,
+               result);
+  } else if (std::byte* memory = pointer_to(base + access.runs().front().offset); result != nullptr) {
+    copy_bytes(result, memory, header.bytes);
+  } else {
+    copy_bytes(memory, access.payload, header.bytes);
+  }
+  return Outcome::done;
+}
+
+Executor::Outcome Executor::execute_control(const Origin& origin, RecordHeader header,
+                                            const std::byte* body) {
+  if (header.kind == Kind::end_lease) {
+    const auto end = load<LeaseEnd>(body);
+    if (Exposure** exposure = tables_.exposures.find(end.window)) (*exposure)->leases.erase(end.lease);
+    return Outcome::done;
+  }
+  if (origin.exposure == nullptr) {
+    // Nobody waits for these two, so they may be slower than the barrier of MPI_Win_free.
+    return header.kind == Kind::unlock || header.kind == Kind::recheck ? Outcome::done : Outcome::malformed;
+  }
+  Exposure& exposure = *origin.exposure;
+  switch (header.kind) {
+    case Kind::lease: lend(origin, load<LeaseRequest>(body), header.detail != 0); break;
+    case Kind::lock: request_lock(origin, mode_of(header)); break;
+    case Kind::try_lock:
+      store(answer(origin.peer, {exposure.control->lock.try_shared() ? Kind::granted : Kind::denied}),
+            origin.selection.reply_to);
+      break;
+    case Kind::unlock:
+      if (exposure.control->lock.release(mode_of(header))) recheck(origin.selection.window);
+      break;
+    case Kind::recheck: recheck(origin.selection.window); break;
+    case Kind::post: ++exposure.posts[origin.selection.rank]; break;
+    case Kind::complete: ++exposure.completes; break;
+    case Kind::barrier:
+      if (header.detail >= exposure.barriers.size()) return Outcome::malformed;
+      ++exposure.barriers[header.detail];
+      break;
+    default: return Outcome::malformed;
+  }
+  return Outcome::done;
+}
+
+Executor::Outcome Executor::execute_answer(progress::Peer& from, RecordHeader header, const std::byte* body) {
+  switch (header.kind) {
+    case Kind::data: deliver(from, load<Handle>(body), {body + sizeof(Handle), header.bytes}); break;
+    case Kind::refused: note_refusal(from, Errc{header.detail}, load<Refusal>(body)); break;
+    case Kind::granted:
+    case Kind::denied:
+      if (Answers** answers = tables_.answers.find(load<Handle>(body))) {
+        ++(*answers)->lock_answers;
+        (*answers)->lock_denied = header.kind == Kind::denied;
+      }
+      break;
+    default: return Outcome::malformed;
+  }
+  return Outcome::done;
+}
+
+void Executor::deliver(const progress::Peer& from, Handle handle, Bytes data) {
+  const Read* read = tables_.reads.find(handle);
+  if (read == nullptr || read->peer != &from || read->bytes != data.size()) {
+    counters.add(Counter::stale_completions);
+    log(LogLevel::warn, "completion", from.fields().add("hint", "ignored data that no get is waiting for"));
+    return;
+  }
+  if (read->scatter) {
+    read->scatter->cursor.unpack(data.data(), data.size());
+  } else {
+    copy_bytes(pointer_to(read->address), data.data(), data.size());
+  }
+  tables_.reads.erase(handle);
+}
+
+void Executor::note_refusal(const progress::Peer& from, Errc code, const Refusal& refusal) {
+  tables_.reads.erase(refusal.read);
+  Answers** answers = tables_.answers.find(refusal.reply_to);
+  if (answers == nullptr || (*answers)->error) return;
+  const Fields fields = from.fields().add("bytes", refusal.run.bytes());
+  (*answers)->error =
+      code == Errc::range
+          ? Error(code,
+                  concat("the memory at ", Hex{static_cast<std::uint64_t>(refusal.run.offset)},
+                         " is not attached to the window there"),
+                  fields)
+          : Error(Errc::invalid_key, "the target has freed the window", fields);
+}
+
+void Executor::request_lock(const Origin& origin, LockMode mode) {
+  Exposure& exposure = *origin.exposure;
+  const TicketLock::Ticket ticket = exposure.control->lock.request(mode);
+  if (exposure.control->lock.granted(ticket)) {
+    store(answer(origin.peer, {Kind::granted}), origin.selection.reply_to);
+    return;
+  }
+  exposure.waiters.emplace(origin.selection.rank,
+                           Exposure::Waiter{&origin.peer, origin.selection, ticket, {}});
+  exposure.queue.push_back(origin.selection.rank);
+  exposure.control->lock.set_engine_waits(true);
+  recheck(origin.selection.window);
+}
+
+/// False if the accumulate lock was in the way.
+bool Executor::grant_waiters(Exposure& exposure) {
+  for (; !exposure.queue.empty(); exposure.queue.pop_front()) {
+    const auto first = exposure.waiters.find(exposure.queue.front());
+    if (first == exposure.waiters.end()) continue;
+    if (!exposure.control->lock.granted(first->second.ticket)) return true;
+    // Taken beforehand, so that the parked records cannot block halfway.
+    if (!first->second.parked.empty() && !hold(exposure)) return false;
+    const Exposure::Waiter waiter = std::move(exposure.waiters.extract(first).mapped());
+    run({*waiter.peer, waiter.selection, &exposure}, waiter.parked);
+    store(answer(*waiter.peer, {Kind::granted}), waiter.selection.reply_to);
+  }
+  exposure.control->lock.set_engine_waits(false);
+  return true;
+}
+
+bool Executor::resume() {
+  if (unsettled_.empty()) return false;
+  for (const Handle window : std::exchange(unsettled_, {})) {
+    Exposure** exposure = tables_.exposures.find(window);
+    if (exposure != nullptr && !grant_waiters(**exposure)) recheck(window);
+    let_go();
+  }
+  return !unsettled_.empty();
+}
+
+void Executor::lend(const Origin& origin, const LeaseRequest& request, bool with_key) {
+  Exposure& exposure = *origin.exposure;
+  const Bounds bounds = request.bounds;
+  Lease lease;
+  if (exposure.attachments && bounds.begin < bounds.end && exposure.attachments->hold(bounds) &&
+      (!with_key || streams_->network() != nullptr)) {
+    // If the provider has no key to give, the origin falls back to frames.
+    const auto failure = attempt([&] {
+      auto registration =
+          with_key ? streams_->network()->registry().expose(pointer_to(bounds.begin), bounds.bytes())
+                   : nullptr;
+      if (registration) lease.key = registration->key();
+      lease.handle = exposure.leases.insert({bounds, std::move(registration)});
+    });
+    if (failure) log(LogLevel::info, "key", origin.peer.fields().add("hint", failure->what()));
+  }
+  store(answer_data(origin.peer, request.read, sizeof lease), lease);
+}
+
+bool Executor::hold(Exposure& exposure) noexcept {
+  AccumulateLock& lock = exposure.control->accumulate;
+  if (held_ == &lock) return true;
+  let_go();
+  // A neighbour holds it for a moment; if it is for longer, the engine has other things to do.
+  constexpr int kTries = 100;
+  for (int i = 0; i < kTries && lock.held(); ++i) cpu_relax();
+  if (lock.try_lock()) held_ = &lock;
+  return held_ != nullptr;
+}
+
+void Executor::let_go() noexcept {
+  if (held_ != nullptr) std::exchange(held_, nullptr)->unlock();
+}
+
+std::byte* Executor::answer(progress::Peer& peer, RecordHeader header) {
+  std::byte* record = streams_->append(peer, record_bytes(header));
+  peer.due = true;
+  return store(record, header);
+}
+
+std::byte* Executor::answer_data(progress::Peer& peer, Handle read, std::uint32_t bytes) {
+  return store(answer(peer, {.kind = Kind::data, .bytes = bytes}), read);
+}
+
+}  // namespace transom::osc

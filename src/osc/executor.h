@@ -1,0 +1,59 @@
+#pragma once
+
+#include <vector>
+
+#include "osc/decoder.h"
+#include "osc/tables.h"
+#include "progress/streams.h"
+
+namespace transom::osc {
+
+/// Executes the records that arrive. It trusts no field: a range is checked against the window
+/// before a byte moves. Runs under the engine's lock, on whichever thread polls.
+class Executor final : public progress::Receiver {
+ public:
+  explicit Executor(Tables& tables) noexcept : tables_(tables) {}
+
+  void answer_through(progress::Streams& streams) noexcept { streams_ = &streams; }
+
+  std::size_t execute(progress::Peer& from, Bytes records) override;
+  bool resume() override;
+
+  /// Has the next `resume` look at the window's lock queue.
+  void recheck(Handle window) { unsettled_.push_back(window); }
+
+ private:
+  /// Whose records are being executed, and on what.
+  struct Origin {
+    progress::Peer& peer;
+    Selection selection;
+    Exposure* exposure;  ///< Null if the window has gone.
+  };
+
+  enum class Outcome : std::uint8_t { done, blocked, malformed };
+
+  [[nodiscard]] Origin origin_for(progress::Peer& peer, const Selection& selection) const noexcept;
+  std::size_t run(Origin origin, Bytes records);
+  Outcome execute_access(const Origin& origin, RecordHeader header, const std::byte* record);
+  Outcome execute_control(const Origin& origin, RecordHeader header, const std::byte* body);
+  Outcome execute_answer(progress::Peer& from, RecordHeader header, const std::byte* body);
+  void deliver(const progress::Peer& from, Handle handle, Bytes data);
+  void note_refusal(const progress::Peer& from, Errc code, const Refusal& refusal);
+
+  void request_lock(const Origin& origin, LockMode mode);
+  bool grant_waiters(Exposure& exposure);
+  void lend(const Origin& origin, const LeaseRequest& request, bool with_key);
+
+  bool hold(Exposure& exposure) noexcept;
+  void let_go() noexcept;
+
+  std::byte* answer(progress::Peer& peer, RecordHeader header);
+  std::byte* answer_data(progress::Peer& peer, Handle read, std::uint32_t bytes);
+
+  Tables& tables_;
+  progress::Streams* streams_ = nullptr;
+  AccumulateLock* held_ = nullptr;  ///< Kept from one record of a frame to the next.
+  std::vector<Handle> unsettled_;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "base/error.h"
+#include "fabric/types.h"
+
+namespace transom::osc {
+
+/// A launcher's store of addresses, from which a rank fetches only those that it needs. Thread-safe.
+class Directory {
+ public:
+  virtual ~Directory() = default;
+
+  /// Equal in the processes that can look each other up. Never zero.
+  [[nodiscard]] virtual std::uint64_t job() const noexcept = 0;
+  [[nodiscard]] virtual std::uint32_t own_entry() const noexcept = 0;
+  /// False if the launcher does not take it.
+  virtual bool publish(const fabric::Name& name) = 0;
+  /// Throws if the launcher does not deliver.
+  virtual fabric::Name look_up(std::uint32_t entry) = 0;
+};
+
+/// What the core needs from the host MPI.
+struct Host {
+  int world_rank = 0;
+  /// Moves the host's own traffic a step.
+  std::function<void()> drive;
+  std::unique_ptr<Directory> directory;  ///< Null if the launcher has none.
+};
+
+/// The host's communicator, lent for the creation of one window.
+class Communicator {
+ public:
+  [[nodiscard]] virtual int rank() const noexcept = 0;
+  [[nodiscard]] virtual int size() const noexcept = 0;
+  virtual void allgather(const void* mine, void* all, std::size_t bytes) const = 0;
+
+  /// Gathers one record from each rank. If any rank brings a `failure`, all throw.
+  template <class Record>
+  std::vector<Record> exchange(Record mine, const std::unique_ptr<Error>& failure) const {
+    mine.status = failure ? failure->code() : Errc::none;
+    std::vector<Record> all(size());
+    allgather(&mine, all.data(), sizeof mine);
+    if (failure) throw Error(*failure);
+    for (int other = 0; other < size(); ++other) {
+      if (all[other].status == Errc::none) continue;
+      fail(all[other].status, "rank ", other,
+           " of the communicator could not create the window, and says why");
+    }
+    return all;
+  }
+
+  /// If any rank brings a `failure`, all throw.
+  void agree(const std::unique_ptr<Error>& failure) const {
+    struct Verdict {
+      Errc status;
+    };
+    exchange(Verdict{}, failure);
+  }
+
+ protected:
+  ~Communicator() = default;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "mr/arena.h"
+#include "mr/neighbour.h"
+#include "osc/team.h"
+
+namespace transom::osc {
+
+enum class Flavor : std::uint8_t { create, allocate, shared, dynamic };
+
+/// The arguments of a call that creates a window.
+struct WindowSpec {
+  Flavor flavor = Flavor::create;
+  void* base = nullptr;
+  std::int64_t size = 0;
+  std::int64_t disp_unit = 1;
+  bool page_per_rank = false;  ///< MPI's alloc_shared_noncontig.
+  progress::WindowName name = [] { return std::string(); };
+
+  /// Throws if the arguments are wrong.
+  void check() const;
+};
+
+/// The memory of MPI_Win_allocate_shared: one block of rank 0's, which all ranks map.
+class SharedMemory {
+ public:
+  /// Collective.
+  SharedMemory(Runtime& runtime, const Team& team, const Communicator& communicator, const WindowSpec& spec);
+
+  [[nodiscard]] std::byte* of(int rank) const noexcept { return data_ + offsets_[rank]; }
+
+ private:
+  std::vector<std::uint64_t> offsets_;
+  mr::Block block_;
+  mr::View view_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace transom::osc

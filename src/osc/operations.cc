@@ -1,0 +1,190 @@
+// The communication calls: their checks, before a route takes over.
+
+#include "base/counters.h"
+#include "osc/cursor.h"
+#include "osc/kernels.h"
+#include "osc/window.h"
+
+namespace transom::osc {
+namespace {
+
+/// The bytes of `from`, which must fit into `to` as a message must fit its receive.
+std::uint64_t bytes_moved(const Buffer& from, const char* from_name, const Buffer& to, const char* to_name) {
+  const std::uint64_t bytes = from.bytes();
+  if (bytes > to.bytes()) [[unlikely]] {
+    fail(Errc::truncate, "the ", from_name, " buffer has ", bytes, " bytes, but the ", to_name,
+         " buffer only ", to.bytes());
+  }
+  return bytes;
+}
+
+/// MPI_BOTTOM is null too, but comes with a datatype of absolute addresses.
+void check_not_null(const Buffer& buffer) {
+  if (buffer.start() == 0) [[unlikely]]
+    fail(Errc::buffer, "the buffer is null");
+}
+
+void check_operation(const Buffer& at, Op op) {
+  const Basic basic = at.layout->basic;
+  if (basic.element == Element::mixed) [[unlikely]] {
+    fail(Errc::type, "an accumulate needs a target datatype that is made of one predefined datatype");
+  }
+  if (!allows(basic.family, op)) [[unlikely]] {
+    fail(op == Op::compare_and_swap ? Errc::type : Errc::operation,
+         "MPI does not define this operation on this datatype");
+  }
+}
+
+void check_same_element(const Buffer& buffer, const char* name, const Buffer& at) {
+  if (buffer.layout->basic.element != at.layout->basic.element) [[unlikely]] {
+    fail(Errc::type, "the ", name, " and target datatypes are not made of the same predefined datatype");
+  }
+  check_not_null(buffer);
+}
+
+}  // namespace
+
+inline Target& Window::enter(int rank) {
+  Target& entered = target(rank);
+  const Epoch open = epoch();
+  if (open != Epoch::lock_all && open != Epoch::fence &&
+      entered.lock_state.load(std::memory_order_relaxed) == LockState::none) {
+    enter_slowly(entered);
+  }
+  return entered;
+}
+
+void Window::enter_slowly(Target& target) {
+  const Epoch open = epoch();
+  if (open == Epoch::fence_idle || open == Epoch::fence) return set_epoch(Epoch::fence);
+  if (!target.started.load(std::memory_order_relaxed)) {
+    fail(Errc::sync, "no access epoch is open to rank ", target.rank,
+         "; it needs a lock, a fence or MPI_Win_start");
+  }
+  if (target.posted.load(std::memory_order_acquire)) return;
+  Lock lock = engine().lock();
+  await_post(lock, target);
+}
+
+/// Turns the displacement of a buffer that is not empty into an offset, and checks its range.
+inline Buffer Window::locate(const Target& target, const Buffer& at) {
+  const Part& part = target.part;
+  Buffer buffer = at;
+  const bool overflow = __builtin_mul_overflow(at.address, part.disp_unit, &buffer.address);
+  const std::optional<Bounds> bounds = buffer.bounds();
+  if (!overflow && bounds && at.address >= 0 && within(bounds->begin, bounds->bytes(), part.size))
+      [[likely]] {
+    return buffer;
+  }
+  if (!part.dynamic && at.address < 0)
+    fail(Errc::displacement, "the target displacement is negative: ", at.address);
+  if (overflow || !bounds) fail(Errc::range, "the target buffer reaches beyond the address space");
+  if (!part.dynamic) {
+    fail(Errc::range, "bytes ", bounds->begin, " to ", bounds->end - 1, " lie outside the window of rank ",
+         target.rank, ", which has ", part.size);
+  }
+  if (target.mapped) check_attached(buffer);
+  return buffer;
+}
+
+void Window::check_attached(const Buffer& buffer) {
+  const Lock lock = engine().lock();
+  Cursor cursor(buffer);
+  for (std::uint64_t left = buffer.bytes(); left != 0;) {
+    const Run run = cursor.take(left);
+    if (!exposure_.holds(run)) {
+      fail(Errc::range, "the memory at ", Hex{static_cast<std::uint64_t>(run.offset)},
+           " is not attached to the window");
+    }
+    left -= run.bytes();
+  }
+}
+
+void Window::put(const Buffer& origin, int rank, const Buffer& at) {
+  Target& there = enter(rank);
+  const std::uint64_t bytes = bytes_moved(origin, "origin", at, "target");
+  if (bytes == 0) return;
+  check_not_null(origin);
+  const Buffer memory = locate(there, at);
+  if (there.mapped && origin.contiguous() && memory.contiguous()) {
+    counters.add(Counter::mapped_ops);
+    return copy_bytes(pointer_to(*there.mapped + memory.start()), pointer_to(origin.start()), bytes);
+  }
+  issue(there, {.kind = Kind::put, .bytes = bytes, .target = memory, .origin = origin});
+}
+
+void Window::get(const Buffer& result, int rank, const Buffer& at) {
+  Target& there = enter(rank);
+  const std::uint64_t bytes = bytes_moved(at, "target", result, "origin");
+  if (bytes == 0) return;
+  check_not_null(result);
+  const Buffer memory = locate(there, at);
+  if (there.mapped && result.contiguous() && memory.contiguous()) {
+    counters.add(Counter::mapped_ops);
+    return copy_bytes(pointer_to(result.start()), pointer_to(*there.mapped + memory.start()), bytes);
+  }
+  issue(there, {.kind = Kind::get, .bytes = bytes, .target = memory, .result = result});
+}
+
+inline void Window::issue_accumulate(Target& target, const Operation& operation) {
+  const std::size_t limit = provider_atomics_ != nullptr ? provider_atomics_->limit(operation.element()) : 0;
+  if (limit != 0) return issue_atomics(target, operation, limit);
+  issue(target, operation);
+}
+
+void Window::accumulate(const Buffer& origin, int rank, const Buffer& at, Op op) {
+  Target& there = enter(rank);
+  if (op == Op::no_op) fail(Errc::operation, "MPI_NO_OP is only for the calls that fetch");
+  const std::uint64_t bytes = bytes_moved(origin, "origin", at, "target");
+  if (bytes == 0) return;
+  check_operation(at, op);
+  check_same_element(origin, "origin", at);
+  issue_accumulate(
+      there,
+      {.kind = Kind::accumulate, .bytes = bytes, .target = locate(there, at), .origin = origin, .op = op});
+}
+
+void Window::get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op) {
+  Target& there = enter(rank);
+  const std::uint64_t fetched = bytes_moved(at, "target", result, "result");
+  const std::uint64_t updated = op == Op::no_op ? 0 : bytes_moved(origin, "origin", at, "target");
+  if (fetched == 0) return;
+  check_operation(at, op);
+  check_same_element(result, "result", at);
+  if (updated != 0) check_same_element(origin, "origin", at);
+  const Buffer memory = locate(there, at);
+  // With a short origin buffer, all is read, and then the front is read again and updated.
+  if (updated < fetched)
+    issue_accumulate(there, {Kind::get_accumulate, fetched, memory, {}, result, Op::no_op});
+  if (updated != 0) issue_accumulate(there, {Kind::get_accumulate, updated, memory, origin, result, op});
+}
+
+void Window::compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
+                              const Buffer& at) {
+  Target& there = enter(rank);
+  check_operation(at, Op::compare_and_swap);
+  check_not_null(result);
+  if (value == nullptr || expected == nullptr) fail(Errc::buffer, "the buffer is null");
+  const std::uint64_t bytes = at.layout->size;
+  std::array<std::byte, 2 * sizeof(__int128_t)> operand;
+  copy_bytes(operand.data(), static_cast<const std::byte*>(value), bytes);
+  copy_bytes(operand.data() + bytes, static_cast<const std::byte*>(expected), bytes);
+  issue_accumulate(there, {Kind::get_accumulate,
+                           bytes,
+                           locate(there, at),
+                           {address_of(operand.data()), 2, at.layout},
+                           result,
+                           Op::compare_and_swap});
+}
+
+Request Window::request(int rank) {
+  Target& there = target(rank);
+  if (!there.dirty()) {
+    engine().nudge();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
+    return {};
+  }
+  const Lock lock = engine().lock();
+  return Request(there);
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,226 @@
+// Passive-target synchronisation: locks and flushes.
+
+#include <algorithm>
+
+#include "osc/window.h"
+
+namespace transom::osc {
+namespace {
+
+/// Completes this thread's loads and stores to mapped memory.
+void memory_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+LockState state_of(const Target& target) noexcept {
+  return target.lock_state.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+/// A thread gets each lock before it asks for its next. Otherwise the order of first use would
+/// replace the program's lock order, and correct programs could deadlock.
+void Window::settle_lazy_locks() {
+  Runtime& runtime = origin_.runtime;
+  if (!runtime.any_lazy_lock.load(std::memory_order_relaxed)) return;
+  Lock lock = engine().lock();
+  const auto mine =
+      std::find_if(runtime.lazy_locks.begin(), runtime.lazy_locks.end(),
+                   [](const Runtime::LazyLock& lazy) { return lazy.thread == std::this_thread::get_id(); });
+  if (mine == runtime.lazy_locks.end()) return;
+  const std::shared_ptr<Target> earlier = mine->target->shared_from_this();
+  forget_lazy_lock(*earlier);
+  // If that target has failed, its own unlock will say so.
+  std::ignore = attempt([&] { earlier->await_lock(lock); });
+}
+
+void Window::forget_lazy_lock(const Target& target) {
+  Runtime& runtime = origin_.runtime;
+  std::erase_if(runtime.lazy_locks, [&](const Runtime::LazyLock& lazy) { return lazy.target == &target; });
+  runtime.any_lazy_lock.store(!runtime.lazy_locks.empty(), std::memory_order_relaxed);
+}
+
+/// Takes the lock in the target's `lock_mode`, and waits for it.
+void Window::acquire(Target& target) {
+  if (target.control == nullptr) {
+    Lock lock = engine().lock();
+    target.request_lock(Kind::lock);
+    return target.await_lock(lock);
+  }
+  TicketLock& word = target.control->lock;
+  const TicketLock::Ticket ticket = word.request(target.lock_mode);
+  if (!word.granted(ticket)) {
+    Lock lock = engine().lock();
+    target.wait(lock, "the lock", [&] { return word.granted(ticket); });
+  }
+  target.lock_state.store(LockState::taken, std::memory_order_relaxed);
+}
+
+/// Gives up a lock under which no operation is outstanding.
+void Window::release(Target& target) {
+  const LockState state = state_of(target);
+  target.lock_state.store(LockState::none, std::memory_order_relaxed);
+  if (state != LockState::taken) return;
+  if (target.control != nullptr && !target.control->lock.release(target.lock_mode)) return;
+
+  const Lock lock = engine().lock();
+  if (target.rank == origin_.rank) {
+    origin_.runtime.executor().recheck(handle_);
+    origin_.runtime.streams().resume_receiver();
+  } else {
+    target.signal(target.control != nullptr ? Kind::recheck : Kind::unlock,
+                  static_cast<std::uint8_t>(target.lock_mode));
+    target.send();
+  }
+}
+
+void Window::lock(LockMode mode, int rank, Asserts asserts) {
+  Target& locked = target(rank);
+  if (epoch() != Epoch::none && epoch() != Epoch::fence_idle) require_no_access();
+  if (state_of(locked) != LockState::none)
+    fail(Errc::sync, "rank ", rank, " is already locked by this process");
+  locked.lock_mode = mode;
+
+  if (asserts.no_check) {
+    locked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
+  } else if (settle_lazy_locks(); locked.control != nullptr || shared_) {
+    acquire(locked);  // Loads and stores may follow.
+  } else {
+    const Lock lock = engine().lock();
+    locked.lock_state.store(LockState::lazy, std::memory_order_relaxed);
+    origin_.runtime.lazy_locks.push_back({std::this_thread::get_id(), &locked});
+    origin_.runtime.any_lazy_lock.store(true, std::memory_order_relaxed);
+  }
+  set_epoch(Epoch::none);
+  locks_.fetch_add(1, std::memory_order_relaxed);
+}
+
+void Window::unlock(int rank) {
+  Target& locked = target(rank);
+  if (state_of(locked) == LockState::none || epoch() == Epoch::lock_all) {
+    fail(Errc::sync, "rank ", rank, " is not locked by MPI_Win_lock");
+  }
+  std::unique_ptr<Error> failure;
+  if (locked.control == nullptr || locked.dirty()) {
+    Lock lock = engine().lock();
+    forget_lazy_lock(locked);
+    failure = attempt([&] {
+      if (locked.control == nullptr && state_of(locked) == LockState::taken) {
+        // The record follows the operations in their frame: one round trip for the whole epoch.
+        locked.await_transfers(lock);
+        locked.signal(Kind::unlock, static_cast<std::uint8_t>(locked.lock_mode));
+        locked.solicit(locked.receipt(Completion::remote));
+        locked.send();
+        locked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
+      }
+      locked.complete(lock, Completion::remote);
+    });
+  } else {
+    engine().nudge();
+  }
+  if (state_of(locked) != LockState::taken) memory_fence();
+  release(locked);
+  locks_.fetch_sub(1, std::memory_order_relaxed);
+  if (failure) throw Error(*failure);
+}
+
+/// Asks ranks `first` and up for a shared lock, all at once and without queueing. Keeps the locks
+/// below the lowest rank that refused, and gives that rank, or the window's size.
+int Window::try_all_from(int first) {
+  const int size = team_->size();
+  for (int rank = first; rank < size; ++rank) target(rank).lock_mode = LockMode::shared;
+  {
+    Lock lock = engine().lock();
+    for (int rank = first; rank < size; ++rank) {
+      Target& asked = target(rank);
+      if (asked.control == nullptr) {
+        asked.request_lock(Kind::try_lock);
+        asked.send();
+      } else if (asked.control->lock.try_shared()) {
+        asked.lock_state.store(LockState::taken, std::memory_order_relaxed);
+      }
+    }
+    for (int rank = first; rank < size; ++rank) {
+      Target& asked = target(rank);
+      if (asked.control != nullptr) continue;
+      asked.await_lock(lock);
+      if (asked.answers.lock_denied) asked.lock_state.store(LockState::none, std::memory_order_relaxed);
+    }
+  }
+  int refused = first;
+  while (refused < size && state_of(target(refused)) == LockState::taken) ++refused;
+  for (int rank = refused + 1; rank < size; ++rank) release(target(rank));
+  return refused;
+}
+
+void Window::lock_all(Asserts asserts) {
+  require_no_access();
+  lock_all_checked_ = !asserts.no_check;
+  if (lock_all_checked_) {
+    settle_lazy_locks();
+    // It waits for a rank only while it holds none above it, so it cannot deadlock with writers
+    // that lock in rank order. Locking each target at its first use could.
+    const auto failure = attempt([this] {
+      for (int rank = try_all_from(0); rank < team_->size(); rank = try_all_from(rank + 1))
+        acquire(target(rank));
+    });
+    if (failure) {
+      release_all();
+      throw Error(*failure);
+    }
+  }
+  set_epoch(Epoch::lock_all);
+}
+
+void Window::release_all() {
+  for (const std::atomic<Target*>& entry : targets_) {
+    if (Target* held = entry.load(std::memory_order_acquire)) release(*held);
+  }
+}
+
+void Window::unlock_all() {
+  if (epoch() != Epoch::lock_all) fail(Errc::sync, "the window is not locked by MPI_Win_lock_all");
+  const auto failure = attempt([this] { flush_all(Completion::remote); });
+  if (lock_all_checked_) release_all();
+  set_epoch(Epoch::none);
+  if (failure) throw Error(*failure);
+}
+
+void Window::flush(int rank, Completion completion) {
+  if (static_cast<std::size_t>(rank) >= targets_.size()) [[unlikely]]
+    fail_rank(rank);
+  // A target that has not been contacted has nothing to flush, and stays so.
+  Target* flushed = targets_[rank].load(std::memory_order_acquire);
+  const LockState state = flushed != nullptr ? state_of(*flushed) : LockState::none;
+  if (epoch() != Epoch::lock_all && state == LockState::none) [[unlikely]] {
+    fail(Errc::sync, "a flush needs a lock on rank ", rank);
+  }
+  const bool acquires = state == LockState::lazy && completion == Completion::remote;
+  if (flushed != nullptr && (flushed->dirty() || acquires)) {
+    Lock lock = engine().lock();
+    if (acquires) flushed->await_lock(lock);
+    const bool idle = flushed->reached(flushed->receipt(completion));
+    flushed->complete(lock, completion);
+    if (!idle) return;
+  }
+  if (completion == Completion::remote) memory_fence();
+  engine().nudge();
+}
+
+void Window::flush_all(Completion completion) {
+  if (epoch() != Epoch::lock_all) {
+    if (locks_.load(std::memory_order_relaxed) == 0) fail(Errc::sync, "a flush needs a lock");
+    if (completion == Completion::remote) settle_lazy_locks();
+  }
+  if (origin_.any_dirty.load(std::memory_order_acquire)) {
+    Lock lock = engine().lock();
+    if (const auto failure = complete_all(lock, completion)) throw Error(*failure);
+  }
+  if (completion == Completion::remote) memory_fence();
+  engine().nudge();
+}
+
+void Window::sync() {
+  memory_fence();
+  engine().nudge();
+}
+
+}  // namespace transom::osc

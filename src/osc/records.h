@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/slot_table.h"
+#include "mr/key.h"
+#include "osc/layout.h"
+
+namespace transom::osc {
+
+/// The records that frames carry. Each is a RecordHeader and a body, padded to eight bytes.
+enum class Kind : std::uint8_t {
+  // From origin to target. These are put aside while their origin waits for the lock.
+  put,             ///< Place, data.
+  get,             ///< Handle of the read, place.
+  accumulate,      ///< Place, operand.
+  get_accumulate,  ///< Handle of the read, place, operand.
+  probe,           ///< Place. Refused unless it is attached memory; has no other effect.
+  lease,           ///< LeaseRequest. The detail says whether a key is wanted.
+  unlock,          ///< The detail is the mode.
+  // From origin to target.
+  select,     ///< Selection, for the sender's records from here on.
+  lock,       ///< The detail is the mode. Answered by `granted`, sooner or later.
+  try_lock,   ///< Shared. Answered at once, by `granted` or `denied`.
+  recheck,    ///< A neighbour has released the lock.
+  post,       ///< From the target of an epoch to its origin, which here is the target of the record.
+  complete,   ///< The end of an access epoch.
+  barrier,    ///< The detail is the round.
+  end_lease,  ///< LeaseEnd.
+  // From target to origin.
+  data,     ///< Handle of the read, data.
+  granted,  ///< Handle of the origin's Target. What had been put aside has been executed.
+  denied,   ///< Handle of the origin's Target.
+  refused,  ///< Refusal. The detail is the Errc.
+};
+
+/// A place is one offset if `runs` is zero, and otherwise that many Runs. Offsets count from the
+/// window's base, which is zero for a dynamic window.
+struct RecordHeader {
+  Kind kind{};
+  std::uint8_t detail = 0;  ///< For an accumulate, the Op.
+  Element element{};
+  std::uint8_t runs = 0;
+  std::uint32_t bytes = 0;  ///< How many the place has, or the data.
+};
+
+struct Selection {
+  Handle window = Handle::none;    ///< At the target.
+  Handle reply_to = Handle::none;  ///< The origin's Target.
+  std::int64_t rank = 0;           ///< The origin's, in the window.
+};
+
+/// Asks that attached memory stay so until the lease ends. Answered by data holding a Lease.
+struct LeaseRequest {
+  Handle read;
+  Bounds bounds;
+};
+
+struct Lease {
+  Handle handle = Handle::none;  ///< None if the lease is not to be had.
+  mr::KeyDescriptor key;
+};
+
+struct LeaseEnd {
+  Handle window;
+  Handle lease;
+};
+
+struct Refusal {
+  Handle reply_to;
+  Handle read;  ///< Which gets no data, or none.
+  Run run;      ///< The first that was at fault.
+};
+
+static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run) == 32 &&
+              sizeof(LeaseRequest) == 24 && sizeof(Lease) == 56 && sizeof(LeaseEnd) == 16 &&
+              sizeof(Refusal) == 48);
+
+constexpr bool has_place(Kind kind) noexcept { return kind <= Kind::probe; }
+constexpr bool needs_lock(Kind kind) noexcept { return kind <= Kind::unlock; }
+constexpr bool reads(Kind kind) noexcept { return kind == Kind::get || kind == Kind::get_accumulate; }
+constexpr bool accumulates(Kind kind) noexcept {
+  return kind == Kind::accumulate || kind == Kind::get_accumulate;
+}
+
+/// The data or operand that follows a record's place.
+constexpr std::uint64_t payload_bytes(RecordHeader header) noexcept {
+  if (accumulates(header.kind)) return operand_bytes(Op{header.detail}, header.bytes);
+  return header.kind == Kind::put ? header.bytes : 0;
+}
+
+/// The whole record's.
+constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
+  constexpr std::uint64_t kHeader = sizeof header;
+  if (has_place(header.kind)) {
+    return kHeader + (reads(header.kind) ? sizeof(Handle) : 0) +
+           (header.runs == 0 ? sizeof(Address) : header.runs * sizeof(Run)) +
+           round_up(payload_bytes(header), 8);
+  }
+  switch (header.kind) {
+    case Kind::data: return kHeader + sizeof(Handle) + round_up(header.bytes, 8);
+    case Kind::select: return kHeader + sizeof(Selection);
+    case Kind::lease: return kHeader + sizeof(LeaseRequest);
+    case Kind::end_lease: return kHeader + sizeof(LeaseEnd);
+    case Kind::granted:
+    case Kind::denied: return kHeader + sizeof(Handle);
+    case Kind::refused: return kHeader + sizeof(Refusal);
+    default: return kHeader;
+  }
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,125 @@
+// The two routes that move data with no copy and without the target's engine.
+
+#include <array>
+
+#include "base/counters.h"
+#include "osc/cursor.h"
+#include "osc/routes.h"
+
+namespace transom::osc {
+namespace {
+
+using progress::Transfer;
+
+/// A dynamic window lends memory for one operation at a time. A key that was kept longer could
+/// outlive a detach, and a new attach at the same address would hide that.
+Lease ask_for_lease(Lock& lock, Target& target, Bounds bounds, bool with_key) {
+  Lease lease;
+  SlotTable<Read>& reads = target.runtime().tables().reads;
+  std::byte* body =
+      target.begin_request(lock, {Kind::lease, static_cast<std::uint8_t>(with_key)}, sizeof lease);
+  const Handle read = reads.insert({target.peer, sizeof lease, address_of(&lease)});
+  store(body, LeaseRequest{read, bounds});
+  target.send();
+  const auto failure = attempt(
+      [&] { target.wait(lock, "a key to attached memory", [&] { return reads.find(read) == nullptr; }); });
+  reads.erase(read);
+  if (failure) throw Error(*failure);
+  return lease;
+}
+
+/// Ends the lease as soon as the transfers that have been submitted are done.
+void return_lease(Target& target, Handle lease) {
+  progress::Peer& peer = *target.peer;
+  const auto send_end = [&streams = target.runtime().streams(), &peer,
+                         end = LeaseEnd{target.part.window, lease}] {
+    constexpr RecordHeader kHeader{Kind::end_lease};
+    store(store(streams.append(peer, record_bytes(kHeader)), kHeader), end);
+    streams.send(peer);
+  };
+  if (peer.transfers.empty()) return send_end();
+  auto& sequel = peer.transfers.back().sequel;
+  sequel = [send_end, earlier = std::move(sequel)](const Transfer& transfer) {
+    if (earlier) earlier(transfer);
+    send_end();
+  };
+}
+
+/// Calls `move(lease)`, under a lease if the window is dynamic. False if there is none to be had.
+template <class Move>
+bool with_access(Lock& lock, Target& target, const Operation& operation, bool with_key, const Move& move) {
+  target.await_bypass(lock);
+  if (!target.part.dynamic) {
+    move(Lease{});
+    return true;
+  }
+  const Lease lease = ask_for_lease(lock, target, *operation.target.bounds(), with_key);
+  if (lease.handle == Handle::none) return false;
+  const auto failure = attempt([&] { move(lease); });
+  if (!lock) lock.lock();
+  return_lease(target, lease.handle);
+  if (failure) throw Error(*failure);
+  return true;
+}
+
+/// Calls `move(here, there, bytes)` for each piece that is contiguous on both sides.
+template <class Move>
+void for_each_piece(const Operation& operation, const Move& move) {
+  Cursor here(operation.local());
+  Cursor there(operation.target);
+  for (std::uint64_t left = operation.bytes; left != 0;) {
+    const std::uint64_t bytes = std::min({left, here.contiguous(), there.contiguous()});
+    move(pointer_to(here.take(bytes).offset), there.take(bytes).offset, bytes);
+    left -= bytes;
+  }
+}
+
+void copy_across(const Target& target, const Operation& operation) {
+  constexpr std::size_t kBatch = 256;
+  std::array<iovec, kBatch> local;
+  std::array<iovec, kBatch> remote;
+  std::size_t count = 0;
+  const auto copy_batch = [&] {
+    const auto copy = operation.kind == Kind::put ? &mr::Neighbour::write : &mr::Neighbour::read;
+    (target.peer->neighbour->*copy)({local.data(), count}, {remote.data(), count});
+    count = 0;
+  };
+  for_each_piece(operation, [&](std::byte* here, Address there, std::uint64_t bytes) {
+    local[count] = {here, bytes};
+    remote[count] = {pointer_to(target.part.base + there), bytes};
+    if (++count == kBatch) copy_batch();
+  });
+  copy_batch();
+}
+
+void submit_pieces(Lock& lock, Target& target, const Operation& operation, const mr::RemoteKey& key,
+                   Address start) {
+  const auto kind = operation.kind == Kind::put ? Transfer::Kind::write : Transfer::Kind::read;
+  for_each_piece(operation, [&](std::byte* here, Address there, std::uint64_t bytes) {
+    target.submit(lock, {kind, here, key.span(there - start, bytes)});
+  });
+}
+
+}  // namespace
+
+bool issue_cma(Target& target, const Operation& operation) {
+  Lock lock = target.runtime().engine().lock();
+  return with_access(lock, target, operation, /*with_key=*/false, [&](const Lease&) {
+    lock.unlock();
+    counters.add(Counter::cma_ops);
+    copy_across(target, operation);
+  });
+}
+
+bool issue_direct(Target& target, const Operation& operation) {
+  Lock lock = target.runtime().engine().lock();
+  return with_access(lock, target, operation, /*with_key=*/true, [&](const Lease& lease) {
+    if (target.key) return submit_pieces(lock, target, operation, *target.key, 0);
+    const Bounds bounds = *operation.target.bounds();
+    const mr::RemoteKey key(lease.key, target.runtime().streams().network()->registry().rules(),
+                            target.peer->card.world_rank, bounds.bytes());
+    submit_pieces(lock, target, operation, key, bounds.begin);
+  });
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,89 @@
+#include "base/counters.h"
+#include "osc/cursor.h"
+#include "osc/routes.h"
+
+namespace transom::osc {
+namespace {
+
+RecordHeader header_for(Kind kind, const Operation& operation, std::uint64_t bytes, std::size_t runs) {
+  return {kind, static_cast<std::uint8_t>(operation.op), operation.element(), static_cast<std::uint8_t>(runs),
+          static_cast<std::uint32_t>(bytes)};
+}
+
+std::size_t reply_bytes(RecordHeader header) {
+  return reads(header.kind) ? record_bytes({.kind = Kind::data, .bytes = header.bytes}) : 0;
+}
+
+/// All buffers are contiguous, and fit one record.
+void send_block(Lock& lock, Target& target, const Operation& operation) {
+  const RecordHeader header = header_for(operation.kind, operation, operation.bytes, 0);
+  std::byte* body = target.begin_request(lock, header, reply_bytes(header));
+  if (reads(operation.kind)) {
+    body = store(body, target.runtime().tables().reads.insert(
+                           {target.peer, operation.bytes, operation.result.start()}));
+  }
+  body = store(body, operation.target.start());
+  if (operation.has_operand()) copy_bytes(body, pointer_to(operation.origin.start()), payload_bytes(header));
+  target.end_request();
+}
+
+/// Takes the next `bytes` of the result buffer.
+Read read_into(Cursor& results, const Operation& operation, const Target& target, std::uint64_t bytes) {
+  Read read{target.peer, bytes, results.address()};
+  if (results.contiguous() < bytes) {
+    read.scatter = std::make_unique<Scatter>(Scatter{results, operation.result.layout->shared_from_this()});
+  }
+  results.skip(bytes);
+  return read;
+}
+
+/// Sends the operation, or with Kind::probe only its places.
+void send_chunks(Lock& lock, Target& target, const Operation& operation, Kind kind, std::uint64_t limit) {
+  Cursor there(operation.target);
+  Cursor operands = operation.has_operand() ? Cursor(operation.origin) : Cursor();
+  Cursor results = reads(kind) ? Cursor(operation.result) : Cursor();
+  for (std::uint64_t left = operation.bytes; left != 0;) {
+    const Chunk chunk(there, std::min(left, limit));
+    const RecordHeader header = header_for(kind, operation, chunk.bytes(), chunk.runs().size());
+    std::byte* body = target.begin_request(lock, header, reply_bytes(header));
+    if (reads(kind)) {
+      body = store(
+          body, target.runtime().tables().reads.insert(read_into(results, operation, target, chunk.bytes())));
+    }
+    for (const Run& run : chunk.runs()) body = store(body, run);
+    operands.pack(body, payload_bytes(header));
+    target.end_request();
+    left -= chunk.bytes();
+  }
+}
+
+[[gnu::noinline]] void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
+  const std::uint64_t payload = target.peer->payload;
+  const std::uint64_t limit =
+      accumulates(operation.kind) ? Chunk::limit_for(operation.element(), payload) : payload;
+  if (target.part.dynamic && operation.has_operand()) {
+    // Only the target knows what is attached. If there are several records, it checks them all
+    // before the first changes anything.
+    Cursor there(operation.target);
+    if (Chunk(there, std::min(operation.bytes, limit)).bytes() < operation.bytes) {
+      send_chunks(lock, target, operation, Kind::probe, limit);
+      target.complete(lock, Completion::remote);
+    }
+  }
+  send_chunks(lock, target, operation, operation.kind, limit);
+}
+
+}  // namespace
+
+void issue_frames(Target& target, const Operation& operation) {
+  counters.add(Counter::frame_ops);
+  Lock lock = target.runtime().engine().lock();
+  if (operation.bytes <= target.peer->payload && operation.contiguous() &&
+      operation.element() != Element::short_int) {
+    send_block(lock, target, operation);
+  } else {
+    send_in_chunks(lock, target, operation);
+  }
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "osc/target.h"
+
+namespace transom::osc {
+
+/// One call of put, get or an accumulate, checked and not empty.
+struct Operation {
+  Kind kind;
+  std::uint64_t bytes;
+  Buffer target;    ///< Its address counts from the window's base.
+  Buffer origin{};  ///< What is read here, unless this is a get or MPI_NO_OP.
+  Buffer result{};  ///< What is written here, if the kind reads.
+  Op op = Op::replace;
+
+  /// The user's buffer of a put or get.
+  [[nodiscard]] const Buffer& local() const noexcept { return kind == Kind::put ? origin : result; }
+  [[nodiscard]] bool has_operand() const noexcept { return kind != Kind::get && op != Op::no_op; }
+  [[nodiscard]] bool contiguous() const noexcept {
+    return target.contiguous() && (!has_operand() || origin.contiguous()) &&
+           (!reads(kind) || result.contiguous());
+  }
+  [[nodiscard]] Element element() const noexcept { return target.layout->basic.element; }
+};
+
+// Each of these issues an operation by one route. None needs the engine's lock held.
+
+/// The target's memory is mapped here. Complete on return.
+void issue_mapped(Target& target, const Operation& operation);
+/// Packed into frames, for the target's engine to execute.
+void issue_frames(Target& target, const Operation& operation);
+/// A put or get by cross-memory attach, complete on return. False if a dynamic window gave no lease.
+bool issue_cma(Target& target, const Operation& operation);
+/// A put or get by fi_write or fi_read, with no copy. False if a dynamic window gave no lease.
+bool issue_direct(Target& target, const Operation& operation);
+/// An accumulate by fi_atomic, in pieces of at most `limit` items.
+void issue_atomics(Target& target, const Operation& operation, std::size_t limit);
+
+/// Chooses the route for an operation on memory that the CPUs accumulate.
+void issue(Target& target, const Operation& operation);
+
+}  // namespace transom::osc

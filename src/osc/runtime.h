@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "base/settings.h"
+#include "osc/executor.h"
+#include "osc/host.h"
+#include "osc/provider_atomics.h"
+#include "osc/tables.h"
+#include "progress/engine.h"
+
+namespace transom::osc {
+
+class Target;
+
+/// All that the windows of a process share. It is made with the first window and outlives the last.
+class Runtime {
+ public:
+  Runtime(Settings settings, Host host);
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
+  ~Runtime();
+
+  [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
+  [[nodiscard]] Directory* directory() const noexcept { return host_.directory.get(); }
+  [[nodiscard]] progress::Engine& engine() noexcept { return engine_; }
+
+  // These need the engine's lock.
+  [[nodiscard]] progress::Streams& streams() noexcept { return engine_.streams(); }
+  [[nodiscard]] Tables& tables() noexcept { return tables_; }
+  [[nodiscard]] Executor& executor() noexcept { return executor_; }
+
+  /// Opens the endpoint, the first time.
+  progress::Network& open_network();
+  /// True if the directory has this process's address, which is published the first time.
+  bool publish_address();
+
+  /// Null unless the provider is to accumulate. Asked only after `open_network`.
+  [[nodiscard]] const ProviderAtomics* provider_atomics() const noexcept {
+    return atomics_ ? &*atomics_ : nullptr;
+  }
+
+  /// Locks that a thread has taken without waiting for the grant. Needs the engine's lock.
+  struct LazyLock {
+    std::thread::id thread;
+    Target* target;
+  };
+  std::vector<LazyLock> lazy_locks;
+  std::atomic<bool> any_lazy_lock{false};
+
+ private:
+  const Settings settings_;
+  Host host_;
+  std::mutex setup_mutex_;
+  std::optional<bool> published_;
+  std::optional<ProviderAtomics> atomics_;
+  Tables tables_;
+  Executor executor_;
+  progress::Engine engine_;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/error.h"
+#include "base/slot_table.h"
+#include "osc/cursor.h"
+#include "osc/exposure.h"
+
+namespace transom::osc {
+
+/// The rest of a buffer that is not contiguous.
+struct Scatter {
+  Cursor cursor;
+  LayoutPtr layout;
+};
+
+/// Where the data that a record asked for must go.
+struct Read {
+  const progress::Peer* peer = nullptr;
+  std::uint64_t bytes = 0;
+  Address address = 0;
+  std::unique_ptr<Scatter> scatter{};  ///< If set, it replaces the address.
+};
+
+/// What a target has answered to one window of this process.
+struct Answers {
+  std::uint64_t lock_answers = 0;
+  bool lock_denied = false;
+  std::optional<Error> error;  ///< Kept for the next synchronisation.
+};
+
+/// All that records can name. They do so by handle, so one that comes after its object has gone
+/// finds nothing. Guarded by the engine's lock.
+struct Tables {
+  /// The selections in force between this process and one peer.
+  struct Selections {
+    Handle sent = Handle::none;  ///< Its `reply_to`.
+    Selection received;
+  };
+
+  Selections& selections_of(const progress::Peer& peer) {
+    if (peer.index >= selections.size()) [[unlikely]]
+      selections.resize(peer.index + 1);
+    return selections[peer.index];
+  }
+
+  SlotTable<Exposure*> exposures;
+  SlotTable<Answers*> answers;
+  SlotTable<Read> reads;
+  std::vector<Selections> selections;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,126 @@
+#include "osc/target.h"
+
+namespace transom::osc {
+namespace {
+
+/// What may be sent ahead of a lock's grant. The target keeps it until then, outside the credits.
+constexpr std::size_t kMostParked = 4 * kKiB;
+/// Transfers queued for one peer. Beyond that the caller polls instead of queueing more.
+constexpr std::size_t kMostTransfers = 256;
+
+}  // namespace
+
+std::byte* Target::append(RecordHeader header) {
+  progress::Streams& streams = runtime().streams();
+  if (Handle& selected = runtime().tables().selections_of(*peer).sent; selected != handle) {
+    constexpr RecordHeader kSelect{Kind::select};
+    store(store(streams.append(*peer, record_bytes(kSelect)), kSelect),
+          Selection{part.window, handle, origin_.rank});
+    selected = handle;
+  }
+  return store(streams.append(*peer, record_bytes(header)), header);
+}
+
+void Target::make_room(Lock& lock, std::size_t cost) {
+  runtime().engine().check(peer);
+  if (lock_state.load(std::memory_order_relaxed) == LockState::lazy) request_lock(Kind::lock);
+  if (awaits_lock() && (parked_bytes_ += cost) > kMostParked) await_lock(lock);
+  if (peer->credits.available()) return;
+  if (runtime().streams().want_ack(*peer, peer->open_number - 1)) send();
+  wait(lock, "the target to work off what was sent", [this] { return peer->credits.available(); });
+}
+
+std::byte* Target::begin_request(Lock& lock, RecordHeader header, std::size_t reply_bytes) {
+  const std::size_t cost = record_bytes(header) + reply_bytes;
+  if (!peer->credits.available() || peer->failure || awaits_lock() ||
+      lock_state.load(std::memory_order_relaxed) == LockState::lazy) [[unlikely]] {
+    make_room(lock, cost);
+  }
+  std::byte* body = append(header);
+  peer->credits.spend(cost);
+  issued_.frame = peer->open_number;
+  if (reply_bytes != 0) last_read_ = issued_.frame;
+  mark_dirty();
+  return body;
+}
+
+void Target::signal(Kind kind, std::uint8_t detail) { append({kind, detail}); }
+
+void Target::request_lock(Kind kind) {
+  signal(kind, static_cast<std::uint8_t>(lock_mode));
+  ++lock_requests_;
+  parked_bytes_ = 0;
+  lock_state.store(LockState::taken, std::memory_order_relaxed);
+}
+
+void Target::await_lock(Lock& lock) {
+  if (lock_state.load(std::memory_order_relaxed) == LockState::lazy) request_lock(Kind::lock);
+  if (!awaits_lock()) return;
+  send();
+  wait(lock, "the lock", [this, requests = lock_requests_] { return answers.lock_answers >= requests; });
+}
+
+void Target::await_bypass(Lock& lock) {
+  runtime().engine().check(peer);
+  await_lock(lock);
+  const Receipt earlier{{bypass_after_, 0}, 0};
+  solicit(earlier);
+  wait(lock, "the operations of the last epoch", [&] { return reached(earlier); });
+}
+
+std::uint64_t Target::submit(Lock& lock, progress::Transfer transfer) {
+  wait(lock, "earlier transfers", [this] { return peer->transfers.size() < kMostTransfers; });
+  issued_.transfer = runtime().streams().submit(*peer, std::move(transfer));
+  mark_dirty();
+  return issued_.transfer;
+}
+
+void Target::await_transfers(Lock& lock, std::uint64_t number) {
+  wait(lock, "earlier transfers", [&] { return peer->transfers_done >= number; });
+}
+
+Receipt Target::receipt(Completion completion) const noexcept {
+  if (completion == Completion::remote) return {issued_, lock_requests_};
+  // What went into frames has been copied. A read needs the grant only if it may have been parked.
+  return {{last_read_, issued_.transfer}, last_read_ != 0 && awaits_lock() ? lock_requests_ : 0};
+}
+
+void Target::solicit(const Receipt& receipt) {
+  if (runtime().streams().want_ack(*peer, receipt.mark.frame) || answers.lock_answers < receipt.lock_requests)
+    send();
+}
+
+void Target::await(Lock& lock, const Receipt& receipt) {
+  wait(lock, answers.lock_answers < receipt.lock_requests ? "the lock" : "operations to complete",
+       [&] { return reached(receipt); });
+  if (reached(this->receipt(Completion::remote))) mark_clean();
+  if (answers.error) throw Error(*std::exchange(answers.error, std::nullopt));
+}
+
+void Target::complete(Lock& lock, Completion completion) {
+  const Receipt issued = receipt(completion);
+  solicit(issued);
+  await(lock, issued);
+}
+
+void Target::mark_dirty() {
+  if (dirty_.load(std::memory_order_relaxed)) return;
+  dirty_index_ = origin_.dirty.size();
+  origin_.dirty.push_back(this);
+  dirty_.store(true, std::memory_order_relaxed);
+  origin_.any_dirty.store(true, std::memory_order_relaxed);
+}
+
+void Target::mark_clean() {
+  if (!dirty_.load(std::memory_order_relaxed)) return;
+  Target* last = origin_.dirty.back();
+  origin_.dirty[dirty_index_] = last;
+  last->dirty_index_ = dirty_index_;
+  origin_.dirty.pop_back();
+  last_read_ = 0;
+  // Released, for the thread whose flush finds nothing to do and takes no lock.
+  dirty_.store(false, std::memory_order_release);
+  origin_.any_dirty.store(!origin_.dirty.empty(), std::memory_order_release);
+}
+
+}  // namespace transom::osc

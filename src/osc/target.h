@@ -1,0 +1,149 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "mr/key.h"
+#include "mr/neighbour.h"
+#include "osc/locks.h"
+#include "osc/records.h"
+#include "osc/runtime.h"
+
+namespace transom::osc {
+
+using progress::Lock;
+
+/// What a rank tells the others about its part of a window.
+struct Part {
+  Errc status = Errc::none;
+  bool dynamic = false;
+  Handle window = Handle::none;
+  Address base = 0;
+  std::uint64_t size = 0;
+  std::int64_t disp_unit = 1;
+  mr::Place memory;  ///< If it was allocated.
+  mr::Place control;
+  mr::KeyDescriptor key;
+};
+
+class Target;
+
+/// What the targets of one window have in common.
+struct Origin {
+  Runtime& runtime;
+  progress::WindowName name;
+  int rank;
+  /// The targets with operations that are not known to be complete. Needs the engine's lock.
+  std::vector<Target*> dirty{};
+  std::atomic<bool> any_dirty{false};
+};
+
+/// Whether the origin's buffers must be free again, or the target's memory updated as well.
+enum class Completion : std::uint8_t { local, remote };
+
+/// The operations that had been issued at some moment. Waiting for this, not for a counter to
+/// reach zero, means that other threads cannot prolong a flush.
+struct Receipt {
+  progress::Mark mark;
+  std::uint64_t lock_requests = 0;
+};
+
+/// This process's lock on a target.
+enum class LockState : std::uint8_t {
+  none,
+  unchecked,  ///< MPI_MODE_NOCHECK.
+  lazy,       ///< The request will travel with the first operation.
+  taken,      ///< Requested, at least.
+};
+
+/// An origin's view of one rank of a window, made at first contact: the ways to its memory, and
+/// what has been sent there. The public members do not change after that, unless they are atomic.
+/// Methods that take the engine's lock may wait; the others need it held too, unless they say so.
+class Target : public std::enable_shared_from_this<Target> {
+ public:
+  Target(Origin& origin, int target_rank, const Part& target_part)
+      : rank(target_rank), part(target_part), origin_(origin) {}
+
+  const int rank;
+  const Part part;
+  progress::Peer* peer = nullptr;  ///< Null for this rank itself, unless the provider accumulates.
+  std::optional<mr::RemoteKey> key;
+  Control* control = nullptr;     ///< Null unless it is mapped.
+  std::optional<Address> mapped;  ///< The window's base as it is mapped here.
+  mr::View control_view;
+  mr::View memory_view;
+  Handle handle = Handle::none;  ///< Of `answers`.
+
+  Answers answers;
+  std::atomic<LockState> lock_state{LockState::none};
+  LockMode lock_mode = LockMode::shared;
+  std::atomic<bool> started{false};  ///< In the group of MPI_Win_start.
+  std::atomic<bool> posted{false};
+  /// Marks the last atomic that the provider was given, and the last that fetches.
+  std::uint64_t last_atomic = 0;
+  std::uint64_t last_fetch = 0;
+
+  [[nodiscard]] Runtime& runtime() const noexcept { return origin_.runtime; }
+  /// Needs no lock.
+  [[nodiscard]] bool dirty() const noexcept { return dirty_.load(std::memory_order_acquire); }
+
+  /// Waits for credit and, if need be, for the lock. Then writes the header of a record that asks
+  /// for `reply_bytes`, and gives its body, which must be filled before `end_request`.
+  std::byte* begin_request(Lock& lock, RecordHeader header, std::size_t reply_bytes);
+  void end_request() {
+    if (peer->credits.unsealed() >= peer->payload) runtime().streams().send(*peer);
+  }
+
+  /// Appends a record of synchronisation, which needs no credit.
+  void signal(Kind kind, std::uint8_t detail = 0);
+  void send() { runtime().streams().send(*peer); }
+  /// Appends Kind::lock or Kind::try_lock.
+  void request_lock(Kind kind);
+  /// Requests a lazy lock, and waits for the answer to the last request.
+  void await_lock(Lock& lock);
+
+  /// Waits until memory may be reached by a way that the target's engine does not see.
+  void await_bypass(Lock& lock);
+  /// Keeps such accesses behind the frames sent so far.
+  void order_bypass() noexcept { bypass_after_ = peer->open_number - 1; }
+  /// Waits for room, then hands a transfer to the provider and gives its number.
+  std::uint64_t submit(Lock& lock, progress::Transfer transfer);
+  void await_transfers(Lock& lock, std::uint64_t number);
+  void await_transfers(Lock& lock) { await_transfers(lock, issued_.transfer); }
+
+  [[nodiscard]] Receipt receipt(Completion completion) const noexcept;
+  [[nodiscard]] bool reached(const Receipt& receipt) const noexcept {
+    return peer->reached(receipt.mark) && answers.lock_answers >= receipt.lock_requests;
+  }
+  /// Sends what the target must get for the receipt to be reached.
+  void solicit(const Receipt& receipt);
+  /// Waits for a solicited receipt, and throws what went wrong with the operations.
+  void await(Lock& lock, const Receipt& receipt);
+  /// Both.
+  void complete(Lock& lock, Completion completion);
+
+  template <class Done>
+  void wait(Lock& lock, const char* what, const Done& done) {
+    runtime().engine().wait(lock, {what, peer, origin_.name}, done);
+  }
+
+ private:
+  [[nodiscard]] bool awaits_lock() const noexcept { return answers.lock_answers < lock_requests_; }
+  void make_room(Lock& lock, std::size_t cost);
+  std::byte* append(RecordHeader header);
+  void mark_dirty();
+  void mark_clean();
+
+  Origin& origin_;
+  progress::Mark issued_;
+  std::uint64_t last_read_ = 0;  ///< The last frame that asks for data.
+  std::uint64_t bypass_after_ = 0;
+  std::uint64_t lock_requests_ = 0;
+  std::size_t parked_bytes_ = 0;
+  std::atomic<bool> dirty_{false};
+  std::size_t dirty_index_ = 0;
+};
+
+}  // namespace transom::osc

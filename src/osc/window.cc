@@ -1,0 +1,210 @@
+#include "osc/window.h"
+
+#include <algorithm>
+
+#include "base/counters.h"
+
+namespace transom::osc {
+
+Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communicator& communicator,
+               const WindowSpec& spec)
+    : origin_{runtime, spec.name, team->rank()},
+      team_(std::move(team)),
+      flavor_(spec.flavor),
+      targets_(team_->size()) {
+  // A dynamic window has no lasting key, so its accumulates are always the CPU's.
+  if (team_->network() != nullptr && flavor_ != Flavor::dynamic)
+    provider_atomics_ = runtime.provider_atomics();
+  if (flavor_ == Flavor::shared) shared_.emplace(runtime, *team_, communicator, spec);
+
+  // All that can fail comes before the one exchange, which so serves as the agreement too.
+  Part mine;
+  const auto failure = attempt([&] { mine = expose(spec); });
+  try {
+    parts_ = communicator.exchange(mine, failure);
+  } catch (...) {
+    withdraw();
+    throw;
+  }
+  if (exposure_.registration) mine.key.trace("published");
+  counters.add(Counter::windows);
+}
+
+Window::~Window() { withdraw(); }
+
+Part Window::expose(const WindowSpec& spec) {
+  spec.check();
+  mr::Arena& arena = engine().node().arena();
+  control_ = arena.allocate(sizeof(Control));
+  exposure_.control = new (control_.data()) Control;
+  exposure_.size = spec.size;
+  switch (flavor_) {
+    case Flavor::create: exposure_.base = address_of(spec.base); break;
+    case Flavor::shared: exposure_.base = address_of(shared_->of(origin_.rank)); break;
+    case Flavor::dynamic: exposure_.attachments.emplace(); break;
+    case Flavor::allocate:
+      memory_ = team_->has_neighbours() ? arena.allocate(spec.size) : arena.allocate_private(spec.size);
+      exposure_.base = address_of(memory_.data());
+  }
+
+  const Lock lock = engine().lock();
+  if (team_->network() != nullptr && exposure_.size != 0) register_memory();
+  handle_ = origin_.runtime.tables().exposures.insert(&exposure_);
+  return {.dynamic = flavor_ == Flavor::dynamic,
+          .window = handle_,
+          .base = exposure_.base,
+          .size = exposure_.size,
+          .disp_unit = spec.disp_unit,
+          .memory = memory_.place(),
+          .control = control_.place(),
+          .key = exposure_.registration ? exposure_.registration->key() : mr::KeyDescriptor{}};
+}
+
+void Window::register_memory() {
+  try {
+    exposure_.registration = team_->network()->registry().expose(base(), exposure_.size);
+  } catch (const Error& error) {
+    if (error.code() == Errc::invalid_key || provider_atomics_ != nullptr ||
+        origin_.runtime.settings().route == RouteChoice::direct) {
+      throw;
+    }
+    log(LogLevel::warn, "key",
+        Fields()
+            .add("bytes", exposure_.size)
+            .add("hint", concat(error.what(), "; frames will carry all data")));
+  }
+}
+
+void Window::withdraw() noexcept {
+  Runtime& runtime = origin_.runtime;
+  const Lock lock = engine().lock();
+  runtime.tables().exposures.erase(handle_);
+  for (const auto& target : contacted_) {
+    runtime.tables().answers.erase(target->handle);
+    forget_lazy_lock(*target);
+  }
+  exposure_.registration.reset();
+  exposure_.leases = {};
+}
+
+void Window::close() {
+  require_no_access();
+  if (exposed_) fail(Errc::sync, "the window is freed before the MPI_Win_wait for its MPI_Win_post");
+  const std::vector<Target*>& partners = barrier_partners();
+  Lock lock = engine().lock();
+  if (const auto failure = complete_all(lock, Completion::remote)) throw Error(*failure);
+  barrier(lock, partners);
+}
+
+Target& Window::contact(int rank) {
+  const std::lock_guard guard(contact_mutex_);
+  if (Target* known = targets_[rank].load(std::memory_order_relaxed)) return *known;
+
+  const auto target = std::make_shared<Target>(origin_, rank, parts_[rank]);
+  const Part& part = target->part;
+  const bool own = rank == origin_.rank;
+  if (!own || provider_atomics_ != nullptr) target->peer = &team_->connect(rank);
+  if (part.key.kind != mr::KeyKind::none) {
+    target->key.emplace(part.key, team_->network()->registry().rules(), team_->card(rank).world_rank,
+                        part.size);
+  }
+  if (own) {
+    target->control = exposure_.control;
+    target->mapped = exposure_.base;
+  } else if (target->peer->neighbour != nullptr) {
+    map_neighbour(*target, *target->peer->neighbour);
+  }
+
+  contacted_.push_back(target);
+  const Lock lock = engine().lock();
+  target->handle = origin_.runtime.tables().answers.insert(&target->answers);
+  targets_[rank].store(target.get(), std::memory_order_release);
+  return *target;
+}
+
+void Window::map_neighbour(Target& target, mr::Neighbour& neighbour) {
+  target.control_view = neighbour.map(target.part.control);
+  target.control = reinterpret_cast<Control*>(target.control_view.data);
+  if (shared_) {
+    target.mapped = address_of(shared_->of(target.rank));
+  } else if (target.part.memory.bytes != 0) {
+    target.memory_view = neighbour.map(target.part.memory);
+    target.mapped = address_of(target.memory_view.data);
+  }
+}
+
+void Window::fail_rank(int rank) const {
+  fail(Errc::rank, "there is no rank ", rank, " in a window of ", team_->size());
+}
+
+void Window::require_no_access() const {
+  if (locks_.load(std::memory_order_relaxed) != 0)
+    fail(Errc::sync, "a lock is still held; MPI_Win_unlock is missing");
+  switch (epoch()) {
+    case Epoch::fence:
+      fail(Errc::sync, "operations were issued since the last fence; MPI_Win_fence is missing");
+    case Epoch::start: fail(Errc::sync, "an access epoch is still open; MPI_Win_complete is missing");
+    case Epoch::lock_all: fail(Errc::sync, "all ranks are still locked; MPI_Win_unlock_all is missing");
+    default: break;
+  }
+}
+
+std::unique_ptr<Error> Window::complete_all(Lock& lock, Completion completion) {
+  // Everyone is asked before anyone is waited for.
+  std::vector<std::pair<Target*, Receipt>> receipts;
+  for (Target* target : origin_.dirty) {
+    const Receipt receipt = target->receipt(completion);
+    if (completion == Completion::local && target->reached(receipt) && !target->answers.error) continue;
+    target->solicit(receipt);
+    receipts.emplace_back(target, receipt);
+  }
+  std::unique_ptr<Error> first;
+  for (const auto& entry : receipts) {
+    auto failure = attempt([&] { entry.first->await(lock, entry.second); });
+    if (!first) first = std::move(failure);
+  }
+  return first;
+}
+
+SharedPart Window::shared_query(std::optional<int> rank) {
+  if (flavor_ == Flavor::dynamic) fail(Errc::flavor, "a dynamic window has no memory of its own to share");
+  const auto part_of = [this](int owner) {
+    const Part& part = parts_[owner];
+    if (shared_) return SharedPart{shared_->of(owner), part.size, part.disp_unit};
+    const bool near = owner == origin_.rank || engine().node().neighbour(team_->card(owner)) != nullptr;
+    const std::optional<Address> mapped = near ? target(owner).mapped : std::nullopt;
+    return SharedPart{pointer_to(mapped.value_or(0)), mapped ? part.size : 0, part.disp_unit};
+  };
+  if (rank) {
+    if (*rank < 0 || *rank >= team_->size()) fail_rank(*rank);
+    return part_of(*rank);
+  }
+  for (int owner = 0; owner < team_->size(); ++owner) {
+    if (const SharedPart part = part_of(owner); part.size != 0) return part;
+  }
+  return part_of(origin_.rank);
+}
+
+void Window::attach(void* base, std::int64_t bytes) {
+  if (flavor_ != Flavor::dynamic) fail(Errc::flavor, "memory can be attached only to a dynamic window");
+  if (bytes < 0) fail(Errc::size, "the region's size is negative: ", bytes);
+  if (base == nullptr && bytes != 0) fail(Errc::argument, "the region's base is null");
+  const Lock lock = engine().lock();
+  exposure_.attachments->attach(address_of(base), bytes);
+}
+
+void Window::detach(const void* base) {
+  if (flavor_ != Flavor::dynamic) fail(Errc::flavor, "memory can be detached only from a dynamic window");
+  Lock lock = engine().lock();
+  const Bounds region = exposure_.attachments->detach(address_of(base));
+  // Closing a key does not stop a write in flight, so the origins must say that they are done.
+  engine().wait(lock, {"transfers to the detached memory", nullptr, origin_.name}, [&] {
+    bool leased = false;
+    exposure_.leases.for_each([&](const Exposure::Leased& lease) {
+      leased |= std::max(lease.bounds.begin, region.begin) < std::min(lease.bounds.end, region.end);
+    });
+    return !leased;
+  });
+}
+
+}  // namespace transom::osc

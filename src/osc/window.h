@@ -1,0 +1,168 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "osc/memory.h"
+#include "osc/request.h"
+#include "osc/routes.h"
+#include "osc/target.h"
+#include "osc/team.h"
+
+namespace transom::osc {
+
+/// The assertions that change anything here.
+struct Asserts {
+  bool no_check = false;
+  bool no_succeed = false;
+};
+
+/// A rank's part of a window, as it is mapped here.
+struct SharedPart {
+  void* base = nullptr;
+  std::uint64_t size = 0;
+  std::int64_t disp_unit = 1;
+};
+
+/// One MPI window. Its methods are MPI's calls, and threads may use them as MPI_THREAD_MULTIPLE
+/// allows. Misuse throws before anything has changed. In the buffer `at`, the address is the target
+/// displacement.
+class Window {
+ public:
+  // window.cc
+
+  /// Collective. If it fails on one rank, it fails on all.
+  Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communicator& communicator,
+         const WindowSpec& spec);
+  Window(const Window&) = delete;
+  Window& operator=(const Window&) = delete;
+  ~Window();
+
+  /// Collective. After it, no rank touches this one's memory, and the window may be destroyed.
+  void close();
+
+  [[nodiscard]] const Team& team() const noexcept { return *team_; }
+  [[nodiscard]] void* base() const noexcept { return pointer_to(exposure_.base); }
+  [[nodiscard]] std::string name() const { return origin_.name(); }
+
+  /// Without a rank, the first part that is not empty. A part that is not mapped here has no size.
+  SharedPart shared_query(std::optional<int> rank);
+  void attach(void* base, std::int64_t bytes);
+  void detach(const void* base);
+
+  // operations.cc
+
+  void put(const Buffer& origin, int rank, const Buffer& at);
+  void get(const Buffer& result, int rank, const Buffer& at);
+  void accumulate(const Buffer& origin, int rank, const Buffer& at, Op op);
+  void get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op);
+  void compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
+                        const Buffer& at);
+  /// For the operation that this thread has just issued.
+  Request request(int rank);
+
+  // active.cc
+
+  void fence(Asserts asserts);
+  void post(std::span<const int> origins, Asserts asserts);
+  void start(std::span<const int> targets, Asserts asserts);
+  void complete();
+  void wait();
+  bool test();
+
+  // passive.cc
+
+  void lock(LockMode mode, int rank, Asserts asserts);
+  void unlock(int rank);
+  void lock_all(Asserts asserts);
+  void unlock_all();
+  void flush(int rank, Completion completion);
+  void flush_all(Completion completion);
+  void sync();
+
+ private:
+  /// The access epoch that covers the whole window. Single locks are counted apart.
+  enum class Epoch : std::uint8_t {
+    none,
+    fence_idle,  ///< A fence opens its epoch only at the first operation.
+    fence,
+    start,
+    lock_all,
+  };
+
+  [[nodiscard]] progress::Engine& engine() const noexcept { return origin_.runtime.engine(); }
+  [[nodiscard]] Epoch epoch() const noexcept { return epoch_.load(std::memory_order_relaxed); }
+  void set_epoch(Epoch epoch) noexcept { epoch_.store(epoch, std::memory_order_relaxed); }
+
+  Target& target(int rank) {
+    if (static_cast<std::size_t>(rank) >= targets_.size()) [[unlikely]]
+      fail_rank(rank);
+    Target* known = targets_[rank].load(std::memory_order_acquire);
+    return known != nullptr ? *known : contact(rank);
+  }
+
+  // window.cc
+  Part expose(const WindowSpec& spec);
+  void register_memory();
+  void withdraw() noexcept;
+  Target& contact(int rank);
+  void map_neighbour(Target& target, mr::Neighbour& neighbour);
+  [[noreturn]] void fail_rank(int rank) const;
+  /// Throws if an access epoch is open, other than a fence that nothing has used.
+  void require_no_access() const;
+  /// Waits for all dirty targets, and gives the first error.
+  std::unique_ptr<Error> complete_all(Lock& lock, Completion completion);
+
+  // operations.cc
+  Target& enter(int rank);
+  void enter_slowly(Target& target);
+  Buffer locate(const Target& target, const Buffer& at);
+  void check_attached(const Buffer& buffer);
+  void issue_accumulate(Target& target, const Operation& operation);
+
+  // active.cc
+  void barrier(Lock& lock, std::span<Target* const> partners);
+  const std::vector<Target*>& barrier_partners();
+  std::unique_ptr<Error> fence_pair(Lock& lock, Target& other);
+  void await_post(Lock& lock, Target& target);
+  bool exposure_complete();
+
+  // passive.cc
+  void settle_lazy_locks();
+  void forget_lazy_lock(const Target& target);
+  void acquire(Target& target);
+  void release(Target& target);
+  void release_all();
+  int try_all_from(int first);
+
+  Origin origin_;
+  const std::shared_ptr<const Team> team_;
+  const Flavor flavor_;
+  const ProviderAtomics* provider_atomics_ = nullptr;
+
+  mr::Block memory_;
+  std::optional<SharedMemory> shared_;
+  mr::Block control_;
+  Exposure exposure_;
+  Handle handle_ = Handle::none;  ///< Of the exposure.
+
+  std::vector<Part> parts_;
+  std::vector<std::atomic<Target*>> targets_;
+  std::mutex contact_mutex_;
+  std::vector<std::shared_ptr<Target>> contacted_;
+
+  std::atomic<Epoch> epoch_{Epoch::none};
+  std::atomic<int> locks_{0};
+  bool lock_all_checked_ = false;
+  std::vector<Target*> partners_;  ///< Whom each round of the barrier signals.
+  std::uint64_t barriers_ = 0;
+  std::vector<Target*> started_;
+  std::atomic<bool> exposed_{false};
+  std::uint64_t completes_expected_ = 0;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,120 @@
+#include "progress/engine.h"
+
+#include <thread>
+
+namespace transom::progress {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// An application thread that polled this recently is taken to be polling still.
+constexpr Duration kAttentionSpan = 30us;
+/// Bounds how long a frame stays open once the application has turned to other things.
+constexpr Duration kLongestSleep = 20ms;
+constexpr Duration kShortestSleep = 50us;
+constexpr Duration kNudgeInterval = 20us;
+
+}  // namespace
+
+Engine::Engine(const Settings& settings, int world_rank, Receiver& receiver, std::function<void()> drive_host)
+    : settings_(settings),
+      drive_host_(std::move(drive_host)),
+      node_(settings, world_rank),
+      streams_(node_, receiver) {}
+
+void Engine::serve_neighbours() {
+  const Lock held = lock();
+  if (neighbour_thread_) return;
+  neighbour_thread_.emplace(ProgressThread::Duties{[this] { return attended(); },
+                                                   [this] { node_.mailbox().sleep(catch_up()); },
+                                                   [this] { node_.mailbox().wake(); }});
+}
+
+Network& Engine::serve_network() {
+  const Lock held = lock();
+  if (streams_.network() == nullptr) streams_.open_network(settings_);
+  fabric::Endpoint& endpoint = streams_.network()->endpoint();
+  if (!network_thread_) {
+    network_thread_.emplace(ProgressThread::Duties{[this] { return attended(); },
+                                                   [this, &endpoint] { serve_endpoint(endpoint); },
+                                                   [&endpoint] { endpoint.wake(); }});
+  }
+  return *streams_.network();
+}
+
+void Engine::stop_threads() noexcept {
+  neighbour_thread_.reset();
+  network_thread_.reset();
+}
+
+/// Runs a step, under the lock, for a caller that cannot pass an error on. The next wait will.
+template <class Step>
+void Engine::guarded(const Step& step) noexcept {
+  if (failure_) return;
+  try {
+    step();
+  } catch (...) {
+    failure_ = current_error();
+    failure_->report();
+  }
+}
+
+bool Engine::poll() noexcept {
+  const Lock held(mutex_, std::try_to_lock);
+  if (!held) {
+    std::this_thread::yield();  // The holder may be a progress thread that needs this core.
+    return false;
+  }
+  bool arrived = false;
+  guarded([&] { arrived = attend(Clock::now()); });
+  return arrived;
+}
+
+void Engine::poll_if_overdue() {
+  const Time now = Clock::now();
+  if (now - last_nudged_.load(std::memory_order_relaxed) < kNudgeInterval) return;
+  last_nudged_.store(now, std::memory_order_relaxed);
+  poll();
+  drive_host_();
+}
+
+bool Engine::attended() noexcept {
+  const Lock held(mutex_, std::try_to_lock);
+  if (!held) return true;
+  const Time now = Clock::now();
+  if (now - last_attended_.load(std::memory_order_relaxed) > kAttentionSpan) return false;
+  // Progress must not hang on this guess being right.
+  guarded([&] { streams_.poll(now); });
+  return true;
+}
+
+/// Gives how long a progress thread may sleep afterwards.
+Duration Engine::catch_up() noexcept {
+  const Lock held = lock();
+  bool arrived = false;
+  guarded([&] {
+    arrived = streams_.poll(Clock::now());
+    streams_.sweep();
+  });
+  if (failure_ || !streams_.unfinished()) return kLongestSleep;
+  // Retry less and less often while nothing moves, as when a peer has stopped.
+  const Duration quiet = arrived ? Duration{} : Clock::now() - streams_.last_traffic();
+  return std::clamp(quiet / 4, kShortestSleep, kLongestSleep);
+}
+
+void Engine::serve_endpoint(fabric::Endpoint& endpoint) noexcept {
+  const Duration limit = catch_up();
+  std::array<fabric::Event, fabric::Endpoint::kEventBatch> storage;
+  const auto error = attempt([&] {
+    const std::span<fabric::Event> events = endpoint.sleep(storage, limit);
+    if (events.empty()) return;
+    const Lock held = lock();
+    guarded([&] { streams_.handle(events, Clock::now()); });
+  });
+  if (!error) return;
+  std::this_thread::sleep_for(kLongestSleep);
+  const Lock held = lock();
+  guarded([&] { throw Error(*error); });
+}
+
+}  // namespace transom::progress

@@ -1,0 +1,51 @@
+#include "progress/mailbox.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "base/error.h"
+
+namespace transom::progress {
+
+void MailboxHeader::wake() noexcept {
+  if (asleep.exchange(0) != 0) ::syscall(SYS_futex, &asleep, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+}
+
+Mailbox::Mailbox(mr::Arena& arena)
+    : header_block_(arena.allocate(sizeof(MailboxHeader))),
+      rings_block_(arena.allocate(kRings * sizeof(Ring), /*sparse=*/true)),
+      header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}}) {}
+
+void Mailbox::sleep(Duration limit) noexcept {
+  header_.asleep.store(1);
+  // Pairs with the fence in Outbox::send: we see the message, or its sender sees us asleep.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!has_mail()) {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+    const timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
+    ::syscall(SYS_futex, &header_.asleep, FUTEX_WAIT, 1, &timeout, nullptr, 0);
+  }
+  header_.asleep.store(0);
+}
+
+Outbox::Outbox(mr::Neighbour& neighbour, mr::Place mailbox)
+    : view_(neighbour.map(mailbox)), header_(*reinterpret_cast<MailboxHeader*>(view_.data)) {
+  const std::uint32_t index = header_.claimed.fetch_add(1);
+  if (index >= Mailbox::kRings) {
+    fail(Errc::no_memory, "more than ", Mailbox::kRings,
+         " processes of this node send to one rank; set TRANSOM_SHARED_MEMORY=off");
+  }
+  ring_ = neighbour.map_pages({header_.rings.offset + index * sizeof(Ring), sizeof(Ring)});
+}
+
+bool Outbox::send(Bytes message) noexcept {
+  const bool sent = reinterpret_cast<Ring*>(ring_.data())->push(writer_, message);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (header_.asleep.load(std::memory_order_relaxed) != 0) header_.wake();
+  return sent;
+}
+
+}  // namespace transom::progress

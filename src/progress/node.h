@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/settings.h"
+#include "mr/arena.h"
+#include "mr/neighbour.h"
+#include "progress/mailbox.h"
+#include "progress/wire.h"
+
+namespace transom::progress {
+
+/// This process's place on its node: its card, what it shares, and whom it can reach without the
+/// provider. Thread-safe.
+class Node {
+ public:
+  Node(const Settings& settings, int world_rank);
+
+  [[nodiscard]] const Card& card() const noexcept { return card_; }
+  [[nodiscard]] mr::Arena& arena() noexcept { return arena_; }
+  [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
+
+  /// True if the settings and the host names allow the two to bypass the provider.
+  [[nodiscard]] bool may_bypass(const Card& other) const noexcept {
+    return shared_memory_ && other.host_id == card_.host_id && other.id != card_.id;
+  }
+
+  /// Null unless `other` is another process with the same host name and an arena that opens.
+  mr::Neighbour* open(const Card& other);
+
+  /// The same, but null also if traffic to `other` must go through the provider.
+  mr::Neighbour* neighbour(const Card& other) { return may_bypass(other) ? open(other) : nullptr; }
+
+ private:
+  const bool shared_memory_;
+  mr::Arena arena_;
+  Mailbox mailbox_;
+  Card card_;
+  std::mutex mutex_;
+  std::unordered_map<ProcessId, std::unique_ptr<mr::Neighbour>> neighbours_;
+};
+
+}  // namespace transom::progress

@@ -1,0 +1,276 @@
+#include "progress/streams.h"
+
+#include "base/counters.h"
+
+namespace transom::progress {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// How long polls leave a frame open for more records.
+constexpr Duration kSweepGap = 200us;
+/// How long after the last traffic a thread that waits in the host keeps polling for us.
+constexpr Duration kLinger = 10ms;
+/// Frames taken from one ring in one poll, so that no neighbour starves another.
+constexpr int kRingQuantum = 4;
+
+}  // namespace
+
+Streams::~Streams() {
+  for (const auto& [id, peer] : peers_) {
+    peer->open.reset();
+    peer->backlog.clear();
+    for (Transfer& transfer : peer->transfers) transfer.registration.reset();
+  }
+  // Before the peers go: the provider may still point into their transfers.
+  network_.reset();
+}
+
+void Streams::open_network(const Settings& settings) {
+  Network::Listener& listener = *this;
+  network_ = std::make_unique<Network>(settings, node_.card().world_rank, pool_, listener);
+}
+
+Peer* Streams::find(ProcessId id) const noexcept {
+  const auto found = peers_.find(id);
+  return found != peers_.end() ? found->second.get() : nullptr;
+}
+
+Peer& Streams::peer_with(ProcessId id) {
+  if (Peer* peer = find(id)) return *peer;
+  return *peers_.emplace(id, std::make_unique<Peer>(id, peers_.size())).first->second;
+}
+
+Peer& Streams::connect(const Card& card, const fabric::Name& name) {
+  Peer& peer = peer_with(card.id);
+  if (!peer.known) {
+    peer.card = card;
+    peer.neighbour = node_.neighbour(card);
+    // Both sides come to the same size, even if only one can open the other's mailbox.
+    if (network_ && !node_.may_bypass(card)) peer.payload = network_->payload();
+    peer.known = true;
+  }
+  if (peer.name.length == 0) peer.name = name;
+  return peer;
+}
+
+void Streams::activate(Peer& peer) {
+  if (!std::exchange(peer.active, true)) active_.push_back(&peer);
+}
+
+void Streams::note_traffic(Time now) noexcept {
+  now_ = now;
+  last_traffic_.store(now, std::memory_order_relaxed);
+  version_.store(version() + 1, std::memory_order_relaxed);
+}
+
+void Streams::open_next(Peer& peer) {
+  send(peer);
+  peer.open = pool_.take();
+  peer.open->size = sizeof(FrameHeader);
+  if (peer.open_number == 1) {
+    store(peer.open->data.data() + sizeof(FrameHeader),
+          Hello{node_.card(), network_ ? network_->endpoint().name() : fabric::Name{}});
+    peer.open->size += sizeof(Hello);
+  }
+  activate(peer);
+}
+
+void Streams::send(Peer& peer) {
+  if (!peer.open) return;
+  const std::uint64_t number = peer.open_number++;
+  const bool wants_ack = peer.credits.seal(number, std::exchange(peer.open_wants_ack, false));
+  if (wants_ack) peer.ack_asked = number;
+  store(peer.open->data.data(),
+        FrameHeader{peer.card.id, node_.card().id, static_cast<std::uint32_t>(number),
+                    static_cast<std::uint32_t>(peer.executed),
+                    (wants_ack ? FrameHeader::kAckWanted : 0) | (number == 1 ? FrameHeader::kHello : 0), 0});
+  peer.due = false;
+  peer.backlog.push_back(std::move(peer.open));
+  transmit(peer);
+  counters.add(Counter::frames_sent);
+  peer.last_sent = Clock::now();
+  note_traffic(peer.last_sent);
+}
+
+void Streams::send_soon(Peer& peer) {
+  if (!peer.open) open_next(peer);
+  peer.due = true;
+}
+
+bool Streams::want_ack(Peer& peer, std::uint64_t number) {
+  if (peer.acked >= number || peer.ack_asked >= number) return false;
+  send_soon(peer);
+  peer.open_wants_ack = true;
+  return true;
+}
+
+std::uint64_t Streams::submit(Peer& peer, Transfer transfer) {
+  const bool atomic = transfer.kind == Transfer::Kind::atomic;
+  if (atomic) transfer.local = transfer.staging.data();
+  transfer.registration = network_->registry().prepare(
+      transfer.local, atomic ? transfer.staging.size() : transfer.remote.bytes(),
+      transfer.kind == Transfer::Kind::write ? fabric::Access::source : fabric::Access::destination);
+  peer.transfers.push_back(std::move(transfer));
+  note_traffic(Clock::now());
+  if (!serve(peer)) activate(peer);
+  return peer.transfers_done + peer.transfers.size();
+}
+
+/// True if the backlog is empty now.
+bool Streams::transmit(Peer& peer) {
+  try {
+    for (; !peer.backlog.empty() && !peer.failure; peer.backlog.pop_front()) {
+      FramePtr& frame = peer.backlog.front();
+      if (peer.neighbour == nullptr) {
+        if (!network_->send(peer, frame)) return false;
+        continue;
+      }
+      if (!peer.outbox) peer.outbox.emplace(*peer.neighbour, peer.card.mailbox);
+      if (!peer.outbox->send({frame->data.data(), frame->size})) return false;
+      pool_.give_back(std::move(frame));
+    }
+  } catch (const Error& error) {
+    on_failure(peer, error);
+  }
+  peer.backlog.clear();
+  return true;
+}
+
+/// Sends what is ready. True if only an event can give the peer more to do.
+bool Streams::serve(Peer& peer) {
+  const bool has_transfers = peer.transfers_posted < peer.transfers.size() && !peer.failure;
+  // Transfers raise no event at their target. A frame now and then keeps a target that waits in the
+  // host polling, or its progress thread would have to share the core with that wait.
+  if (has_transfers && now_ - peer.last_sent > kLinger / 3 && network_->endpoint().traits().software) {
+    send_soon(peer);
+  }
+  if (peer.due) send(peer);
+  bool done = transmit(peer);
+  if (has_transfers && !peer.failure) {
+    try {
+      done &= network_->post_transfers(peer);
+    } catch (const Error& error) {
+      on_failure(peer, error);
+    }
+  }
+  return done && !peer.open && peer.resume_at == 0;
+}
+
+void Streams::serve_active() {
+  if (receiver_unfinished_) receiver_unfinished_ = receiver_.resume();
+  // By index, since serving one peer may activate another.
+  for (std::size_t i = 0; i < active_.size();) {
+    Peer& peer = *active_[i];
+    if (peer.resume_at != 0) execute_held(peer);
+    if (serve(peer)) {
+      peer.active = false;
+      active_[i] = active_.back();
+      active_.pop_back();
+    } else {
+      ++i;
+    }
+  }
+}
+
+void Streams::sweep() {
+  for (Peer* peer : active_) peer->due = peer->open != nullptr;
+  last_sweep_ = now_;
+  serve_active();
+}
+
+void Streams::on_failure(Peer& peer, const Error& error) {
+  if (peer.failure) return;
+  peer.failure = error;
+  peer.held.clear();
+  peer.resume_at = 0;
+  note_traffic(now_);
+}
+
+bool Streams::poll(Time now) {
+  now_ = now;
+  bool arrived = false;
+  for (Ring& ring : node_.mailbox().rings()) {
+    for (int i = 0; i < kRingQuantum && ring.has_message(); ++i) {
+      const Bytes frame = ring.front();
+      on_frame(frame);
+      ring.pop(frame);
+      arrived = true;
+    }
+  }
+  if (arrived) serve_active();  // Answer neighbours before the provider takes its time.
+  if (network_) arrived |= network_->poll();
+
+  if (arrived) {
+    note_traffic(now_);
+  } else if (last_traffic() != Time{} && now - last_traffic() > kLinger) {
+    last_traffic_.store(Time{}, std::memory_order_relaxed);
+  }
+  if (unfinished()) now - last_sweep_ > kSweepGap ? sweep() : serve_active();
+  return arrived;
+}
+
+void Streams::handle(std::span<const fabric::Event> events, Time now) {
+  note_traffic(now);
+  network_->handle(events);
+  serve_active();
+}
+
+void Streams::on_frame(Bytes frame) {
+  const auto header = frame.size() >= sizeof(FrameHeader) ? load<FrameHeader>(frame.data()) : FrameHeader{};
+  const bool has_hello = (header.flags & FrameHeader::kHello) != 0;
+  if (frame.size() < sizeof header + (has_hello ? sizeof(Hello) : 0) || header.to != node_.card().id) {
+    counters.add(Counter::dropped_frames);
+    return;
+  }
+  if (last_sender_ == nullptr || last_sender_->card.id != header.from) last_sender_ = &peer_with(header.from);
+  Peer& peer = *last_sender_;
+  if (has_hello) {
+    const auto hello = load<Hello>(frame.data() + sizeof header);
+    connect(hello.card, hello.name);
+  }
+  const std::uint64_t number = widen(header.number, peer.executed);
+  if (peer.failure || number <= peer.executed) {
+    counters.add(Counter::dropped_frames);
+  } else if (number != peer.executed + 1 || !execute(peer, frame)) {
+    // Two threads reading one queue can reorder frames even where the provider does not.
+    peer.held.try_emplace(number, frame.begin(), frame.end());
+  } else if (!peer.held.empty()) {
+    execute_held(peer);
+  }
+}
+
+/// False if the receiver could not finish the frame.
+bool Streams::execute(Peer& peer, Bytes frame) {
+  const auto header = load<FrameHeader>(frame.data());
+  std::size_t done = std::exchange(peer.resume_at, 0);
+  if (done == 0) done = sizeof header + ((header.flags & FrameHeader::kHello) != 0 ? sizeof(Hello) : 0);
+  if (done < frame.size()) {
+    done += receiver_.execute(peer, frame.subspan(done));
+    receiver_unfinished_ = receiver_.resume();
+  }
+  if (peer.failure) return true;
+  if (done < frame.size()) {
+    peer.resume_at = done;
+    activate(peer);
+    return false;
+  }
+  ++peer.executed;
+  // Only now, because the replies to the acknowledged frames were among these records.
+  peer.acked = widen(header.ack, peer.acked);
+  peer.credits.acknowledge(peer.acked);
+  if ((header.flags & FrameHeader::kAckWanted) != 0) send_soon(peer);
+  return true;
+}
+
+void Streams::execute_held(Peer& peer) {
+  while (auto next = peer.held.extract(peer.executed + 1)) {
+    if (!execute(peer, next.mapped())) {
+      peer.held.insert(std::move(next));
+      return;
+    }
+    note_traffic(now_);
+  }
+}
+
+}  // namespace transom::progress

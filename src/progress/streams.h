@@ -1,0 +1,114 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "progress/network.h"
+#include "progress/node.h"
+#include "progress/peer.h"
+
+namespace transom::progress {
+
+/// The layer that gives records their meaning. It is called under the engine's lock, on any thread,
+/// and never blocks.
+class Receiver {
+ public:
+  /// Executes records in order, and gives the bytes that it has dealt with. The rest, and all that
+  /// the peer sends after it, is offered again later.
+  virtual std::size_t execute(Peer& from, Bytes records) = 0;
+  /// Takes up work that had to be put off. True if some is still left.
+  virtual bool resume() = 0;
+
+ protected:
+  ~Receiver() = default;
+};
+
+/// The ordered, acknowledged stream of frames to and from each peer, and the transfers beside it.
+/// Nothing here blocks. Guarded by the engine's lock.
+class Streams final : private Network::Listener {
+ public:
+  Streams(Node& node, Receiver& receiver) noexcept : node_(node), receiver_(receiver) {}
+  Streams(const Streams&) = delete;
+  Streams& operator=(const Streams&) = delete;
+  ~Streams();
+
+  void open_network(const Settings& settings);
+  [[nodiscard]] Network* network() const noexcept { return network_.get(); }
+
+  [[nodiscard]] Peer* find(ProcessId id) const noexcept;
+  /// `name` is empty if the provider is not needed to reach the peer.
+  Peer& connect(const Card& card, const fabric::Name& name);
+
+  /// Room for a record in the peer's open frame, whose number is `peer.open_number` afterwards.
+  /// The frame leaves when it is full, on request, or after a short while.
+  std::byte* append(Peer& peer, std::size_t bytes) {
+    if (!peer.open || peer.open->size + bytes > peer.payload + kFrameOverhead) open_next(peer);
+    return peer.open->data.data() + std::exchange(peer.open->size, peer.open->size + bytes);
+  }
+
+  /// Sends the open frame, if there is one.
+  void send(Peer& peer);
+  /// Sends a frame at the end of this poll, or of the next.
+  void send_soon(Peer& peer);
+  /// Makes sure that the next frame sent will bring the ack for frame `number`. False if one is
+  /// already on its way, and nothing needs to be sent.
+  bool want_ack(Peer& peer, std::uint64_t number);
+
+  /// Gives the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
+  std::uint64_t submit(Peer& peer, Transfer transfer);
+
+  /// Fails all that is, or will be, aimed at the peer.
+  void on_failure(Peer& peer, const Error& error) override;
+
+  /// Receives and sends what can be. False if nothing arrived.
+  bool poll(Time now);
+  /// The same for events that a sleeping thread got.
+  void handle(std::span<const fabric::Event> events, Time now);
+  /// Has the receiver resume its work now.
+  void resume_receiver() {
+    receiver_unfinished_ = true;
+    serve_active();
+  }
+  /// Sends all open frames.
+  void sweep();
+
+  /// True if there is work that no event will announce, such as a post that was pushed back.
+  [[nodiscard]] bool unfinished() const noexcept { return !active_.empty() || receiver_unfinished_; }
+
+  // Any thread may ask these.
+  /// When a frame or a transfer last came or went; the epoch if that was long ago.
+  [[nodiscard]] Time last_traffic() const noexcept { return last_traffic_.load(std::memory_order_relaxed); }
+  /// Changes whenever a mark may have been reached.
+  [[nodiscard]] std::uint64_t version() const noexcept { return version_.load(std::memory_order_relaxed); }
+
+ private:
+  Peer& peer_with(ProcessId id);
+  void open_next(Peer& peer);
+  void activate(Peer& peer);
+  bool transmit(Peer& peer);
+  bool serve(Peer& peer);
+  void serve_active();
+  void note_traffic(Time now) noexcept;
+
+  void on_frame(Bytes frame) override;
+  void on_room(Peer& peer) override { activate(peer); }
+  bool execute(Peer& peer, Bytes frame);
+  void execute_held(Peer& peer);
+
+  Node& node_;
+  Receiver& receiver_;
+  FramePool pool_;
+  std::unique_ptr<Network> network_;
+  std::unordered_map<ProcessId, std::unique_ptr<Peer>> peers_;
+  Peer* last_sender_ = nullptr;
+  std::vector<Peer*> active_;
+  bool receiver_unfinished_ = false;
+  Time now_;
+  Time last_sweep_;
+  std::atomic<Time> last_traffic_{};
+  std::atomic<std::uint64_t> version_{0};
+};
+
+}  // namespace transom::progress

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <thread>
+
+#include "base/clock.h"
+
+namespace transom::progress {
+
+/// Serves peers while the application does not. It shares the application's core, so it never spins.
+///
+/// While an application thread polls, this one naps on a timer: were it asleep on the source of
+/// traffic, each arrival would cost a context switch.
+class ProgressThread {
+ public:
+  struct Duties {
+    /// True if an application thread is polling now.
+    std::function<bool()> attended;
+    /// Does what there is to do, then sleeps until there is more.
+    std::function<void()> serve;
+    /// Ends that sleep.
+    std::function<void()> wake;
+  };
+
+  explicit ProgressThread(Duties duties);
+  ProgressThread(const ProgressThread&) = delete;
+  ProgressThread& operator=(const ProgressThread&) = delete;
+  ~ProgressThread();
+
+ private:
+  void run() const;
+
+  Duties duties_;
+  std::atomic<bool> stopping_{false};
+  std::thread thread_;
+};
+
+}  // namespace transom::progress

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "base/bytes.h"
+#include "fabric/types.h"
+#include "mr/arena.h"
+
+namespace transom::progress {
+
+/// Changes with any record that travels between ranks, here or in osc/records.h.
+inline constexpr std::uint32_t kWireVersion = 1;
+
+/// Names a process. It is random and reaches others only through the host MPI, so a frame that
+/// carries its receiver's id does not come from a stranger. Never logged.
+enum class ProcessId : std::uint64_t {};
+
+/// What a process tells the others about itself.
+struct Card {
+  ProcessId id{};
+  std::int32_t world_rank = 0;
+  std::uint32_t unused = 0;
+  std::uint64_t host_id = 0;
+  FixedText<48> host;
+  mr::ArenaName arena;
+  mr::Place mailbox;
+};
+static_assert(sizeof(Card) == 104 && std::has_unique_object_representations_v<Card>);
+
+/// Starts every frame. Records follow, which only the layer above understands.
+struct FrameHeader {
+  static constexpr std::uint32_t kAckWanted = 1;
+  static constexpr std::uint32_t kHello = 2;
+
+  ProcessId to;
+  ProcessId from;
+  std::uint32_t number;  ///< Low half of the frame's number. The first is 1.
+  std::uint32_t ack;     ///< Low half of the last frame executed. Its replies are here or earlier.
+  std::uint32_t flags;
+  std::uint32_t unused;
+};
+static_assert(sizeof(FrameHeader) == 32);
+
+/// Follows the header of a first frame, so that a target never has to look an origin up.
+struct Hello {
+  Card card;
+  fabric::Name name;
+};
+static_assert(sizeof(Hello) % 8 == 0);
+
+/// The number nearest to `near` that ends in `low`.
+constexpr std::uint64_t widen(std::uint32_t low, std::uint64_t near) noexcept {
+  return near + static_cast<std::int32_t>(low - static_cast<std::uint32_t>(near));
+}
+
+/// A frame may exceed its payload by this much: its header, a hello, and a record's description.
+inline constexpr std::size_t kFrameOverhead = 3 * kKiB;
+/// The payload of a frame that fits a ring, and the eager size of most providers.
+inline constexpr std::size_t kSmallPayload = 12 * kKiB;
+/// The payload where each message costs a system call.
+inline constexpr std::size_t kLargePayload = 64 * kKiB;
+
+}  // namespace transom::progress

@@ -1,0 +1,99 @@
+// transom-run: sets up the environment that puts Transom into an MPI program, then becomes the program.
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace transom {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kExitUsage = 2;
+constexpr int kExitCannotRun = 126;
+constexpr int kExitNotFound = 127;
+
+constexpr std::string_view kUsage =
+    "Usage: LAUNCHER [OPTION...] transom-run [--] PROGRAM [ARGUMENT...]\n"
+    "Runs an MPI program with Transom serving its one-sided calls.\n"
+    "\n"
+    "  --help     print this text\n"
+    "  --version  print the version, and the MPI that it was built for\n"
+    "\n"
+    "Example: mpirun -n 64 transom-run ./app\n";
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Found from this program's own place, so that an installation can be moved.
+fs::path installed(const fs::path& below_libdir) {
+  const fs::path libdir = fs::path(TRANSOM_LIBDIR)
+                              .lexically_normal()
+                              .lexically_relative(fs::path(TRANSOM_BINDIR).lexically_normal());
+  fs::path file =
+      (fs::read_symlink("/proc/self/exe").parent_path() / libdir / below_libdir).lexically_normal();
+  if (!fs::exists(file)) fail(Errc::setup, file.string(), " is missing; has `make install` been run?");
+  return file;
+}
+
+void prepare_environment() {
+  // This variable replaces Open MPI's search path, so the usual folders must stay in it.
+  std::string path = variable("OMPI_MCA_mca_base_component_path");
+  if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
+  path = concat(installed("transom/mca_osc_transom.so").parent_path().string(), ':', path);
+  ::setenv("OMPI_MCA_mca_base_component_path", path.c_str(), 1);
+  // Named alone, so that Open MPI stops rather than falls back if the component does not load.
+  ::setenv("OMPI_MCA_osc", "transom", 1);
+}
+
+int run(char** command) {
+  const std::string_view first = *command != nullptr ? *command : "";
+  if (first == "--help" || first == "-h") {
+    std::cout << kUsage;
+    return EXIT_SUCCESS;
+  }
+  if (first == "--version") {
+    std::cout << "transom-run " PACKAGE_VERSION " for " TRANSOM_HOST_NAME "\n";
+    return EXIT_SUCCESS;
+  }
+  if (first == "--") {
+    ++command;
+  } else if (first.starts_with('-')) {
+    std::cerr << "transom-run: unknown option " << first
+              << "; the launcher's options go before transom-run\n";
+    return kExitUsage;
+  }
+  if (*command == nullptr) {
+    std::cerr << kUsage;
+    return kExitUsage;
+  }
+
+  prepare_environment();
+  ::execvp(*command, command);
+  // mpirun looks in the working directory too.
+  if (errno == ENOENT) ::execv(*command, command);
+  const int status = errno == ENOENT ? kExitNotFound : kExitCannotRun;
+  std::cerr << concat("transom-run: cannot run ", *command, ": ", system_error_text(), '\n');
+  return status;
+}
+
+}  // namespace
+}  // namespace transom
+
+int main(int /*argc*/, char** argv) {
+  try {
+    return transom::run(argv + 1);
+  } catch (const std::exception& error) {
+    std::cerr << "transom-run: " << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}
