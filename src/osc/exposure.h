@@ -31,7 +31,7 @@ struct Exposure {
   };
 
   [[nodiscard]] bool holds(const Run& run) const noexcept {
-    if (attachments) return attachments->hold(run);
+    if (attachments) return attachments->hold(run) || allocated->hold(run);
     if (run.count == 1) return within(run.offset, run.length, size);
     const auto bounds = run.bounds();
     return bounds && within(bounds->begin, bounds->bytes(), size);
@@ -44,6 +44,9 @@ struct Exposure {
 
   // Dynamic windows.
   std::optional<Attachments> attachments;
+  /// The memory of the process's allocated windows counts as attached. gfortran has OpenCoarrays
+  /// allocate a window for a coarray's component, and then reach it through the dynamic window.
+  const Attachments* allocated = nullptr;
   SlotTable<Leased> leases;
 
   // Passive target.

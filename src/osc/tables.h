@@ -51,6 +51,7 @@ struct Tables {
   SlotTable<Answers*> answers;
   SlotTable<Read> reads;
   std::vector<Selections> selections;
+  Attachments allocated;  ///< The memory of all allocated windows.
 };
 
 }  // namespace transom::osc

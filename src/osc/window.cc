@@ -49,7 +49,10 @@ Part Window::expose(const WindowSpec& spec) {
 
   const Lock lock = engine().lock();
   if (team_->network() != nullptr && exposure_.size != 0) register_memory();
-  handle_ = origin_.runtime.tables().exposures.insert(&exposure_);
+  Tables& tables = origin_.runtime.tables();
+  exposure_.allocated = &tables.allocated;
+  if (flavor_ == Flavor::allocate) tables.allocated.attach(exposure_.base, exposure_.size);
+  handle_ = tables.exposures.insert(&exposure_);
   return {.dynamic = flavor_ == Flavor::dynamic,
           .window = handle_,
           .base = exposure_.base,
@@ -78,6 +81,7 @@ void Window::register_memory() {
 void Window::withdraw() noexcept {
   Runtime& runtime = origin_.runtime;
   const Lock lock = engine().lock();
+  if (flavor_ == Flavor::allocate && handle_ != Handle::none) runtime.tables().allocated.detach(exposure_.base);
   runtime.tables().exposures.erase(handle_);
   for (const auto& target : contacted_) {
     runtime.tables().answers.erase(target->handle);
