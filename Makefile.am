@@ -1,7 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include
-AM_CFLAGS = $(WARNINGS) -pthread -fvisibility=hidden
+AM_CFLAGS = $(WARNINGS) $(SANITIZE) -pthread -fvisibility=hidden
 AM_CXXFLAGS = $(AM_CFLAGS) -fvisibility-inlines-hidden
 
 include_HEADERS = include/transom.h
@@ -42,22 +42,52 @@ libcore_la_SOURCES = \
 	src/osc/window.h
 
 libhost_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(PMIX_CPPFLAGS)
-libhost_la_LIBADD = libcore.la $(MPI_LIBS)
+libhost_la_LIBADD = libcore.la
 libhost_la_SOURCES = \
-	src/host/basic_types.cc src/host/basic_types.h src/host/contents.cc src/host/contents.h \
-	src/host/datatypes.cc src/host/datatypes.h src/host/errors.cc src/host/errors.h src/host/hints.cc \
-	src/host/hints.h src/host/pmix.cc src/host/pmix.h src/host/process.cc src/host/process.h \
-	src/host/requests.cc src/host/requests.h src/host/window.cc src/host/window.h
+	src/host/basic_types.cc src/host/basic_types.h src/host/calls.h src/host/contents.cc \
+	src/host/contents.h src/host/datatypes.cc src/host/datatypes.h src/host/errors.cc src/host/errors.h \
+	src/host/hints.cc src/host/hints.h src/host/pmix.cc src/host/pmix.h src/host/process.cc \
+	src/host/process.h src/host/requests.cc src/host/requests.h src/host/window.cc src/host/window.h
 
 # Never unloaded: the host keeps our attribute callbacks.
-HOST_LDFLAGS = -Wl,-z,defs -Wl,-z,nodelete
+MODULE_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
+
+if COMPONENT
 
 pkglib_LTLIBRARIES = mca_osc_transom.la
 mca_osc_transom_la_CPPFLAGS = $(libhost_la_CPPFLAGS) -include config.h
-mca_osc_transom_la_LDFLAGS = -module -avoid-version $(HOST_LDFLAGS)
-mca_osc_transom_la_LIBADD = libhost.la
+mca_osc_transom_la_LDFLAGS = $(MODULE_LDFLAGS)
+mca_osc_transom_la_LIBADD = libhost.la $(MPI_LIBS)
 mca_osc_transom_la_SOURCES = \
 	src/host/ompi/bridge.h src/host/ompi/calls.cc src/host/ompi/component.c src/host/ompi/lifecycle.cc
+
+else
+
+lib_LTLIBRARIES = libtransom.la
+libtransom_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) -include config.h
+# Not instrumented: it is preloaded into programs that have no sanitizer, too.
+libtransom_la_CFLAGS = $(WARNINGS) -pthread -fvisibility=hidden
+libtransom_la_LIBADD = -ldl
+libtransom_la_SOURCES = \
+	src/host/shim/entries.h src/host/shim/loader.c src/host/shim/loader.h src/host/shim/shim.c
+
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = transom.pc
+
+# Not linked to an MPI: it takes the one that the program has loaded.
+pkglib_LTLIBRARIES = interposer.la
+interposer_la_CPPFLAGS = $(libhost_la_CPPFLAGS)
+interposer_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,lazy
+interposer_la_LIBADD = libhost.la
+interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/handles.cc src/host/pmpi/handles.h \
+	src/host/pmpi/lifecycle.cc src/host/pmpi/module.h src/host/pmpi/requests.cc src/host/pmpi/windows.cc
+if MPICH
+interposer_la_SOURCES += src/host/pmpi/cvars.cc src/host/pmpi/cvars.h src/host/pmpi/mpich.cc
+else
+interposer_la_SOURCES += src/host/pmpi/openmpi.cc
+endif
+
+endif
 
 bin_PROGRAMS = transom-run
 transom_run_CPPFLAGS = $(AM_CPPFLAGS) -include config.h -DTRANSOM_BINDIR='"$(bindir)"' -DTRANSOM_LIBDIR='"$(libdir)"'

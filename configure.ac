@@ -40,6 +40,16 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warni
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
+AC_ARG_ENABLE([sanitizer],
+  [AS_HELP_STRING([--enable-sanitizer=LIST], [instrument the code: address,undefined or thread])])
+AS_CASE([$enable_sanitizer],
+  [""|no], [],
+  [yes], [AC_MSG_ERROR([--enable-sanitizer needs a value: address,undefined or thread])],
+  [SANITIZE="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+# ThreadSanitizer does not model fences, and GCC warns of each. Ours order accesses between processes.
+AS_CASE([$enable_sanitizer], [*thread*], [SANITIZE="$SANITIZE -Wno-tsan"])
+AC_SUBST([SANITIZE])
+
 # Only their headers: both libraries are found at run time, so that the host MPI's copies are used.
 TRANSOM_HEADERS([FABRIC], [libfabric], [rdma/fabric.h], [libfabric-dev])
 TRANSOM_HEADERS([PMIX], [pmix], [pmix.h], [libpmix-dev])
@@ -49,5 +59,5 @@ AC_CHECK_HEADER([catch2/catch.hpp], [have_catch2=yes],
   [AC_MSG_WARN([Catch2 2 is missing (Debian: catch2), so the unit tests will not be built])], [ ])
 AM_CONDITIONAL([HAVE_CATCH2], [test "$have_catch2" = yes])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile transom.pc])
 AC_OUTPUT

@@ -18,6 +18,7 @@ enum class Errc : std::uint8_t {
   assertion,
   attach,
   buffer,
+  communicator,
   count,
   displacement,
   flavor,

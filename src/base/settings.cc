@@ -98,6 +98,8 @@ constexpr std::array kTable{
 
 std::string Setting::variable() const { return "TRANSOM_" + mapped(name, ::toupper); }
 
+std::string Setting::description() const { return concat(help, " (", allowed, "). Also ", variable(), "."); }
+
 std::string Setting::from_environment() const {
   const char* value = std::getenv(variable().c_str());
   return value != nullptr && *value != '\0' ? value : fallback;

@@ -36,6 +36,7 @@ struct Setting {
 
   /// TRANSOM_NAME.
   [[nodiscard]] std::string variable() const;
+  [[nodiscard]] std::string description() const;
   /// The variable's value, or the default where it is unset or empty.
   [[nodiscard]] std::string from_environment() const;
   /// Throws, naming the setting, the value and what is allowed.

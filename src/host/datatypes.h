@@ -11,6 +11,13 @@
 
 namespace transom::host {
 
+/// Spreads MPI handles, which are integers or pointers, over 2^bits slots.
+template <class MpiHandle>
+std::size_t slot_of(MpiHandle handle, int bits) noexcept {
+  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  return kGoldenRatio * std::hash<MpiHandle>()(handle) >> (64 - bits);
+}
+
 /// Finds the layout of a datatype. Thread-safe.
 ///
 /// A derived datatype is flattened at its first use, and the layout hangs on it as an attribute:
@@ -35,7 +42,7 @@ class Datatypes {
 
   /// The slot that has the named datatype, or else an empty one.
   Slot& slot_for(MPI_Datatype type) noexcept {
-    std::size_t index = std::hash<MPI_Datatype>{}(type)*0x9e3779b97f4a7c15 >> (64 - kSlotBits);
+    std::size_t index = slot_of(type, kSlotBits);
     while (named_[index].type != type && named_[index].layout) index = (index + 1) % named_.size();
     return named_[index];
   }

@@ -35,6 +35,7 @@ int mpi_code(Errc code) noexcept {
     case Errc::assertion: return MPI_ERR_ASSERT;
     case Errc::attach: return MPI_ERR_RMA_ATTACH;
     case Errc::buffer: return MPI_ERR_BUFFER;
+    case Errc::communicator: return MPI_ERR_COMM;
     case Errc::count: return MPI_ERR_COUNT;
     case Errc::displacement: return MPI_ERR_DISP;
     case Errc::flavor: return MPI_ERR_RMA_FLAVOR;

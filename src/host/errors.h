@@ -10,6 +10,14 @@ namespace transom::host {
 /// Throws if the host's `call` did not succeed.
 void check(int result, const char* call);
 
+/// An output argument, which must not be null.
+template <class Value>
+Value& output(Value* pointer) {
+  if (pointer == nullptr) [[unlikely]]
+    fail(Errc::argument, "an output argument is null");
+  return *pointer;
+}
+
 /// The standard's class for misuse, and one of Transom's own codes for a failure.
 int mpi_code(Errc code) noexcept;
 

@@ -39,6 +39,7 @@ Hints::Hints(MPI_Info info)
              {"mpi_accumulate_granularity", "0", is_number},
              {"same_size", "false", is_boolean},
              {"same_disp_unit", "false", is_boolean},
+             {"mpi_memory_alloc_kinds", "mpi,system", nullptr},
              {"transom_provider", "", nullptr}} {
   update(info);
 }

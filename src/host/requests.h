@@ -27,7 +27,9 @@ class Requests {
   bool progress() noexcept {
     if (!any_.load(std::memory_order_relaxed)) return runtime_.engine().assist();
     const bool arrived = runtime_.engine().poll();
-    return finish_ready() || arrived;
+    if (finish_ready() || arrived) return true;
+    if (++idle_polls_ % kIdlePolls == 0) pause();
+    return false;
   }
 
   /// False if none was ready.
@@ -37,11 +39,18 @@ class Requests {
   struct Pending {
     osc::Request request;
     void* token;
+    Time issued;
   };
+  static constexpr unsigned kIdlePolls = 64;
+
+  /// Yields the core, and reports the oldest request if it is taking long.
+  void pause() noexcept;
 
   osc::Runtime& runtime_;
   Finish finish_;
   std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
+  Time quiet_until_;              ///< Likewise.
+  std::atomic<unsigned> idle_polls_{0};
   std::atomic<bool> any_{false};
   std::atomic<std::uint64_t> version_seen_{0};  ///< Of the streams; zero asks for a new look.
 };

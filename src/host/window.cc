@@ -39,6 +39,15 @@ const osc::WindowSpec& with_hints(osc::WindowSpec& spec, const Hints& hints) {
 
 }  // namespace
 
+osc::Flavor flavor_of(int mpi_flavor) noexcept {
+  switch (mpi_flavor) {
+    case MPI_WIN_FLAVOR_CREATE: return osc::Flavor::create;
+    case MPI_WIN_FLAVOR_ALLOCATE: return osc::Flavor::allocate;
+    case MPI_WIN_FLAVOR_SHARED: return osc::Flavor::shared;
+    default: return osc::Flavor::dynamic;
+  }
+}
+
 /// Creation is collective on the user's communicator, so it needs no duplicate, of which hosts have few.
 class Window::Communicator final : public osc::Communicator {
  public:
@@ -73,15 +82,11 @@ Window::Window(Process& process, const Communicator& communicator, MPI_Info info
   hints_.note_created(core_.team().provider());
 }
 
-Window::~Window() {
-  int finalized = 0;
-  PMPI_Finalized(&finalized);
-  if (finalized == 0 && group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
-}
-
 void Window::close() {
   core_.close();
   process_.requests.finish_ready();
+  // Not left to the destructor, which for a leaked window runs after the host has ended.
+  if (group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
 }
 
 osc::Buffer Window::predefined(Remote target) {

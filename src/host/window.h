@@ -26,14 +26,13 @@ struct Remote {
   MPI_Datatype type;
 };
 
+osc::Flavor flavor_of(int mpi_flavor) noexcept;
+
 /// A window in MPI's terms: turns handles and constants into the core's types. Both adapters call it.
 class Window {
  public:
   /// Collective.
   Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec);
-  Window(const Window&) = delete;
-  Window& operator=(const Window&) = delete;
-  ~Window();
 
   [[nodiscard]] osc::Window& core() noexcept { return core_; }
   [[nodiscard]] Hints& hints() noexcept { return hints_; }

@@ -19,6 +19,7 @@ struct Whole {
 }  // namespace
 
 void WindowSpec::check() const {
+  if (failure) throw Error(*failure);
   if (size < 0) fail(Errc::size, "the window's size is negative: ", size);
   if (disp_unit <= 0) fail(Errc::displacement, "the displacement unit is not positive: ", disp_unit);
   if (flavor == Flavor::create && base == nullptr && size != 0) {

@@ -18,8 +18,9 @@ struct WindowSpec {
   std::int64_t disp_unit = 1;
   bool page_per_rank = false;  ///< MPI's alloc_shared_noncontig.
   progress::WindowName name = [] { return std::string(); };
+  std::shared_ptr<const Error> failure{};  ///< Of this rank's host, which the others must hear of.
 
-  /// Throws if the arguments are wrong.
+  /// Throws if there is a failure, or if the arguments are wrong.
   void check() const;
 };
 

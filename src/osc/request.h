@@ -18,6 +18,8 @@ class Request {
   explicit Request(Target& target);
 
   [[nodiscard]] bool pending() const noexcept { return target_ != nullptr; }
+  /// The request is pending.
+  [[nodiscard]] const progress::Peer& peer() const noexcept { return *target_->peer; }
 
   /// True once the request is complete, or has failed and set `error`. Needs the engine's lock.
   bool test(std::optional<Error>& error);

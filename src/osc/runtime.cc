@@ -16,6 +16,7 @@ Runtime::Runtime(Settings settings, Host host)
 
 Runtime::~Runtime() {
   engine_.stop_threads();
+  engine_.drain();
   log(LogLevel::info, "counters", counters.fields());
 }
 

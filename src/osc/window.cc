@@ -81,7 +81,8 @@ void Window::register_memory() {
 void Window::withdraw() noexcept {
   Runtime& runtime = origin_.runtime;
   const Lock lock = engine().lock();
-  if (flavor_ == Flavor::allocate && handle_ != Handle::none) runtime.tables().allocated.detach(exposure_.base);
+  if (flavor_ == Flavor::allocate && handle_ != Handle::none)
+    runtime.tables().allocated.detach(exposure_.base);
   runtime.tables().exposures.erase(handle_);
   for (const auto& target : contacted_) {
     runtime.tables().answers.erase(target->handle);

@@ -13,6 +13,8 @@ constexpr Duration kAttentionSpan = 30us;
 constexpr Duration kLongestSleep = 20ms;
 constexpr Duration kShortestSleep = 50us;
 constexpr Duration kNudgeInterval = 20us;
+/// A peer that has ended takes no more frames, and nothing says so.
+constexpr Duration kDrainLimit = 1s;
 
 }  // namespace
 
@@ -57,6 +59,16 @@ void Engine::guarded(const Step& step) noexcept {
     failure_ = current_error();
     failure_->report();
   }
+}
+
+void Engine::drain() noexcept {
+  const Time deadline = Clock::now() + kDrainLimit;
+  const Lock held = lock();
+  guarded([&] {
+    for (streams_.sweep(); streams_.sending() && Clock::now() < deadline; std::this_thread::yield()) {
+      streams_.poll(Clock::now());
+    }
+  });
 }
 
 bool Engine::poll() noexcept {

@@ -31,6 +31,8 @@ class Engine {
   /// These start the progress thread for neighbours, and the endpoint with its thread, at most once.
   void serve_neighbours();
   Network& serve_network();
+  /// Waits a little for the last frames to leave, which a slower peer may still need.
+  void drain() noexcept;
   /// Leaves all work to application threads.
   void stop_threads() noexcept;
 

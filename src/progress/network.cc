@@ -44,15 +44,16 @@ Network::Network(const Settings& settings, int world_rank, FramePool& pool, List
       registry_(endpoint_, world_rank),
       pool_(pool),
       listener_(listener),
-      payload_(endpoint_.traits().stream ? kLargePayload : kSmallPayload) {
+      payload_(endpoint_.traits().stream ? kLargePayload : kSmallPayload),
+      // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
+      receives_(
+          std::min<std::size_t>(endpoint_.traits().stream ? 16 : 128, endpoint_.traits().receive_depth)) {
   const fabric::Traits& traits = endpoint_.traits();
   if (traits.message_bytes < payload_ + kFrameOverhead) {
     fail(Errc::setup, traits.provider, " sends at most ", traits.message_bytes, " bytes at once");
   }
   if (settings.keys == KeysChoice::provider) registry_.require_provider_keys();
-  // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
-  const std::size_t receives = std::min<std::size_t>(traits.stream ? 16 : 128, traits.receive_depth);
-  for (std::size_t i = 0; i < receives; ++i) unposted_receives_.push_back(pool_.take());
+  for (std::size_t i = 0; i < receives_; ++i) unposted_receives_.push_back(pool_.take());
   post_receives();
 }
 

@@ -35,6 +35,10 @@ class Network {
   [[nodiscard]] mr::Registry& registry() noexcept { return registry_; }
   [[nodiscard]] std::size_t payload() const noexcept { return payload_; }
 
+  [[nodiscard]] bool sending() const noexcept {
+    return postings_.size() + unposted_receives_.size() > receives_;
+  }
+
   /// Takes the frame, unless the provider pushes back. Throws if the peer cannot be reached.
   bool send(Peer& peer, FramePtr& frame);
 
@@ -69,6 +73,7 @@ class Network {
   FramePool& pool_;
   Listener& listener_;
   const std::size_t payload_;
+  const std::size_t receives_;
   SlotTable<Posting> postings_;
   std::vector<FramePtr> unposted_receives_;
   std::array<fabric::Event, fabric::Endpoint::kEventBatch> events_;

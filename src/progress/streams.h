@@ -77,6 +77,11 @@ class Streams final : private Network::Listener {
   /// True if there is work that no event will announce, such as a post that was pushed back.
   [[nodiscard]] bool unfinished() const noexcept { return !active_.empty() || receiver_unfinished_; }
 
+  /// True while a frame has not left this process.
+  [[nodiscard]] bool sending() const noexcept {
+    return !active_.empty() || (network_ && network_->sending());
+  }
+
   // Any thread may ask these.
   /// When a frame or a transfer last came or went; the epoch if that was long ago.
   [[nodiscard]] Time last_traffic() const noexcept { return last_traffic_.load(std::memory_order_relaxed); }

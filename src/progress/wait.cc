@@ -24,17 +24,16 @@ void Waiter::pause(Time now, bool worked) {
     next_host_poll_ = now + kHostPollGap;
   }
   if (waited >= warn_after_) {
-    report(waited);
+    Fields fields = wait_.peer != nullptr ? wait_.peer->fields() : Fields();
+    report_stall(fields.add("call", current_call).add("window", wait_.window()), waited, wait_.what);
     warn_after_ = 2 * waited;
   }
   if (!worked) std::this_thread::yield();
 }
 
-void Waiter::report(Duration waited) const {
-  Fields fields = wait_.peer != nullptr ? wait_.peer->fields() : Fields();
-  fields.add("call", current_call).add("window", wait_.window());
+void report_stall(Fields fields, Duration waited, const char* what) {
   fields.add("waited_s", std::round(10 * std::chrono::duration<double>(waited).count()) / 10);
-  log(LogLevel::warn, "stall", fields.add("hint", concat("still waiting for ", wait_.what)));
+  log(LogLevel::warn, "stall", fields.add("hint", concat("still waiting for ", what)));
 }
 
 }  // namespace transom::progress

@@ -18,6 +18,9 @@ struct Wait {
   const WindowName& window;
 };
 
+/// Logs a wait that goes on.
+void report_stall(Fields fields, Duration waited, const char* what);
+
 /// What a waiting thread does between polls, without the engine's lock.
 class Waiter {
  public:
@@ -27,8 +30,6 @@ class Waiter {
   void pause(Time now, bool worked);
 
  private:
-  void report(Duration waited) const;
-
   const Wait& wait_;
   Duration warn_after_;
   const std::function<void()>& drive_host_;

@@ -45,7 +45,13 @@ fs::path installed(const fs::path& below_libdir) {
   return file;
 }
 
+#ifdef TRANSOM_COMPONENT
+
 void prepare_environment() {
+  if (!variable("MPI_LOCALNRANKS").empty()) {
+    fail(Errc::setup,
+         "this Transom was built for Open MPI 4.1, but the launcher is Hydra, whose MPI would ignore it");
+  }
   // This variable replaces Open MPI's search path, so the usual folders must stay in it.
   std::string path = variable("OMPI_MCA_mca_base_component_path");
   if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
@@ -54,6 +60,20 @@ void prepare_environment() {
   // Named alone, so that Open MPI stops rather than falls back if the component does not load.
   ::setenv("OMPI_MCA_osc", "transom", 1);
 }
+
+#else
+
+void prepare_environment() {
+  const std::string library = installed("libtransom.so.0").string();
+  if (library.find_first_of(" :") != std::string::npos) {
+    fail(Errc::setup, "LD_PRELOAD cannot name ", library, ", which has a space or a colon in its path");
+  }
+  // Last, so that a preloaded profiler sees the program's calls first.
+  const std::string earlier = variable("LD_PRELOAD");
+  ::setenv("LD_PRELOAD", (earlier.empty() ? library : earlier + ':' + library).c_str(), 1);
+}
+
+#endif
 
 int run(char** command) {
   const std::string_view first = *command != nullptr ? *command : "";

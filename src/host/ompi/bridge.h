@@ -1,9 +1,11 @@
-/* Open MPI's internal headers are not valid C++, so component.c has them to itself. This is what it
+/* Most of Open MPI's internal headers are not valid C++, so component.c has them to itself. This is what it
  * and the C++ side offer each other. */
 #pragma once
 
-#include <mpi.h>
-#include <stddef.h>
+#include "ompi_config.h"
+/* That header comes first. */
+#include "mpi.h"
+#include "ompi/mca/osc/osc.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -43,49 +45,8 @@ void transom_destroy_window(void* window);
 const char* transom_hint_key(void* window, size_t index);
 const char* transom_set_hint(void* window, const char* key, const char* value);
 
-/* From calls.cc: the functions of an osc module. */
-
-int transom_shared_query(MPI_Win win, int rank, size_t* size, int* disp_unit, void* base);
-int transom_attach(MPI_Win win, void* base, size_t size);
-int transom_detach(MPI_Win win, const void* base);
-int transom_put(const void* origin, int count, MPI_Datatype type, int rank, ptrdiff_t disp, int target_count,
-                MPI_Datatype target_type, MPI_Win win);
-int transom_get(void* origin, int count, MPI_Datatype type, int rank, ptrdiff_t disp, int target_count,
-                MPI_Datatype target_type, MPI_Win win);
-int transom_accumulate(const void* origin, int count, MPI_Datatype type, int rank, ptrdiff_t disp,
-                       int target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win);
-int transom_get_accumulate(const void* origin, int count, MPI_Datatype type, void* result, int result_count,
-                           MPI_Datatype result_type, int rank, ptrdiff_t disp, int target_count,
-                           MPI_Datatype target_type, MPI_Op op, MPI_Win win);
-int transom_fetch_and_op(const void* origin, void* result, MPI_Datatype type, int rank, ptrdiff_t disp,
-                         MPI_Op op, MPI_Win win);
-int transom_compare_and_swap(const void* origin, const void* compare, void* result, MPI_Datatype type,
-                             int rank, ptrdiff_t disp, MPI_Win win);
-int transom_rput(const void* origin, int count, MPI_Datatype type, int rank, ptrdiff_t disp, int target_count,
-                 MPI_Datatype target_type, MPI_Win win, MPI_Request* request);
-int transom_rget(void* origin, int count, MPI_Datatype type, int rank, ptrdiff_t disp, int target_count,
-                 MPI_Datatype target_type, MPI_Win win, MPI_Request* request);
-int transom_raccumulate(const void* origin, int count, MPI_Datatype type, int rank, ptrdiff_t disp,
-                        int target_count, MPI_Datatype target_type, MPI_Op op, MPI_Win win,
-                        MPI_Request* request);
-int transom_rget_accumulate(const void* origin, int count, MPI_Datatype type, void* result, int result_count,
-                            MPI_Datatype result_type, int rank, ptrdiff_t disp, int target_count,
-                            MPI_Datatype target_type, MPI_Op op, MPI_Win win, MPI_Request* request);
-int transom_fence(int asserts, MPI_Win win);
-int transom_start(MPI_Group group, int asserts, MPI_Win win);
-int transom_complete(MPI_Win win);
-int transom_post(MPI_Group group, int asserts, MPI_Win win);
-int transom_wait(MPI_Win win);
-int transom_test(MPI_Win win, int* flag);
-int transom_lock(int lock_type, int rank, int asserts, MPI_Win win);
-int transom_unlock(int rank, MPI_Win win);
-int transom_lock_all(int asserts, MPI_Win win);
-int transom_unlock_all(MPI_Win win);
-int transom_sync(MPI_Win win);
-int transom_flush(int rank, MPI_Win win);
-int transom_flush_all(MPI_Win win);
-int transom_flush_local(int rank, MPI_Win win);
-int transom_flush_local_all(MPI_Win win);
+/* From calls.cc. Sets all functions but osc_free. */
+void transom_fill_module(ompi_osc_base_module_t* module);
 
 #ifdef __cplusplus
 }

@@ -1,13 +1,12 @@
 /* The MCA component osc/transom: all that touches Open MPI's internals. */
 
-#include "ompi_config.h"
+#include "host/ompi/bridge.h"
+/* That header comes first. */
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/ompi/bridge.h"
 #include "ompi/info/info.h"
-#include "ompi/mca/osc/osc.h"
 #include "ompi/request/request.h"
 #include "ompi/runtime/mpiruntime.h"
 #include "ompi/win/win.h"
@@ -143,38 +142,6 @@ static int free_window(ompi_win_t* win) {
   return OMPI_SUCCESS;
 }
 
-static const ompi_osc_base_module_t functions = {
-    .osc_win_shared_query = transom_shared_query,
-    .osc_win_attach = transom_attach,
-    .osc_win_detach = transom_detach,
-    .osc_free = free_window,
-    .osc_put = transom_put,
-    .osc_get = transom_get,
-    .osc_accumulate = transom_accumulate,
-    .osc_compare_and_swap = transom_compare_and_swap,
-    .osc_fetch_and_op = transom_fetch_and_op,
-    .osc_get_accumulate = transom_get_accumulate,
-    .osc_rput = transom_rput,
-    .osc_rget = transom_rget,
-    .osc_raccumulate = transom_raccumulate,
-    .osc_rget_accumulate = transom_rget_accumulate,
-    .osc_fence = transom_fence,
-    .osc_start = transom_start,
-    .osc_complete = transom_complete,
-    .osc_post = transom_post,
-    .osc_wait = transom_wait,
-    .osc_test = transom_test,
-    .osc_lock = transom_lock,
-    .osc_unlock = transom_unlock,
-    .osc_lock_all = transom_lock_all,
-    .osc_unlock_all = transom_unlock_all,
-    .osc_sync = transom_sync,
-    .osc_flush = transom_flush,
-    .osc_flush_all = transom_flush_all,
-    .osc_flush_local = transom_flush_local,
-    .osc_flush_local_all = transom_flush_local_all,
-};
-
 static char* set_hint(opal_infosubscriber_t* win, char* key, char* value) {
   return (char*)transom_set_hint(transom_window_of((MPI_Win)win), key, value);
 }
@@ -190,7 +157,8 @@ static int select_window(ompi_win_t* win, void** base, size_t size, int disp_uni
                          struct ompi_communicator_t* comm, struct opal_info_t* info, int flavor, int* model) {
   transom_module_t* module = malloc(sizeof *module);
   if (module == NULL) return MPI_ERR_NO_MEM;
-  *module = (transom_module_t){.super = functions};
+  *module = (transom_module_t){.super.osc_free = free_window};
+  transom_fill_module(&module->super);
   const int code =
       transom_open_window(win, base, size, disp_unit, comm, (MPI_Info)info, flavor, &module->window);
   if (code != MPI_SUCCESS) {

@@ -11,15 +11,6 @@ std::string variable(const Setting& setting) {
   return value != nullptr ? value : setting.from_environment();
 }
 
-osc::Flavor flavor_of(int flavor) {
-  switch (flavor) {
-    case MPI_WIN_FLAVOR_CREATE: return osc::Flavor::create;
-    case MPI_WIN_FLAVOR_ALLOCATE: return osc::Flavor::allocate;
-    case MPI_WIN_FLAVOR_SHARED: return osc::Flavor::shared;
-    default: return osc::Flavor::dynamic;
-  }
-}
-
 }  // namespace
 
 extern "C" {
@@ -29,7 +20,7 @@ int transom_describe_setting(size_t index, transom_setting* setting) {
   const Setting& row = setting_table()[index];
   static std::string help;
   static std::string value;
-  help = concat(row.help, " (", row.allowed, "). Also ", row.variable(), ".");
+  help = row.description();
   value = row.from_environment();
   *setting = {row.name, help.c_str(), value.c_str()};
   return 1;

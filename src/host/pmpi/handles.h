@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "host/window.h"
+
+namespace transom::host::pmpi {
+
+/// A window, and the values of the predefined attributes, which its shadow would get wrong.
+struct Served {
+  Served(Process& process, MPI_Comm comm, MPI_Info info, const osc::WindowSpec& spec, int mpi_flavor)
+      : window(process, comm, info, spec),
+        size(spec.size),
+        disp_unit(static_cast<int>(spec.disp_unit)),
+        flavor(mpi_flavor) {}
+
+  Window window;
+  MPI_Aint size;
+  int disp_unit;
+  int flavor;
+  int model = MPI_WIN_UNIFIED;
+};
+
+/// Owns the windows, and finds each by its shadow's handle. Thread-safe; finding takes no lock.
+class Handles {
+ public:
+  [[nodiscard]] Served* find(MPI_Win handle) noexcept {
+    for (Node* node = bucket(handle).load(std::memory_order_acquire); node != nullptr; node = node->next) {
+      if (node->handle.load(std::memory_order_acquire) == handle) return node->served;
+    }
+    return nullptr;
+  }
+
+  void insert(MPI_Win handle, std::unique_ptr<Served> served);
+  /// Calls `free_shadow`, during which the window can still be found, then destroys the window if
+  /// that has succeeded. Gives its code.
+  int erase(MPI_Win handle, const std::function<int()>& free_shadow);
+  void clear();
+
+ private:
+  /// Never freed, only reused, so that a search can always go on.
+  struct Node {
+    std::atomic<MPI_Win> handle{MPI_WIN_NULL};
+    Served* served = nullptr;
+    Node* next = nullptr;
+  };
+  static constexpr int kBucketBits = 10;
+
+  std::atomic<Node*>& bucket(MPI_Win handle) noexcept { return buckets_[slot_of(handle, kBucketBits)]; }
+
+  std::array<std::atomic<Node*>, std::size_t{1} << kBucketBits> buckets_{};
+  std::mutex mutex_;
+};
+
+inline constinit Handles handles;
+
+/// Raises MPI_ERR_WIN wherever the host would.
+int reject_handle(const char* call, MPI_Win handle) noexcept;
+
+/// Runs one MPI call on a window. An error goes to the window's handler.
+template <class Body>
+int serve(const char* call, MPI_Win handle, const Body& body) noexcept {
+  Served* served = handles.find(handle);
+  if (served == nullptr) [[unlikely]]
+    return reject_handle(call, handle);
+  const int code = guarded(call, &served->window.core(), [&] { body(served->window); });
+  if (code != MPI_SUCCESS) [[unlikely]]
+    PMPI_Win_call_errhandler(handle, code);
+  return code;
+}
+
+}  // namespace transom::host::pmpi

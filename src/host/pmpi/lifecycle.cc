@@ -1,0 +1,134 @@
+// The module's start and end.
+
+#include <atomic>
+#include <mutex>
+
+#include "host/pmpi/handles.h"
+#include "host/pmpi/module.h"
+
+namespace transom::host::pmpi {
+namespace {
+
+/// The world model counts as one, and so does each session.
+std::atomic<int> users{0};
+/// True on all ranks or on none, since it follows from a collective call.
+std::atomic<bool> whole_world_served{false};
+std::mutex self_mutex;
+MPI_Comm self = MPI_COMM_NULL;
+
+bool committed(MPI_Datatype type) {
+  const std::lock_guard lock(self_mutex);
+  return self == MPI_COMM_NULL || PMPI_Send(nullptr, 0, type, MPI_PROC_NULL, 0, self) == MPI_SUCCESS;
+}
+
+template <class Start>
+int start(const Start& start_host) {
+  prepare_host();
+  const int code = start_host();
+  if (code != MPI_SUCCESS) return code;
+  ++users;
+  register_settings();
+  Process::read_settings(setting_value);
+  return code;
+}
+
+template <class End>
+int end(const End& end_host) {
+  {
+    // It may belong to the session that is ending.
+    const std::lock_guard lock(self_mutex);
+    if (self != MPI_COMM_NULL) PMPI_Comm_free(&self);
+  }
+  if (users == 1) leave_progress_loop();
+  // Transom outlasts the host's end, which runs the program's callbacks and waits for the other ranks.
+  const int code = end_host();
+  if (code == MPI_SUCCESS && --users == 0) {
+    handles.clear();
+    Process::stop();
+  }
+  return code;
+}
+
+int init(int* argc, char*** argv) {
+  return start([&] { return real.Init(argc, argv); });
+}
+
+int init_thread(int* argc, char*** argv, int wanted, int* level) {
+  return start([&] { return real.Init_thread(argc, argv, wanted, level); });
+}
+
+int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
+  return start([&] { return real.Session_init(info, handler, session); });
+}
+
+int finalize() {
+  if (whole_world_served) prepare_finalize();
+  return end(real.Finalize);
+}
+
+int session_finalize(MPI_Session* session) {
+  return end([&] { return real.Session_finalize(session); });
+}
+
+int tool_init(int wanted, int* level) {
+  prepare_host();
+  const int code = real.T_init_thread(wanted, level);
+  if (code == MPI_SUCCESS) register_settings();
+  return code;
+}
+
+}  // namespace
+
+Process& process() {
+  return Process::start({setting_value, drive_host, finish_request, committed}, enter_progress_loop);
+}
+
+MPI_Comm private_self(MPI_Comm parent) {
+  const std::lock_guard lock(self_mutex);
+  if (self != MPI_COMM_NULL) return self;
+  constexpr int kTag = 0x7472;
+  int rank = 0;
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Group alone = MPI_GROUP_NULL;
+  check(PMPI_Comm_rank(parent, &rank), "MPI_Comm_rank");
+  check(PMPI_Comm_group(parent, &all), "MPI_Comm_group");
+  int code = PMPI_Group_incl(all, 1, &rank, &alone);
+  PMPI_Group_free(&all);
+  check(code, "MPI_Group_incl");
+  code = PMPI_Comm_create_group(parent, alone, kTag, &self);
+  PMPI_Group_free(&alone);
+  check(code, "MPI_Comm_create_group");
+  check(PMPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+  return self;
+}
+
+void note_communicator(MPI_Comm comm) {
+  int initialized = 0;
+  int finalized = 0;
+  int likeness = MPI_UNEQUAL;
+  if (whole_world_served) return;
+  PMPI_Initialized(&initialized);
+  PMPI_Finalized(&finalized);
+  if (initialized != 0 && finalized == 0) PMPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
+  if (likeness != MPI_UNEQUAL) whole_world_served = true;
+}
+
+void connect_lifecycle(transom_entries& entries) {
+  entries.Init = init;
+  entries.Init_thread = init_thread;
+  entries.Finalize = finalize;
+  entries.Session_init = session_init;
+  entries.Session_finalize = session_finalize;
+  entries.T_init_thread = tool_init;
+}
+
+extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_entries* host,
+                                                               transom_interface* interface) {
+  real = *host;
+  connect_lifecycle(interface->entries);
+  connect_windows(*interface);
+  connect_calls(interface->entries);
+  connect_host(interface->entries);
+}
+
+}  // namespace transom::host::pmpi

@@ -1,0 +1,61 @@
+// What the files of the interposition module offer each other.
+#pragma once
+
+#include <string>
+
+#include "host/process.h"
+#include "host/shim/entries.h"
+
+namespace transom::host::pmpi {
+
+/// The host's own versions of the entry points that Transom takes over.
+inline transom_entries real{};
+
+// Each fills in its entry points.
+void connect_windows(transom_interface& interface);
+void connect_calls(transom_entries& entries);
+
+// lifecycle.cc
+
+/// Starts the process, the first time.
+Process& process();
+
+/// A communicator of this process alone that returns its errors, made from `parent` the first time:
+/// a program that uses sessions has no MPI_COMM_SELF.
+MPI_Comm private_self(MPI_Comm parent);
+
+/// Called for each communicator on which a window has been created.
+void note_communicator(MPI_Comm comm);
+
+// requests.cc
+
+/// A request of the host's that follows `request`.
+MPI_Request wrap_request(osc::Request request, MPI_Win win);
+void finish_request(void* token, int code);
+/// For a thread that waits for such a request.
+int poll_request(void* token, MPI_Status* status);
+int wait_for_requests(int count, void** tokens, double timeout, MPI_Status* status);
+
+// mpich.cc or openmpi.cc: where the hosts differ.
+
+void connect_host(transom_entries& entries);
+/// Before the host starts.
+void prepare_host();
+/// Makes the settings known to the host, once it or its tool interface has started.
+void register_settings();
+std::string setting_value(const Setting& setting);
+void drive_host();
+/// Has the host's progress loop poll the engine, where that can be done.
+void enter_progress_loop();
+/// Before the host finalizes.
+void leave_progress_loop();
+/// Before MPI_Finalize, if all ranks are known to run Transom. Collective on MPI_COMM_WORLD.
+void prepare_finalize();
+/// The cheapest window of the host's. It gives a handle, with its name, attributes and error handler.
+int create_shadow(MPI_Comm self, MPI_Win* shadow);
+int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
+                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
+/// The C value of a predefined attribute key that Fortran has passed.
+int keyval_from_fortran(MPI_Fint keyval) noexcept;
+
+}  // namespace transom::host::pmpi

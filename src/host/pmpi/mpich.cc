@@ -1,0 +1,116 @@
+// MPICH, and the MPIs that share its ABI.
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <numeric>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+#include "host/pmpi/cvars.h"
+#include "host/pmpi/module.h"
+
+namespace transom::host::pmpi {
+namespace {
+
+// MPIX_Async_start, which is looked up at run time: only MPICH 4.3 and later have it.
+using AsyncPoll = int(void* thing);
+using AsyncStart = int(AsyncPoll* poll, void* state, int stream);
+constexpr int kAsyncGoesOn = 0;
+constexpr int kAsyncDone = 1;
+constexpr int kStreamNull = 0;
+
+std::atomic<bool> in_progress_loop{false};
+
+/// MPICH holds a lock here, so this must not call it, not even to finish a request.
+int assist(void* /*thing*/) {
+  if (!in_progress_loop.load(std::memory_order_relaxed)) return kAsyncDone;
+  Process::current()->runtime.engine().assist();
+  return kAsyncGoesOn;
+}
+
+/// MPICH 4.0's never polls a generalized request.
+int request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
+  if (Process* running = Process::current()) running->requests.progress();
+  return real.Request_get_status(request, flag, status);
+}
+
+bool runs_over_ucx() {
+  std::vector<char> version(MPI_MAX_LIBRARY_VERSION_STRING);
+  int length = 0;
+  PMPI_Get_library_version(version.data(), &length);
+  return std::string_view(version.data()).find("ch4:ucx") != std::string_view::npos;
+}
+
+}  // namespace
+
+void connect_host(transom_entries& entries) {
+  entries.Request_get_status = request_get_status;
+  connect_cvars(entries);
+}
+
+void prepare_host() {}
+
+void register_settings() {}
+
+std::string setting_value(const Setting& setting) { return cvar_value(setting); }
+
+void drive_host() {
+  // Testing a request that is not complete runs the progress loop, and leaves nothing behind.
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto query = [](void*, MPI_Status*) { return MPI_SUCCESS; };
+  const auto release = [](void*) { return MPI_SUCCESS; };
+  const auto cancel = [](void*, int) { return MPI_SUCCESS; };
+  if (PMPI_Grequest_start(query, release, cancel, nullptr, &request) != MPI_SUCCESS) return;
+  int done = 0;
+  PMPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  PMPI_Grequest_complete(request);
+  PMPI_Request_free(&request);
+}
+
+void enter_progress_loop() {
+  auto* start = reinterpret_cast<AsyncStart*>(::dlsym(RTLD_DEFAULT, "PMPIX_Async_start"));
+  if (start == nullptr) return;
+  in_progress_loop = true;
+  start(assist, nullptr, kStreamNull);
+}
+
+void leave_progress_loop() { in_progress_loop = false; }
+
+/// MPICH over UCX's TCP transport often hangs in MPI_Finalize, with or without Transom: a rank waits
+/// for the flush of a connection whose other end has gone on to the launcher's barrier. It does not
+/// if every connection has been used in both directions, and no rank starts to flush while another
+/// is still in an MPI call.
+void prepare_finalize() {
+  constexpr int kMostRanks = 128;  // Beyond that, connecting all pairs costs too much.
+  int size = 0;
+  PMPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size == 1 || size > kMostRanks || !runs_over_ucx()) return;
+  const std::vector<int> ones(size, 1);
+  std::vector<int> places(size);
+  std::iota(places.begin(), places.end(), 0);
+  std::vector<char> bytes(2 * places.size());
+  PMPI_Alltoallv(bytes.data(), ones.data(), places.data(), MPI_CHAR, &bytes[size], ones.data(), places.data(),
+                 MPI_CHAR, MPI_COMM_WORLD);
+  PMPI_Barrier(MPI_COMM_WORLD);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+}
+
+int create_shadow(MPI_Comm self, MPI_Win* shadow) {
+  // MPICH 4.0 aborts if it has no context id left for a window, but says so for a communicator.
+  MPI_Comm trial = MPI_COMM_NULL;
+  if (const int code = PMPI_Comm_dup(self, &trial); code != MPI_SUCCESS) return code;
+  PMPI_Comm_free(&trial);
+  void* base = nullptr;
+  return real.Win_allocate(0, 1, MPI_INFO_NULL, self, &base, shadow);
+}
+
+int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
+                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
+  return PMPIX_Grequest_start(query, free, cancel, poll_request, wait_for_requests, token, request);
+}
+
+int keyval_from_fortran(MPI_Fint keyval) noexcept { return keyval - 1; }
+
+}  // namespace transom::host::pmpi

@@ -1,0 +1,122 @@
+// Requests are the host's generalized requests, so its wait and test calls need no wrapping.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <mutex>
+
+#include "host/pmpi/handles.h"
+#include "host/pmpi/module.h"
+
+namespace transom::host::pmpi {
+namespace {
+
+struct State {
+  MPI_Win win;
+  MPI_Request request = MPI_REQUEST_NULL;
+  int code = MPI_SUCCESS;
+  std::atomic<bool> finished{false};
+  std::atomic<int> owners{2};  ///< The host, and Transom until it has finished the request.
+
+  void let_go() noexcept {
+    if (owners.fetch_sub(1) == 1) delete this;
+  }
+};
+
+/// Hosts raise a generalized request's error on MPI_COMM_WORLD or MPI_COMM_SELF, where it is fatal
+/// unless the program has said otherwise, but it belongs to the window. So from the failed query
+/// until that moment, those two have a handler that passes the error on.
+class Detour {
+ public:
+  static void lead_to(MPI_Win win) {
+    const std::lock_guard lock(mutex);
+    int initialized = 0;
+    PMPI_Initialized(&initialized);
+    if (destination != MPI_WIN_NULL || initialized == 0) return;
+    destination = win;
+    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+    PMPI_Comm_create_errhandler(pass_on, &handler);
+    for (std::size_t i = 0; i < saved.size(); ++i) {
+      PMPI_Comm_get_errhandler(communicator(i), &saved[i]);
+      PMPI_Comm_set_errhandler(communicator(i), handler);
+    }
+    PMPI_Errhandler_free(&handler);
+  }
+
+ private:
+  static MPI_Comm communicator(std::size_t index) { return index == 0 ? MPI_COMM_WORLD : MPI_COMM_SELF; }
+
+  static void pass_on(MPI_Comm* /*comm*/, int* code, ...) {
+    std::unique_lock lock(mutex);
+    MPI_Win win = std::exchange(destination, MPI_WIN_NULL);
+    if (win == MPI_WIN_NULL) return;
+    for (std::size_t i = 0; i < saved.size(); ++i) {
+      PMPI_Comm_set_errhandler(communicator(i), saved[i]);
+      PMPI_Errhandler_free(&saved[i]);
+    }
+    lock.unlock();
+    if (handles.find(win) != nullptr) PMPI_Win_call_errhandler(win, *code);
+  }
+
+  static inline std::mutex mutex;
+  static inline MPI_Win destination = MPI_WIN_NULL;
+  static inline std::array<MPI_Errhandler, 2> saved{};
+};
+
+int query(void* token, MPI_Status* status) {
+  const State& state = *static_cast<State*>(token);
+  status->MPI_SOURCE = MPI_ANY_SOURCE;
+  status->MPI_TAG = MPI_ANY_TAG;
+  PMPI_Status_set_elements(status, MPI_BYTE, 0);
+  PMPI_Status_set_cancelled(status, 0);
+  if (state.code != MPI_SUCCESS) Detour::lead_to(state.win);
+  return state.code;
+}
+
+int release(void* token) {
+  static_cast<State*>(token)->let_go();
+  return MPI_SUCCESS;
+}
+
+int cancel(void* /*token*/, int /*complete*/) { return MPI_SUCCESS; }
+
+}  // namespace
+
+MPI_Request wrap_request(osc::Request request, MPI_Win win) {
+  auto owner = std::make_unique<State>();
+  owner->win = win;
+  check(start_request(query, release, cancel, owner.get(), &owner->request), "MPI_Grequest_start");
+  MPI_Request handle = owner->request;
+  if (request.pending()) {
+    Process::current()->requests.add(std::move(request), owner.release());
+  } else {
+    finish_request(owner.release(), MPI_SUCCESS);
+  }
+  return handle;
+}
+
+void finish_request(void* token, int code) {
+  State& state = *static_cast<State*>(token);
+  state.code = code;
+  state.finished.store(true, std::memory_order_release);
+  PMPI_Grequest_complete(state.request);
+  state.let_go();
+}
+
+int poll_request(void* token, MPI_Status* /*status*/) {
+  if (static_cast<State*>(token)->finished.load(std::memory_order_acquire)) return MPI_SUCCESS;
+  Process& running = *Process::current();
+  running.requests.progress();
+  // MPICH drives nothing else while it waits for a generalized request.
+  running.runtime.engine().nudge();
+  return MPI_SUCCESS;
+}
+
+int wait_for_requests(int count, void** tokens, double /*timeout*/, MPI_Status* status) {
+  for (void* token : std::span(tokens, count)) {
+    while (!static_cast<State*>(token)->finished.load(std::memory_order_acquire)) poll_request(token, status);
+  }
+  return MPI_SUCCESS;
+}
+
+}  // namespace transom::host::pmpi

@@ -1,0 +1,162 @@
+// Creating and freeing windows, and the queries that a shadow would answer wrongly.
+
+#include <array>
+#include <limits>
+
+#include "host/pmpi/handles.h"
+#include "host/pmpi/module.h"
+
+namespace transom::host::pmpi {
+namespace {
+
+std::string name_of(MPI_Win handle) {
+  std::array<char, MPI_MAX_OBJECT_NAME + 1> name{};
+  int length = 0;
+  PMPI_Win_get_name(handle, name.data(), &length);
+  return name.data();
+}
+
+/// `base` is where to store the address of allocated memory.
+int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MPI_Comm comm, void* base,
+           MPI_Win* handle) noexcept {
+  int inter = 0;
+  if (const int code = PMPI_Comm_test_inter(comm, &inter); code != MPI_SUCCESS) return code;
+  MPI_Win shadow = MPI_WIN_NULL;
+  const int code = guarded(call, nullptr, [&] {
+    if (inter != 0) fail(Errc::communicator, "a window needs an intracommunicator");
+    Process& started = process();
+    spec.flavor = flavor_of(flavor);
+    const bool allocates = spec.flavor == osc::Flavor::allocate || spec.flavor == osc::Flavor::shared;
+    spec.failure = attempt([&] {
+      output(handle) = MPI_WIN_NULL;
+      if (allocates) output(static_cast<void**>(base));
+      MPI_Win created = MPI_WIN_NULL;
+      check(create_shadow(private_self(comm), &created), "window creation, which gives Transom a handle,");
+      shadow = created;
+    });
+    spec.name = [shadow] { return name_of(shadow); };
+    auto served = std::make_unique<Served>(started, comm, info, spec, flavor);
+    if (allocates) *static_cast<void**>(base) = served->window.core().base();
+    handles.insert(shadow, std::move(served));
+    *handle = shadow;
+    note_communicator(comm);
+  });
+  if (code == MPI_SUCCESS) return code;
+  if (shadow != MPI_WIN_NULL) real.Win_free(&shadow);
+  PMPI_Comm_call_errhandler(comm, code);
+  return code;
+}
+
+template <class Unit>
+int win_create(void* base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, MPI_Win* handle) {
+  return create("MPI_Win_create", MPI_WIN_FLAVOR_CREATE, {.base = base, .size = size, .disp_unit = unit},
+                info, comm, nullptr, handle);
+}
+
+template <class Unit>
+int win_allocate(MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void* base, MPI_Win* handle) {
+  return create("MPI_Win_allocate", MPI_WIN_FLAVOR_ALLOCATE, {.size = size, .disp_unit = unit}, info, comm,
+                base, handle);
+}
+
+template <class Unit>
+int win_allocate_shared(MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void* base, MPI_Win* handle) {
+  return create("MPI_Win_allocate_shared", MPI_WIN_FLAVOR_SHARED, {.size = size, .disp_unit = unit}, info,
+                comm, base, handle);
+}
+
+int win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* handle) {
+  return create("MPI_Win_create_dynamic", MPI_WIN_FLAVOR_DYNAMIC, {}, info, comm, nullptr, handle);
+}
+
+int win_free(MPI_Win* handle) {
+  if (handle == nullptr) return real.Win_free(handle);
+  const int code = serve("MPI_Win_free", *handle, [](Window& window) { window.close(); });
+  return code != MPI_SUCCESS ? code : handles.erase(*handle, [handle] { return real.Win_free(handle); });
+}
+
+template <class Unit>
+int win_shared_query(MPI_Win handle, int rank, MPI_Aint* size, Unit* unit, void* base) {
+  return serve("MPI_Win_shared_query", handle, [&](Window& window) {
+    const osc::SharedPart part = window.shared_query(rank);
+    if (part.disp_unit > std::numeric_limits<Unit>::max()) {
+      fail(Errc::displacement, "the displacement unit needs MPI_Win_shared_query_c: ", part.disp_unit);
+    }
+    output(size) = static_cast<MPI_Aint>(part.size);
+    output(unit) = static_cast<Unit>(part.disp_unit);
+    output(static_cast<void**>(base)) = part.base;
+  });
+}
+
+int win_get_attr(MPI_Win handle, int keyval, void* value, int* flag) {
+  const int code = real.Win_get_attr(handle, keyval, value, flag);
+  Served* served = handles.find(handle);
+  if (code != MPI_SUCCESS || served == nullptr) return code;
+  void*& attribute = *static_cast<void**>(value);
+  switch (keyval) {
+    case MPI_WIN_BASE: attribute = served->window.core().base(); break;
+    case MPI_WIN_SIZE: attribute = &served->size; break;
+    case MPI_WIN_DISP_UNIT: attribute = &served->disp_unit; break;
+    case MPI_WIN_CREATE_FLAVOR: attribute = &served->flavor; break;
+    case MPI_WIN_MODEL: attribute = &served->model; break;
+    default: break;
+  }
+  return code;
+}
+
+void correct_fortran_attribute(MPI_Fint handle, MPI_Fint keyval, MPI_Aint* value) {
+  Served* served = handles.find(PMPI_Win_f2c(handle));
+  if (served == nullptr) return;
+  switch (keyval_from_fortran(keyval)) {
+    case MPI_WIN_BASE: *value = address_of(served->window.core().base()); break;
+    case MPI_WIN_SIZE: *value = served->size; break;
+    case MPI_WIN_DISP_UNIT: *value = served->disp_unit; break;
+    case MPI_WIN_CREATE_FLAVOR: *value = served->flavor; break;
+    case MPI_WIN_MODEL: *value = served->model; break;
+    default: break;
+  }
+}
+
+int win_get_group(MPI_Win handle, MPI_Group* group) {
+  return serve("MPI_Win_get_group", handle, [&](Window& window) {
+    check(PMPI_Group_excl(window.group(), 0, nullptr, &output(group)), "MPI_Group_excl");
+  });
+}
+
+int win_get_info(MPI_Win handle, MPI_Info* info) {
+  return serve("MPI_Win_get_info", handle, [&](Window& window) {
+    check(PMPI_Info_create(&output(info)), "MPI_Info_create");
+    for (const Hints::Hint& hint : window.hints().all()) {
+      check(PMPI_Info_set(*info, hint.key, hint.value.c_str()), "MPI_Info_set");
+    }
+  });
+}
+
+int win_set_info(MPI_Win handle, MPI_Info info) {
+  return serve("MPI_Win_set_info", handle, [&](Window& window) { window.hints().update(info); });
+}
+
+}  // namespace
+
+void connect_windows(transom_interface& interface) {
+  transom_entries& entries = interface.entries;
+  entries.Win_create = win_create;
+  entries.Win_allocate = win_allocate;
+  entries.Win_allocate_shared = win_allocate_shared;
+  entries.Win_shared_query = win_shared_query;
+#ifndef OPEN_MPI
+  entries.Win_create_c = win_create;
+  entries.Win_allocate_c = win_allocate;
+  entries.Win_allocate_shared_c = win_allocate_shared;
+  entries.Win_shared_query_c = win_shared_query;
+#endif
+  entries.Win_create_dynamic = win_create_dynamic;
+  entries.Win_free = win_free;
+  entries.Win_get_attr = win_get_attr;
+  entries.Win_get_group = win_get_group;
+  entries.Win_get_info = win_get_info;
+  entries.Win_set_info = win_set_info;
+  interface.correct_fortran_attribute = correct_fortran_attribute;
+}
+
+}  // namespace transom::host::pmpi

@@ -1,0 +1,121 @@
+/* The entry points that the interposition library takes over, and what its two halves offer each
+ * other. Each row is ENTRY(name, parameters, arguments). */
+#pragma once
+
+#include <mpi.h>
+
+/* clang-format off */
+
+#define TRANSOM_SIZED_ENTRIES(ENTRY, C, Count, Unit) \
+  ENTRY(Win_create##C, (void* base, MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, MPI_Win* win), \
+        (base, size, unit, info, comm, win)) \
+  ENTRY(Win_allocate##C, (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void* base, MPI_Win* win), \
+        (size, unit, info, comm, base, win)) \
+  ENTRY(Win_allocate_shared##C, \
+        (MPI_Aint size, Unit unit, MPI_Info info, MPI_Comm comm, void* base, MPI_Win* win), \
+        (size, unit, info, comm, base, win)) \
+  ENTRY(Win_shared_query##C, (MPI_Win win, int rank, MPI_Aint* size, Unit* unit, void* base), \
+        (win, rank, size, unit, base)) \
+  ENTRY(Put##C, (const void* TRANSOM_BUFFER(a, Count), TRANSOM_TARGET(Count), MPI_Win win), \
+        (a, a_count, a_type, rank, disp, count, type, win)) \
+  ENTRY(Get##C, (void* TRANSOM_BUFFER(a, Count), TRANSOM_TARGET(Count), MPI_Win win), \
+        (a, a_count, a_type, rank, disp, count, type, win)) \
+  ENTRY(Accumulate##C, (const void* TRANSOM_BUFFER(a, Count), TRANSOM_TARGET(Count), MPI_Op op, MPI_Win win), \
+        (a, a_count, a_type, rank, disp, count, type, op, win)) \
+  ENTRY(Get_accumulate##C, \
+        (const void* TRANSOM_BUFFER(a, Count), void* TRANSOM_BUFFER(b, Count), TRANSOM_TARGET(Count), \
+         MPI_Op op, MPI_Win win), \
+        (a, a_count, a_type, b, b_count, b_type, rank, disp, count, type, op, win)) \
+  ENTRY(Rput##C, (const void* TRANSOM_BUFFER(a, Count), TRANSOM_TARGET(Count), MPI_Win win, MPI_Request* r), \
+        (a, a_count, a_type, rank, disp, count, type, win, r)) \
+  ENTRY(Rget##C, (void* TRANSOM_BUFFER(a, Count), TRANSOM_TARGET(Count), MPI_Win win, MPI_Request* r), \
+        (a, a_count, a_type, rank, disp, count, type, win, r)) \
+  ENTRY(Raccumulate##C, \
+        (const void* TRANSOM_BUFFER(a, Count), TRANSOM_TARGET(Count), MPI_Op op, MPI_Win win, MPI_Request* r), \
+        (a, a_count, a_type, rank, disp, count, type, op, win, r)) \
+  ENTRY(Rget_accumulate##C, \
+        (const void* TRANSOM_BUFFER(a, Count), void* TRANSOM_BUFFER(b, Count), TRANSOM_TARGET(Count), \
+         MPI_Op op, MPI_Win win, MPI_Request* r), \
+        (a, a_count, a_type, b, b_count, b_type, rank, disp, count, type, op, win, r))
+
+#define TRANSOM_BUFFER(name, Count) name, Count name##_count, MPI_Datatype name##_type
+#define TRANSOM_TARGET(Count) int rank, MPI_Aint disp, Count count, MPI_Datatype type
+
+#define TRANSOM_WINDOW_ENTRIES(ENTRY) \
+  TRANSOM_SIZED_ENTRIES(ENTRY, , int, int) \
+  ENTRY(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win* win), (info, comm, win)) \
+  ENTRY(Win_free, (MPI_Win* win), (win)) \
+  ENTRY(Win_attach, (MPI_Win win, void* base, MPI_Aint size), (win, base, size)) \
+  ENTRY(Win_detach, (MPI_Win win, const void* base), (win, base)) \
+  ENTRY(Win_get_attr, (MPI_Win win, int keyval, void* value, int* flag), (win, keyval, value, flag)) \
+  ENTRY(Win_get_group, (MPI_Win win, MPI_Group* group), (win, group)) \
+  ENTRY(Win_get_info, (MPI_Win win, MPI_Info* info), (win, info)) \
+  ENTRY(Win_set_info, (MPI_Win win, MPI_Info info), (win, info)) \
+  ENTRY(Fetch_and_op, \
+        (const void* a, void* b, MPI_Datatype type, int rank, MPI_Aint disp, MPI_Op op, MPI_Win win), \
+        (a, b, type, rank, disp, op, win)) \
+  ENTRY(Compare_and_swap, \
+        (const void* a, const void* compare, void* b, MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win), \
+        (a, compare, b, type, rank, disp, win)) \
+  ENTRY(Win_fence, (int asserts, MPI_Win win), (asserts, win)) \
+  ENTRY(Win_post, (MPI_Group group, int asserts, MPI_Win win), (group, asserts, win)) \
+  ENTRY(Win_start, (MPI_Group group, int asserts, MPI_Win win), (group, asserts, win)) \
+  ENTRY(Win_complete, (MPI_Win win), (win)) \
+  ENTRY(Win_wait, (MPI_Win win), (win)) \
+  ENTRY(Win_test, (MPI_Win win, int* flag), (win, flag)) \
+  ENTRY(Win_lock, (int lock_type, int rank, int asserts, MPI_Win win), (lock_type, rank, asserts, win)) \
+  ENTRY(Win_unlock, (int rank, MPI_Win win), (rank, win)) \
+  ENTRY(Win_lock_all, (int asserts, MPI_Win win), (asserts, win)) \
+  ENTRY(Win_unlock_all, (MPI_Win win), (win)) \
+  ENTRY(Win_flush, (int rank, MPI_Win win), (rank, win)) \
+  ENTRY(Win_flush_all, (MPI_Win win), (win)) \
+  ENTRY(Win_flush_local, (int rank, MPI_Win win), (rank, win)) \
+  ENTRY(Win_flush_local_all, (MPI_Win win), (win)) \
+  ENTRY(Win_sync, (MPI_Win win), (win))
+
+#define TRANSOM_LIFECYCLE_ENTRIES(ENTRY) \
+  ENTRY(Init, (int* argc, char*** argv), (argc, argv)) \
+  ENTRY(Init_thread, (int* argc, char*** argv, int wanted, int* level), (argc, argv, wanted, level)) \
+  ENTRY(Finalize, (void), ()) \
+  ENTRY(Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session* session), (info, handler, session)) \
+  ENTRY(Session_finalize, (MPI_Session* session), (session)) \
+  ENTRY(T_init_thread, (int wanted, int* level), (wanted, level))
+
+#ifdef OPEN_MPI
+#define TRANSOM_HOST_ENTRIES(ENTRY)
+#else
+#define TRANSOM_HOST_ENTRIES(ENTRY) \
+  TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint) \
+  ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
+  ENTRY(T_cvar_get_num, (int* count), (count)) \
+  ENTRY(T_cvar_get_index, (const char* name, int* index), (name, index)) \
+  ENTRY(T_cvar_get_info, \
+        (int index, char* name, int* name_length, int* verbosity, MPI_Datatype* type, MPI_T_enum* values, \
+         char* help, int* help_length, int* bind, int* scope), \
+        (index, name, name_length, verbosity, type, values, help, help_length, bind, scope)) \
+  ENTRY(T_cvar_handle_alloc, (int index, void* object, MPI_T_cvar_handle* handle, int* count), \
+        (index, object, handle, count)) \
+  ENTRY(T_cvar_handle_free, (MPI_T_cvar_handle* handle), (handle)) \
+  ENTRY(T_cvar_read, (MPI_T_cvar_handle handle, void* value), (handle, value)) \
+  ENTRY(T_cvar_write, (MPI_T_cvar_handle handle, const void* value), (handle, value))
+#endif
+
+#define TRANSOM_ENTRIES(ENTRY) \
+  TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_HOST_ENTRIES(ENTRY)
+
+/* clang-format on */
+
+#define TRANSOM_MEMBER(name, parameters, arguments) int(*name) parameters;
+
+struct transom_entries {
+  TRANSOM_ENTRIES(TRANSOM_MEMBER)
+};
+
+struct transom_interface {
+  struct transom_entries entries;
+  /* Corrects what the host's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
+  void (*correct_fortran_attribute)(MPI_Fint win, MPI_Fint keyval, MPI_Aint* value);
+};
+
+/* The one function that the module exports. It keeps `host`, and fills in `transom`. */
+typedef void transom_connect_fn(const struct transom_entries* host, struct transom_interface* transom);
