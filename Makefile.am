@@ -1,4 +1,5 @@
 ACLOCAL_AMFLAGS = -I m4
+SUBDIRS = . test
 
 AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) -pthread -fvisibility=hidden

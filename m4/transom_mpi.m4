@@ -13,7 +13,14 @@ AC_DEFUN([TRANSOM_MPI], [
   MPI_LIBS=
   for transom_flag in $transom_command; do
     AS_CASE([$transom_flag], [-L*|-l*], [MPI_LIBS="$MPI_LIBS $transom_flag"])
+    AS_CASE([$transom_flag], [-L/usr/lib*], [], [-L*], [MPI_RPATH="-Wl,--enable-new-dtags,-rpath,${transom_flag@%:@-L}"])
   done
+
+  # For the tests. They lie beside the wrapper, with the same suffix.
+  AC_ARG_VAR([MPIEXEC], [the launcher of that MPI, for the tests])
+  AC_ARG_VAR([MPIFORT], [its Fortran compiler wrapper, for the tests])
+  : "${MPIEXEC:=$(echo "$MPICC" | sed 's,mpicc\(@<:@^/@:>@*\)$,mpiexec\1,')}"
+  : "${MPIFORT:=$(echo "$MPICC" | sed 's,mpicc\(@<:@^/@:>@*\)$,mpifort\1,')}"
 
   transom_saved_CPPFLAGS=$CPPFLAGS
   CPPFLAGS="$MPI_CPPFLAGS $CPPFLAGS"
@@ -33,6 +40,7 @@ AC_DEFUN([TRANSOM_MPI], [
   AC_SUBST([TRANSOM_HOST])
   AC_SUBST([MPI_CPPFLAGS])
   AC_SUBST([MPI_LIBS])
+  AC_SUBST([MPI_RPATH])
   AM_CONDITIONAL([COMPONENT], [test "$TRANSOM_HOST" = openmpi4])
   AM_CONDITIONAL([MPICH], [test "$TRANSOM_HOST" = mpich])
 ])

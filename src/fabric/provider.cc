@@ -31,6 +31,8 @@ std::string_view name_of(const fi_info& info) { return info.fabric_attr->prov_na
 /// "tcp" for "tcp;ofi_rxm".
 std::string_view core_of(const fi_info& info) { return name_of(info).substr(0, name_of(info).find(';')); }
 
+bool is_stream(const fi_info& info) { return name_of(info) == "tcp" || name_of(info) == "net"; }
+
 Info offers(const Settings& settings, std::uint64_t order) {
   const Info hints(library().dupinfo(nullptr));
   if (!hints) throw std::bad_alloc();
@@ -84,6 +86,8 @@ using Score = std::pair<std::size_t, int>;
 std::optional<Score> score(const fi_info& info, const Settings& settings) {
   const auto rank = provider_rank(info, settings);
   if (!rank || (!settings.device.empty() && settings.device != info.domain_attr->name)) return std::nullopt;
+  // `net` grants FI_ATOMIC, and then has no atomic operation.
+  if (settings.atomics == AtomicsChoice::provider && is_stream(info)) return std::nullopt;
   const std::size_t key_bytes = info.domain_attr->mr_key_size;
   if (key_bytes == 0 || key_bytes > sizeof(std::uint64_t)) return std::nullopt;
   return Score{*rank, address_rank(info)};
@@ -138,7 +142,7 @@ Traits traits_of(const fi_info& info) {
   traits.provider = name_of(info);
   traits.device = info.domain_attr->name;
   traits.software = std::find(kSoftware.begin(), kSoftware.end(), core_of(info)) != kSoftware.end();
-  traits.stream = traits.provider == "tcp" || traits.provider == "net";
+  traits.stream = is_stream(info);
   traits.inject_bytes = info.tx_attr->inject_size;
   traits.message_bytes = endpoint.max_msg_size;
   traits.receive_depth = info.rx_attr->size;

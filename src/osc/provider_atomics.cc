@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/error.h"
 #include "osc/kernels.h"
 
 namespace transom::osc {
@@ -67,6 +68,10 @@ ProviderAtomics::ProviderAtomics(const fabric::Endpoint& endpoint) {
   for (std::size_t i = 0; i < kElements; ++i) {
     const Element element{static_cast<std::uint8_t>(i)};
     if (type_of(element)) limits_[i] = find_limit(endpoint, element);
+  }
+  if (*std::max_element(limits_.begin(), limits_.end()) == 0) {
+    fail(Errc::setup, "TRANSOM_ATOMICS=provider, but ", endpoint.traits().provider,
+         " has no datatype with all the operations that MPI allows on it");
   }
 }
 

@@ -14,6 +14,7 @@ namespace transom::osc {
 /// operation that MPI allows on it.
 class ProviderAtomics {
  public:
+  /// Throws if it accumulates none.
   explicit ProviderAtomics(const fabric::Endpoint& endpoint);
 
   /// The most items in one atomic; zero if the element is left to the CPU.

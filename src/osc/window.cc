@@ -175,6 +175,7 @@ SharedPart Window::shared_query(std::optional<int> rank) {
   if (flavor_ == Flavor::dynamic) fail(Errc::flavor, "a dynamic window has no memory of its own to share");
   const auto part_of = [this](int owner) {
     const Part& part = parts_[owner];
+    if (part.size == 0) return SharedPart{nullptr, 0, part.disp_unit};
     if (shared_) return SharedPart{shared_->of(owner), part.size, part.disp_unit};
     const bool near = owner == origin_.rank || engine().node().neighbour(team_->card(owner)) != nullptr;
     const std::optional<Address> mapped = near ? target(owner).mapped : std::nullopt;

@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# Installing and building, for the scripts beside this file.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+# shellcheck disable=SC2034
+build_packages=(g++ make autoconf automake libtool pkg-config libfabric-dev libhwloc-dev libpmix-dev catch2
+  libopenmpi-dev openmpi-bin)
+
+say() { printf '\n== %s\n' "$*"; }
+
+# install_packages PACKAGE...   Fails, naming them, if some are missing and cannot be installed.
+install_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian. Going on; what is needed there is called: $*" >&2
+    return 0
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    as_root=(sudo)
+    if ! command -v sudo >/dev/null || ! { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }; then
+      echo "Without root, these cannot be installed: ${missing[*]}" >&2
+      return 1
+    fi
+  fi
+  say "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# quietly LOG COMMAND...   Shows the command's output only if it fails.
+quietly() {
+  "${@:2}" >"$1" 2>&1 || { tail -n 60 "$1" >&2; return 1; }
+}
+
+# build NAME MPICC [CONFIGURE_OPTION...]   Builds in build/NAME, and installs into build/NAME/install.
+build() {
+  local folder=$root/build/$1
+  say "Building for $2 in build/$1"
+  mkdir -p "$folder"
+  [[ -x $root/configure ]] || quietly "$folder/build.log" "$root/autogen.sh"
+  if [[ ! -f $folder/Makefile || $(cat "$folder/options" 2>/dev/null) != "${*:2}" ]]; then
+    (cd "$folder" && quietly build.log "$root/configure" MPICC="$2" --prefix="$folder/install" "${@:3}")
+    [[ ! -f $folder/options ]] || quietly "$folder/build.log" make -C "$folder" clean
+    echo "${*:2}" >"$folder/options"
+  fi
+  quietly "$folder/build.log" make -C "$folder" -j "$(nproc)" install
+}
+
+openmpi_wrapper() { command -v mpicc.openmpi || command -v mpicc; }

@@ -1,0 +1,49 @@
+# `make check` builds the programs, installs into stage/, and has ./run test that installation.
+
+AUTOMAKE_OPTIONS = subdir-objects -Wno-gnu
+AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/include $(MPI_CPPFLAGS)
+AM_CFLAGS = $(WARNINGS) $(SANITIZE) -pthread
+AM_CXXFLAGS = $(AM_CFLAGS)
+AM_LDFLAGS = $(MPI_RPATH)
+# After the user's flags: optimizing the tests further would only take time.
+CXXFLAGS = @CXXFLAGS@ -O1 -g1
+LDADD = $(MPI_LIBS)
+
+EXTRA_DIST = apps apps.sh hosting.sh hosts launch.sh matrix.sh profiler.c rma/bindings.F90 \
+	rma/random_type.h rma/test.h run tsan.supp
+
+check_PROGRAMS = \
+	rma/accumulate_many_fences rma/accumulate_offset_type rma/accumulate_padded_pairs \
+	rma/allocate_alignment rma/allocate_two_per_host rma/create_on_self rma/create_unaligned_base \
+	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \
+	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/locks rma/many_live_windows rma/misuse \
+	rma/model rma/progress rma/pscw_empty_group rma/queries rma/reductions rma/request_wait_after_unlock \
+	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/settings rma/shared_window_empty_segment \
+	rma/spawn rma/threads_fetch_op rma/window_churn_memory rma/window_error_handler rma/window_exhaustion
+rma_model_SOURCES = rma/model.cc
+rma_reductions_SOURCES = rma/reductions.cc
+
+if !COMPONENT
+check_PROGRAMS += rma/sessions
+endif
+if MPICH
+check_PROGRAMS += rma/large_counts
+endif
+
+if HAVE_CATCH2
+check_PROGRAMS += unit/tests
+unit_tests_CPPFLAGS = -I$(top_srcdir)/src
+unit_tests_LDADD = ../libcore.la
+unit_tests_SOURCES = unit/arena.cc unit/base.cc unit/executor.cc unit/flow.cc unit/keys.cc unit/layouts.cc \
+	unit/locks.cc unit/main.cc unit/matchers.h
+endif
+
+.PHONY: stage
+stage: $(check_PROGRAMS)
+	$(AM_V_GEN)$(MAKE) -C .. install-exec-am install-data-am DESTDIR='$(abs_builddir)/stage' >stage.log
+
+check-local: stage
+	$(srcdir)/run '$(abs_top_builddir)'
+
+clean-local:
+	rm -rf stage stage.log scratch

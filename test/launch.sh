@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# Starts MPI jobs for the tests, the example and the benchmarks. The caller sets $mpiexec.
+
+test_dir=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+
+# Private test hosts need root, network namespaces and iproute2.
+have_test_hosts() {
+  if [[ -z ${test_hosts_work:-} ]]; then
+    test_hosts_work=no
+    "$test_dir/hosts" 1 true >/dev/null 2>&1 && test_hosts_work=yes
+  fi
+  [[ $test_hosts_work == yes ]]
+}
+
+# launch SECONDS HOSTS RANKS COMMAND...
+# Deals ranks round-robin to private test hosts or, where there are none, runs on this one over loopback.
+launch() {
+  local seconds=$1 hosts=$2 ranks=$3 command list=localhost
+  local -x OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+  command=("${mpiexec:?}")
+  if have_test_hosts; then
+    command=("$test_dir/hosts" "$hosts" "$mpiexec")
+    list=$(seq -s, -f h%g "$hosts")
+  else
+    local -x TRANSOM_DEVICE=${TRANSOM_DEVICE:-lo} UCX_TLS=self,sm OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
+  fi
+  case $("$mpiexec" --version 2>&1) in
+    *Intel*)
+      local -x I_MPI_ROOT=${mpiexec%/bin/*} I_MPI_HYDRA_BOOTSTRAP_EXEC=/run/hosts/on I_MPI_PIN=0 FI_PROVIDER=tcp
+      local -x LD_LIBRARY_PATH=$I_MPI_ROOT/lib
+      command+=(-hosts "$list" -ppn 1)
+      ;;
+    *HYDRA*) command+=(-hosts "$list") ;;
+    *'Open MPI) 5'*) command+=(-H "$list" --map-by node:oversubscribe --bind-to none) ;;
+    *) command+=(-H "$list" --map-by node --oversubscribe --bind-to none) ;;
+  esac
+  timeout -k 1 "$seconds" "${command[@]}" -n "$ranks" "${@:4}" </dev/null
+}

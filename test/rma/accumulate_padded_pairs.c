@@ -1,0 +1,51 @@
+/* 2 ranks. MPI_MAXLOC accumulates work on the pair types whose extent exceeds their size. */
+#include <mpi.h>
+#include <stdio.h>
+
+enum { N = 40 };
+typedef struct {
+  short value;
+  int owner;
+} Short;
+typedef struct {
+  double value;
+  int owner;
+} Double;
+typedef struct {
+  Short s[N];
+  Double d[N];
+} Table;
+
+int main(int argc, char** argv) {
+  int rank, size, bad = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+
+  Table *best, bid;
+  MPI_Win win;
+  MPI_Win_allocate(sizeof *best, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &best, &win);
+  for (int i = 0; i < N; i++) {
+    best->s[i] = (Short){-1, -1};
+    best->d[i] = (Double){-1, -1};
+    bid.s[i] = (Short){i % size == rank ? 100 + i : i, rank};
+    bid.d[i] = (Double){bid.s[i].value, rank};
+  }
+  MPI_Win_fence(0, win);
+  for (int to = 0; to < size; to++) {
+    MPI_Aint doubles = (char*)bid.d - (char*)&bid;
+    MPI_Accumulate(bid.s, N, MPI_SHORT_INT, to, 0, N, MPI_SHORT_INT, MPI_MAXLOC, win);
+    MPI_Accumulate(bid.d, N, MPI_DOUBLE_INT, to, doubles, N, MPI_DOUBLE_INT, MPI_MAXLOC, win);
+  }
+  MPI_Win_fence(0, win);
+  for (int i = 0; i < N; i++) {
+    bad += best->s[i].value != 100 + i || best->s[i].owner != i % size;
+    bad += best->d[i].value != 100 + i || best->d[i].owner != i % size;
+  }
+  MPI_Win_free(&win);
+
+  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
+  MPI_Finalize();
+  return bad != 0;
+}

@@ -1,0 +1,128 @@
+/* The legal corner cases: nothing to move, nobody to move it to, buffers that are larger than needed,
+ * and windows that share memory. */
+#include "test.h"
+
+static void nothing_moves(int flavor) {
+  const int next = (rank + 1) % ranks;
+  struct window on = open_window(flavor, 0);
+  MPI_Datatype empty = MPI_DATATYPE_NULL;
+  MPI_Request requests[3];
+  long word = 7;
+  MPI_Type_contiguous(0, MPI_LONG, &empty);
+  MPI_Type_commit(&empty);
+  MPI_Win_lock_all(0, on.win);
+  MPI_Put(NULL, 0, MPI_LONG, next, 0, 0, MPI_LONG, on.win);
+  MPI_Get(&word, 5, empty, next, 0, 3, empty, on.win);
+  MPI_Accumulate(NULL, 0, MPI_LONG, next, 0, 0, MPI_LONG, MPI_SUM, on.win);
+  MPI_Get_accumulate(NULL, 0, MPI_LONG, NULL, 0, MPI_LONG, next, 0, 0, MPI_LONG, MPI_SUM, on.win);
+  MPI_Get(&word, 1, MPI_LONG, MPI_PROC_NULL, 0, 1, MPI_LONG, on.win);
+  MPI_Fetch_and_op(&word, &word, MPI_LONG, MPI_PROC_NULL, 0, MPI_SUM, on.win);
+  MPI_Compare_and_swap(&word, &word, &word, MPI_LONG, MPI_PROC_NULL, 0, on.win);
+  MPI_Rget(&word, 1, MPI_LONG, MPI_PROC_NULL, 0, 1, MPI_LONG, on.win, &requests[0]);
+  MPI_Rput(NULL, 0, MPI_LONG, next, 0, 0, MPI_LONG, on.win, &requests[1]);
+  MPI_Rget(NULL, 0, MPI_LONG, next, 0, 0, MPI_LONG, on.win, &requests[2]);
+  MPI_Win_flush(MPI_PROC_NULL, on.win);
+  for (int i = 0; i < 3; ++i) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+  MPI_Win_unlock_all(on.win);
+  CHECK(word == 7);
+  MPI_Type_free(&empty);
+  close_window(&on);
+}
+
+static void roomy_buffers(int flavor) {
+  const int next = (rank + 1) % ranks;
+  struct window on = open_window(flavor, 8 * sizeof(long));
+  const long* memory = on.base;
+  const long values[] = {1, 2};
+  long got[4] = {9, 9, 9, 9};
+  long fetched[4] = {9, 9, 9, 9};
+  MPI_Win_fence(0, on.win);
+  MPI_Put(values, 2, MPI_LONG, next, on.at[next], 4, MPI_LONG, on.win);
+  MPI_Win_fence(0, on.win);
+  MPI_Get(got, 4, MPI_LONG, next, on.at[next], 3, MPI_LONG, on.win);
+  MPI_Win_fence(0, on.win);
+  MPI_Get_accumulate(values, 1, MPI_LONG, fetched, 4, MPI_LONG, next, on.at[next], 3, MPI_LONG, MPI_SUM,
+                     on.win);
+  MPI_Win_fence(0, on.win);
+  CHECK(got[0] == 1 && got[1] == 2 && got[2] == 0 && got[3] == 9 && memcmp(got, fetched, sizeof got) == 0);
+  CHECK(memory[0] == 2 && memory[1] == 2 && memory[2] == 0);
+  close_window(&on);
+}
+
+static void overlapping_windows(void) {
+  const int next = (rank + 1) % ranks;
+  struct window whole = open_window(ALLOCATE, 4 * sizeof(long));
+  MPI_Win half = MPI_WIN_NULL;
+  MPI_Win_create((long*)whole.base + 2, 2 * sizeof(long), sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &half);
+  const long value = 40 + rank;
+  long got = 0;
+  MPI_Win_lock_all(0, whole.win);
+  MPI_Win_lock_all(0, half);
+  MPI_Put(&value, 1, MPI_LONG, next, 1, 1, MPI_LONG, half);
+  MPI_Win_flush(next, half);
+  MPI_Get(&got, 1, MPI_LONG, next, 3 * sizeof(long), 1, MPI_LONG, whole.win);
+  MPI_Win_unlock_all(half);
+  MPI_Win_unlock_all(whole.win);
+  CHECK(got == value);
+  MPI_Win_free(&half);
+  close_window(&whole);
+}
+
+/* One datatype may span several attached regions, and the memory of allocated windows counts as attached. */
+static void scattered_regions(void) {
+  enum { WORDS = 5000 };
+  static long regions[3][WORDS];
+  static long got[3 * WORDS];
+  const int next = (rank + 1) % ranks;
+  struct window allocated = open_window(ALLOCATE, sizeof regions[0]);
+  struct window on = open_window(DYNAMIC, 0);
+  MPI_Aint mine[3];
+  MPI_Aint theirs[3];
+  for (int i = 0; i < WORDS; ++i)
+    regions[0][i] = i, regions[2][i] = WORDS + i, ((long*)allocated.base)[i] = 2 * WORDS + i;
+  MPI_Win_attach(on.win, regions[0], sizeof regions[0]);
+  MPI_Win_attach(on.win, regions[2], sizeof regions[2]);
+  MPI_Get_address(regions[0], &mine[0]);
+  MPI_Get_address(regions[2], &mine[1]);
+  MPI_Get_address(allocated.base, &mine[2]);
+  MPI_Sendrecv(mine, 3, MPI_AINT, (rank + ranks - 1) % ranks, 0, theirs, 3, MPI_AINT, next, 0, MPI_COMM_WORLD,
+               MPI_STATUS_IGNORE);
+  MPI_Datatype all = MPI_DATATYPE_NULL;
+  MPI_Type_create_hindexed_block(3, WORDS, theirs, MPI_LONG, &all);
+  MPI_Type_commit(&all);
+  MPI_Win_fence(0, on.win);
+  MPI_Get(got, 3 * WORDS, MPI_LONG, next, 0, 1, all, on.win);
+  MPI_Win_fence(0, on.win);
+  int wrong = 0;
+  for (int i = 0; i < 3 * WORDS; ++i) wrong += got[i] != i;
+  CHECK(wrong == 0);
+  MPI_Type_free(&all);
+  close_window(&on);
+  close_window(&allocated);
+}
+
+/* The window outlives its communicator, and is never freed. */
+static void leaked_window(void) {
+  MPI_Comm reversed = MPI_COMM_NULL;
+  MPI_Win win = MPI_WIN_NULL;
+  int* cell = NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &reversed);
+  MPI_Win_allocate(sizeof *cell, sizeof *cell, MPI_INFO_NULL, reversed, &cell, &win);
+  MPI_Comm_free(&reversed);
+  MPI_Win_fence(0, win);
+  MPI_Put(&rank, 1, MPI_INT, rank, 0, 1, MPI_INT, win);
+  MPI_Win_fence(0, win);
+  CHECK(*cell == ranks - 1 - rank);
+}
+
+int main(int argc, char** argv) {
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
+  for (int flavor = 0, all = flavors(); flavor < all; ++flavor) {
+    nothing_moves(flavor);
+    roomy_buffers(flavor);
+  }
+  overlapping_windows();
+  scattered_regions();
+  leaked_window();
+  return finish_test();
+}

@@ -1,0 +1,42 @@
+/* 4 ranks, two on each host. A shared window is contiguous across ranks, a rank may add zero bytes, and
+ * querying MPI_PROC_NULL gives the first non-empty segment. */
+#include <mpi.h>
+#include <stdio.h>
+
+enum { N = 16 };
+
+int main(int argc, char** argv) {
+  int rank, size, bad = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+
+  MPI_Comm host;
+  MPI_Win win;
+  MPI_Aint bytes;
+  int local, locals, unit, *mine, *first;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_rank(host, &local);
+  MPI_Comm_size(host, &locals);
+  int owner = local == locals - 1;
+  MPI_Win_allocate_shared(owner ? N * sizeof(int) : 0, sizeof(int), MPI_INFO_NULL, host, &mine, &win);
+  MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
+  bad += bytes != N * sizeof(int) || (owner && first != mine);
+  int* own = first;
+  MPI_Win_shared_query(win, local, &bytes, &unit, &own);
+  bad += owner ? own != mine : bytes != 0 || own != NULL;
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
+  for (int i = 0; owner && i < N; i++) mine[i] = 3 * i;
+  MPI_Win_sync(win);
+  MPI_Barrier(host);
+  MPI_Win_sync(win);
+  for (int i = 0; i < N; i++) bad += first[i] != 3 * i;
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
+  MPI_Comm_free(&host);
+
+  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
+  MPI_Finalize();
+  return bad != 0;
+}

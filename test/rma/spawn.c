@@ -1,0 +1,34 @@
+/* A window over a job and the one that it spawned, whose ranks in MPI_COMM_WORLD repeat.
+ * Usage: spawn TRANSOM_RUN */
+#include "test.h"
+
+int main(int argc, char** argv) {
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
+  MPI_Comm other = MPI_COMM_NULL;
+  MPI_Comm both = MPI_COMM_NULL;
+  MPI_Comm_get_parent(&other);
+  const int spawned = other != MPI_COMM_NULL;
+  char* command[] = {argv[0], NULL};
+  if (!spawned)
+    MPI_Comm_spawn(argv[1], command, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+  MPI_Intercomm_merge(other, spawned, &both);
+
+  int size = 0;
+  int* sum = NULL;
+  const int one = 1;
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Comm_size(both, &size);
+  MPI_Win_allocate(sizeof *sum, sizeof *sum, MPI_INFO_NULL, both, &sum, &win);
+  *sum = 0;
+  MPI_Win_fence(0, win);
+  for (int target = 0; target < size; ++target)
+    MPI_Accumulate(&one, 1, MPI_INT, target, 0, 1, MPI_INT, MPI_SUM, win);
+  MPI_Win_fence(0, win);
+  CHECK(*sum == size && served_by_transom(win));
+  MPI_Win_free(&win);
+
+  MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, both);
+  MPI_Comm_free(&both);
+  MPI_Comm_disconnect(&other);
+  return finish_test();
+}

@@ -1,0 +1,115 @@
+/* Shared by the test programs, in C and C++. A program prints "ok" if no check failed on any rank. */
+#ifndef TRANSOM_TEST_H
+#define TRANSOM_TEST_H
+
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static int rank, ranks, failures;
+
+static inline int check_that(int holds, const char* what, const char* file, int line) {
+  if (!holds && __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED) < 10) {
+    fprintf(stderr, "rank %d: %s:%d: failed: %s\n", rank, file, line, what);
+  }
+  return holds;
+}
+
+static inline int class_of(int code) {
+  int error_class = MPI_SUCCESS;
+  MPI_Error_class(code, &error_class);
+  return error_class;
+}
+
+#define CHECK(condition) check_that((condition) ? 1 : 0, #condition, __FILE__, __LINE__)
+
+static inline void start_test(int* argc, char*** argv, int thread_level) {
+  int level = MPI_THREAD_SINGLE;
+  MPI_Init_thread(argc, argv, thread_level, &level);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  CHECK(level >= thread_level);
+}
+
+static inline int finish_test(void) {
+  MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (rank == 0 && failures == 0) puts("ok");
+  MPI_Finalize();
+  return failures != 0;
+}
+
+/* Sleeps, making no MPI call. */
+static inline void pause_ms(long milliseconds) {
+  const struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000};
+  nanosleep(&time, NULL);
+}
+
+static inline int served_by_transom(MPI_Win win) {
+  char provider[64];
+  int found = 0;
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Win_get_info(win, &info);
+  MPI_Info_get(info, "transom_provider", sizeof provider - 1, provider, &found);
+  MPI_Info_free(&info);
+  return found && provider[0] != '\0';
+}
+
+enum flavor { CREATE, ALLOCATE, DYNAMIC, SHARED };
+
+/* How many flavors a window on MPI_COMM_WORLD can have: SHARED needs one host. */
+static inline int flavors(void) {
+  int near = 0;
+  MPI_Comm node = MPI_COMM_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_size(node, &near);
+  MPI_Comm_free(&node);
+  return near == ranks ? SHARED + 1 : SHARED;
+}
+
+enum { MOST_RANKS = 64 };
+
+/* A zeroed window of any flavor on MPI_COMM_WORLD, in which rank r's memory starts at displacement at[r]. */
+struct window {
+  MPI_Win win;
+  int flavor;
+  void* base;
+  MPI_Aint at[MOST_RANKS];
+};
+
+static inline struct window open_window(int flavor, MPI_Aint bytes) {
+  struct window window = {MPI_WIN_NULL, flavor, NULL, {0}};
+  MPI_Aint own = 0;
+  if (flavor == CREATE || flavor == DYNAMIC) window.base = malloc(bytes + 1);
+  if (flavor == CREATE) MPI_Win_create(window.base, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
+  if (flavor == ALLOCATE)
+    MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.base, &window.win);
+  if (flavor == SHARED)
+    MPI_Win_allocate_shared(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.base, &window.win);
+  if (flavor == DYNAMIC) {
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
+    MPI_Win_attach(window.win, window.base, bytes);
+    MPI_Get_address(window.base, &own);
+  }
+  CHECK(served_by_transom(window.win));
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window.win);
+  if (window.base != NULL) memset(window.base, 0, bytes);
+  MPI_Win_unlock(rank, window.win);
+  MPI_Allgather(&own, 1, MPI_AINT, window.at, 1, MPI_AINT, MPI_COMM_WORLD);
+  return window;
+}
+
+static inline void close_window(struct window* window) {
+  CHECK(MPI_Win_free(&window->win) == MPI_SUCCESS);
+  if (window->flavor == CREATE || window->flavor == DYNAMIC) free(window->base);
+}
+
+/* After it, each rank sees in its memory what the others had completed, and they see its stores. */
+static inline void meet(MPI_Win win) {
+  MPI_Win_sync(win);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Win_sync(win);
+}
+
+#endif

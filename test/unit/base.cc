@@ -1,0 +1,66 @@
+#include <catch2/catch.hpp>
+#include <map>
+
+#include "base/settings.h"
+#include "base/slot_table.h"
+
+namespace transom {
+namespace {
+
+using namespace std::chrono_literals;
+
+Settings parse(const std::map<std::string, std::string>& values) {
+  return parse_settings([&](const Setting& setting) {
+    const auto found = values.find(setting.name);
+    return found != values.end() ? found->second : setting.fallback;
+  });
+}
+
+TEST_CASE("settings have the documented defaults") {
+  const Settings settings = parse({});
+  CHECK(settings.provider.empty());
+  CHECK(settings.route == RouteChoice::automatic);
+  CHECK(settings.shared_memory);
+  CHECK(settings.warn_after == 60s);
+  CHECK(settings.log == LogLevel::warn);
+}
+
+TEST_CASE("settings take any letter case, stray spaces and units") {
+  CHECK(parse({{"route", " Frames\t"}}).route == RouteChoice::frames);
+  CHECK(parse({{"provider", "TCP;ofi_rxm "}}).provider == "tcp;ofi_rxm");
+  CHECK_FALSE(parse({{"shared_memory", "NO"}}).shared_memory);
+  CHECK(parse({{"warn_after", "90"}}).warn_after == 90s);
+  CHECK(parse({{"warn_after", "2 min"}}).warn_after == 120s);
+  CHECK(parse({{"warn_after", "0.5S"}}).warn_after == 500ms);
+  CHECK(parse({{"warn_after", " "}}).warn_after == 60s);
+}
+
+TEST_CASE("a bad setting is refused with its name, its value and what is allowed") {
+  CHECK_THROWS_WITH(parse({{"route", "fast"}}),
+                    "TRANSOM_ROUTE cannot be 'fast'; allowed: auto, direct, frames");
+  for (const char* time : {"-1s", "0", "soon", "5 days", "nan", "inf", "1e30"})
+    CHECK_THROWS(parse({{"warn_after", time}}));
+}
+
+TEST_CASE("a log value cannot break its line or forge a field") {
+  CHECK(Fields().add("window", "plain").add("bytes", 8).text() == " window=plain bytes=8");
+  CHECK(Fields().add("window", "").text() == R"( window="")");
+  CHECK(Fields().add("window", "a \"b\"\nrank=3\\").text() == R"( window="a \"b\"\x0arank=3\\")");
+}
+
+TEST_CASE("a handle finds nothing once its slot has a new tenant") {
+  SlotTable<int> table;
+  const Handle old = table.insert(1);
+  table.erase(old);
+  CHECK(table.find(old) == nullptr);
+  const Handle current = table.insert(2);
+  REQUIRE(static_cast<std::uint32_t>(current) == static_cast<std::uint32_t>(old));
+  CHECK(table.find(old) == nullptr);
+  table.erase(old);
+  CHECK(*table.find(current) == 2);
+  CHECK(table.find(Handle::none) == nullptr);
+  CHECK(table.find(Handle{UINT64_MAX}) == nullptr);
+}
+
+}  // namespace
+}  // namespace transom
