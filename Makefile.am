@@ -13,8 +13,8 @@ noinst_LTLIBRARIES = libbase.la libfabricwrap.la libcore.la libhost.la
 
 libbase_la_SOURCES = \
 	src/base/bytes.h src/base/clock.h src/base/counters.cc src/base/counters.h src/base/error.cc \
-	src/base/error.h src/base/log.cc src/base/log.h src/base/random.cc src/base/random.h \
-	src/base/settings.cc src/base/settings.h src/base/slot_table.h src/base/text.h
+	src/base/error.h src/base/installation.h src/base/log.cc src/base/log.h src/base/random.cc \
+	src/base/random.h src/base/settings.cc src/base/settings.h src/base/slot_table.h src/base/text.h
 
 libfabricwrap_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CPPFLAGS)
 libfabricwrap_la_SOURCES = \
@@ -50,6 +50,8 @@ libhost_la_SOURCES = \
 	src/host/hints.cc src/host/hints.h src/host/pmix.cc src/host/pmix.h src/host/process.cc \
 	src/host/process.h src/host/requests.cc src/host/requests.h src/host/window.cc src/host/window.h
 
+FOLDERS = -DTRANSOM_BINDIR='"$(bindir)"' -DTRANSOM_LIBDIR='"$(libdir)"'
+
 # Never unloaded: the host keeps our attribute callbacks.
 MODULE_LDFLAGS = -module -avoid-version -Wl,-z,nodelete
 
@@ -77,11 +79,12 @@ pkgconfig_DATA = transom.pc
 
 # Not linked to an MPI: it takes the one that the program has loaded.
 pkglib_LTLIBRARIES = interposer.la
-interposer_la_CPPFLAGS = $(libhost_la_CPPFLAGS)
+interposer_la_CPPFLAGS = $(libhost_la_CPPFLAGS) $(FOLDERS)
 interposer_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,lazy
 interposer_la_LIBADD = libhost.la
 interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/handles.cc src/host/pmpi/handles.h \
-	src/host/pmpi/lifecycle.cc src/host/pmpi/module.h src/host/pmpi/requests.cc src/host/pmpi/windows.cc
+	src/host/pmpi/lifecycle.cc src/host/pmpi/module.h src/host/pmpi/requests.cc src/host/pmpi/spawn.cc \
+	src/host/pmpi/windows.cc
 if MPICH
 interposer_la_SOURCES += src/host/pmpi/cvars.cc src/host/pmpi/cvars.h src/host/pmpi/mpich.cc
 else
@@ -91,6 +94,6 @@ endif
 endif
 
 bin_PROGRAMS = transom-run
-transom_run_CPPFLAGS = $(AM_CPPFLAGS) -include config.h -DTRANSOM_BINDIR='"$(bindir)"' -DTRANSOM_LIBDIR='"$(libdir)"'
+transom_run_CPPFLAGS = $(AM_CPPFLAGS) -include config.h $(FOLDERS)
 transom_run_LDADD = libbase.la
 transom_run_SOURCES = src/tools/run.cc

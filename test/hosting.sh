@@ -45,7 +45,12 @@ if [[ $host == openmpi* ]]; then
   mpi hosts 2 +pmix_lookups rget_strided
   mpi loopback 2 OMPI_MCA_osc_transom_route=direct TRANSOM_ROUTE=frames +fi_reads rget_strided
 fi
-mpi node 2 spawn "$transom_run"
+# MPICH spawns only over libfabric.
+if wanted spawn && MPIR_CVAR_CH4_NETMOD=ofi launch 30 1 2 "$programs/spawn" probe >/dev/null 2>&1; then
+  mpi node 2 MPIR_CVAR_CH4_NETMOD=ofi spawn
+else
+  skip spawn "this MPI cannot spawn"
+fi
 
 if [[ $host == openmpi4 ]]; then
   check "selected by --mca osc transom" job loopback 2 --bare --mca osc transom \

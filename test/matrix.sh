@@ -17,6 +17,7 @@ for place in node loopback hosts; do
   mpi $place 2 creation_failure
 done
 mpi node 1 edges
+mpi loopback 2 edges
 mpi node 2 +cma_ops get_over_2gib
 mpi hosts 2 +fi_reads get_over_2gib
 

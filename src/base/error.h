@@ -23,6 +23,7 @@ enum class Errc : std::uint8_t {
   displacement,
   flavor,
   group,
+  info,
   lock_type,
   operation,
   range,

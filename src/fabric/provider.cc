@@ -40,6 +40,7 @@ Info offers(const Settings& settings, std::uint64_t order) {
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
   hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
+  hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
   // The progress thread sleeps inside the provider while other threads post.
   hints->domain_attr->threading = FI_THREAD_SAFE;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -129,6 +130,8 @@ Info choose_provider(const Settings& settings) {
     }
   }
   if (!best) fail_no_provider(settings);
+  // It was asked for to find a provider that has it. Only writes need it, and they say so.
+  best->tx_attr->op_flags = 0;
   // Providers that need no keys of their own may still make them when the domain is opened so.
   if (settings.keys == KeysChoice::provider) best->domain_attr->mr_mode |= FI_MR_PROV_KEY;
   return best;

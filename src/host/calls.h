@@ -161,12 +161,12 @@ struct Calls {
 
   static int flush_all(MPI_Win win) {
     return Adapter::serve("MPI_Win_flush_all", win,
-                          [](Window& window) { window.core().flush_all(osc::Completion::remote); });
+                          [](Window& window) { window.flush_all(osc::Completion::remote); });
   }
 
   static int flush_local_all(MPI_Win win) {
     return Adapter::serve("MPI_Win_flush_local_all", win,
-                          [](Window& window) { window.core().flush_all(osc::Completion::local); });
+                          [](Window& window) { window.flush_all(osc::Completion::local); });
   }
 
   static int sync(MPI_Win win) {

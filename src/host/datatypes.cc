@@ -110,7 +110,8 @@ Datatypes::Datatypes(std::function<bool(MPI_Datatype)> committed) : committed_(s
 const Layout* Datatypes::cached(MPI_Datatype type) const {
   LayoutPtr* layout = nullptr;
   int found = 0;
-  if (type == MPI_DATATYPE_NULL || PMPI_Type_get_attr(type, keyval_, &layout, &found) != MPI_SUCCESS) {
+  if (!plausible(type, MPI_DATATYPE_NULL) ||
+      PMPI_Type_get_attr(type, keyval_, &layout, &found) != MPI_SUCCESS) {
     fail(Errc::type, "the datatype is not valid");
   }
   return found != 0 ? layout->get() : nullptr;

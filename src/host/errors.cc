@@ -40,6 +40,7 @@ int mpi_code(Errc code) noexcept {
     case Errc::displacement: return MPI_ERR_DISP;
     case Errc::flavor: return MPI_ERR_RMA_FLAVOR;
     case Errc::group: return MPI_ERR_GROUP;
+    case Errc::info: return MPI_ERR_INFO;
     case Errc::lock_type: return MPI_ERR_LOCKTYPE;
     case Errc::operation: return MPI_ERR_OP;
     case Errc::range: return MPI_ERR_RMA_RANGE;

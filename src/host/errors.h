@@ -10,6 +10,19 @@ namespace transom::host {
 /// Throws if the host's `call` did not succeed.
 void check(int result, const char* call);
 
+/// False for what cannot be a handle of the same kind as `null`, or is `null` itself. Given one, the
+/// host would raise the error on a communicator, not on the window.
+template <class MpiHandle>
+bool plausible(MpiHandle handle, MpiHandle null) noexcept {
+  if constexpr (std::is_pointer_v<MpiHandle>) {
+    return handle != null && handle != nullptr;
+  } else {
+    constexpr unsigned kKindBits = 0x3c000000;  // MPICH's ABI.
+    constexpr unsigned kValidBits = 0xc0000000;
+    return (handle & kKindBits) == (null & kKindBits) && (handle & kValidBits) != 0;
+  }
+}
+
 /// An output argument, which must not be null.
 template <class Value>
 Value& output(Value* pointer) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "host/errors.h"
 
@@ -9,11 +10,16 @@ namespace transom::host {
 namespace {
 
 constexpr std::size_t kNoncontig = 0;
+constexpr std::size_t kAlignment = 1;
 
 bool is_boolean(std::string_view value) { return value == "true" || value == "false"; }
 
 bool is_number(std::string_view value) {
   return !value.empty() && value.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_alignment(std::string_view value) {
+  return is_number(value) && value.size() <= 10 && std::has_single_bit(std::stoull(std::string(value)));
 }
 
 bool is_ops(std::string_view value) { return value == "same_op" || value == "same_op_no_op"; }
@@ -31,8 +37,9 @@ bool is_ordering(std::string_view value) {
 
 }  // namespace
 
-Hints::Hints(MPI_Info info)
+Hints::Hints()
     : hints_{{"alloc_shared_noncontig", "false", is_boolean},
+             {"mpi_minimum_memory_alignment", "16", is_alignment},
              {"no_locks", "false", is_boolean},
              {"accumulate_ordering", "rar,raw,war,waw", is_ordering},
              {"accumulate_ops", "same_op_no_op", is_ops},
@@ -40,18 +47,24 @@ Hints::Hints(MPI_Info info)
              {"same_size", "false", is_boolean},
              {"same_disp_unit", "false", is_boolean},
              {"mpi_memory_alloc_kinds", "mpi,system", nullptr},
-             {"transom_provider", "", nullptr}} {
-  update(info);
+             {"transom_provider", "", nullptr}} {}
+
+std::vector<Hints::Hint> Hints::all() const {
+  const std::lock_guard lock(mutex_);
+  return hints_;
 }
 
-bool Hints::page_per_rank() const noexcept { return hints_[kNoncontig].value == "true"; }
+bool Hints::page_per_rank() const { return hints_[kNoncontig].value == "true"; }
+
+std::uint64_t Hints::alignment() const { return std::stoull(hints_[kAlignment].value); }
 
 void Hints::note_created(std::string provider) {
-  hints_[kNoncontig].accepts = nullptr;
+  hints_[kNoncontig].accepts = hints_[kAlignment].accepts = nullptr;
   hints_.back().value = std::move(provider);
 }
 
 const char* Hints::set(std::string_view key, std::string_view value) {
+  const std::lock_guard lock(mutex_);
   const auto hint =
       std::find_if(hints_.begin(), hints_.end(), [&](const Hint& one) { return one.key == key; });
   if (hint == hints_.end()) return nullptr;
@@ -66,7 +79,10 @@ void Hints::update(MPI_Info info) {
   std::array<char, MPI_MAX_INFO_VAL + 1> value{};
   for (const Hint& hint : hints_) {
     int found = 0;
-    check(PMPI_Info_get(info, hint.key, MPI_MAX_INFO_VAL, value.data(), &found), "MPI_Info_get");
+    if (!plausible(info, MPI_INFO_NULL) ||
+        PMPI_Info_get(info, hint.key, MPI_MAX_INFO_VAL, value.data(), &found) != MPI_SUCCESS) {
+      fail(Errc::info, "the info object is not valid");
+    }
     if (found != 0) set(hint.key, value.data());
   }
 }

@@ -2,15 +2,17 @@
 
 #include <mpi.h>
 
+#include <cstdint>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace transom::host {
 
-/// The info keys of one window, with the values in use. Not thread-safe.
+/// The info keys of one window, with the values in use. Thread-safe.
 ///
-/// All but alloc_shared_noncontig are promises of the program's that Transom has no need of.
+/// All but the two that shape allocated memory are promises of the program's that Transom has no need of.
 class Hints {
  public:
   struct Hint {
@@ -19,11 +21,12 @@ class Hints {
     bool (*accepts)(std::string_view value);  ///< Null if the program cannot change it any more.
   };
 
-  /// The defaults, changed by `info` unless that is null.
-  explicit Hints(MPI_Info info);
+  /// The defaults.
+  Hints();
 
-  [[nodiscard]] const std::vector<Hint>& all() const noexcept { return hints_; }
-  [[nodiscard]] bool page_per_rank() const noexcept;
+  [[nodiscard]] std::vector<Hint> all() const;
+  [[nodiscard]] bool page_per_rank() const;
+  [[nodiscard]] std::uint64_t alignment() const;
 
   /// Fixes what was decided when the window was created.
   void note_created(std::string provider);
@@ -33,6 +36,7 @@ class Hints {
   void update(MPI_Info info);
 
  private:
+  mutable std::mutex mutex_;
   std::vector<Hint> hints_;
 };
 

@@ -18,12 +18,8 @@ int drop_team(MPI_Comm /*comm*/, int /*keyval*/, void* team, void* /*state*/) {
 }
 
 int world_rank() {
-  int initialized = 0;
-  int finalized = 0;
   int rank = launcher_rank();
-  PMPI_Initialized(&initialized);
-  PMPI_Finalized(&finalized);
-  if (initialized != 0 && finalized == 0) PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (has_world()) PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   return rank;
 }
 
@@ -38,6 +34,14 @@ void stop_threads_at_exit() {
 
 }  // namespace
 
+bool has_world() noexcept {
+  int initialized = 0;
+  int finalized = 0;
+  PMPI_Initialized(&initialized);
+  PMPI_Finalized(&finalized);
+  return initialized != 0 && finalized == 0;
+}
+
 Settings Process::read_settings(const std::function<std::string(const Setting&)>& setting) noexcept {
   try {
     return parse_settings(setting);
@@ -51,7 +55,7 @@ Settings Process::read_settings(const std::function<std::string(const Setting&)>
 Process::Process(const Adapter& adapter)
     : runtime(read_settings(adapter.setting), {world_rank(), adapter.drive_host, find_pmix()}),
       datatypes(adapter.committed),
-      requests(runtime, adapter.finish_request) {
+      requests(runtime, adapter.finish_request, adapter.requests_can_fail) {
   check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_keyval_, nullptr),
         "MPI_Comm_create_keyval");
 }

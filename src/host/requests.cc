@@ -33,7 +33,7 @@ bool Requests::finish_ready() noexcept {
     version_seen_.store(runtime_.streams().version(), std::memory_order_relaxed);
     std::erase_if(pending_, [&](Pending& pending) {
       std::optional<Error> error;
-      if (!pending.request.test(error)) return false;
+      if (!pending.request.test(error, can_fail_)) return false;
       ready.emplace_back(pending.token, std::move(error));
       return true;
     });
@@ -41,7 +41,7 @@ bool Requests::finish_ready() noexcept {
   }
   for (const auto& [token, error] : ready) {
     if (error) error->report(Fields().add("call", "request"));
-    finish_(token, error ? mpi_code(error->code()) : MPI_SUCCESS);
+    finish_(token, error && can_fail_ ? mpi_code(error->code()) : MPI_SUCCESS);
   }
   return !ready.empty();
 }

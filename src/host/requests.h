@@ -18,7 +18,9 @@ class Requests {
   /// Tells the host that the request `token` has finished with an MPI code.
   using Finish = void (*)(void* token, int code);
 
-  Requests(osc::Runtime& runtime, Finish finish) noexcept : runtime_(runtime), finish_(finish) {}
+  /// Unless they `can_fail`, an error is left for the next synchronisation to report.
+  Requests(osc::Runtime& runtime, Finish finish, bool can_fail) noexcept
+      : runtime_(runtime), finish_(finish), can_fail_(can_fail) {}
 
   void add(osc::Request request, void* token);
 
@@ -48,6 +50,7 @@ class Requests {
 
   osc::Runtime& runtime_;
   Finish finish_;
+  bool can_fail_;
   std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
   Time quiet_until_;              ///< Likewise.
   std::atomic<unsigned> idle_polls_{0};

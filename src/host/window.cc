@@ -32,8 +32,10 @@ osc::Asserts asserts_of(int asserts, int allowed) {
   return {(asserts & MPI_MODE_NOCHECK) != 0, (asserts & MPI_MODE_NOSUCCEED) != 0};
 }
 
-const osc::WindowSpec& with_hints(osc::WindowSpec& spec, const Hints& hints) {
+const osc::WindowSpec& with_hints(osc::WindowSpec& spec, Hints& hints, MPI_Info info) {
+  if (auto failure = attempt([&] { hints.update(info); })) spec.failure = std::move(failure);
   spec.page_per_rank = hints.page_per_rank();
+  spec.alignment = hints.alignment();
   return spec;
 }
 
@@ -75,9 +77,8 @@ Window::Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec s
 
 Window::Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec)
     : process_(process),
-      hints_(info),
       core_(process.runtime, process.team_of(communicator.handle, communicator), communicator,
-            with_hints(spec, hints_)) {
+            with_hints(spec, hints_, info)) {
   check(PMPI_Comm_group(communicator.handle, &group_), "MPI_Comm_group");
   hints_.note_created(core_.team().provider());
 }
@@ -127,7 +128,7 @@ void Window::compare_and_swap(const void* origin, const void* compare, void* res
 
 std::vector<int> Window::ranks_of(MPI_Group group) const {
   int size = 0;
-  if (group == MPI_GROUP_NULL || PMPI_Group_size(group, &size) != MPI_SUCCESS)
+  if (!plausible(group, MPI_GROUP_NULL) || PMPI_Group_size(group, &size) != MPI_SUCCESS)
     fail(Errc::group, "the group is not valid");
   if (size == 0) return {};
   std::vector<int> members(size);
@@ -160,7 +161,10 @@ void Window::lock(int lock_type, int rank, int asserts) {
     fail(Errc::lock_type, "the lock type is neither MPI_LOCK_SHARED nor MPI_LOCK_EXCLUSIVE: ", lock_type);
   }
   const osc::Asserts checked_asserts = asserts_of(asserts, MPI_MODE_NOCHECK);
-  if (rank == MPI_PROC_NULL) return;
+  if (rank == MPI_PROC_NULL) {
+    ++null_locks_;
+    return;
+  }
   core_.lock(lock_type == MPI_LOCK_SHARED ? osc::LockMode::shared : osc::LockMode::exclusive, rank,
              checked_asserts);
 }

@@ -61,7 +61,11 @@ class Window {
   void lock(int lock_type, int rank, int asserts);
   void lock_all(int asserts);
   void unlock(int rank) {
-    if (rank != MPI_PROC_NULL) core_.unlock(rank);
+    if (rank != MPI_PROC_NULL) return core_.unlock(rank);
+    if (null_locks_ > 0) --null_locks_;
+  }
+  void flush_all(osc::Completion completion) {
+    if (core_.locked() || null_locks_ == 0) core_.flush_all(completion);
   }
   void flush(int rank, osc::Completion completion) {
     if (rank != MPI_PROC_NULL) core_.flush(rank, completion);
@@ -93,6 +97,7 @@ class Window {
   Process& process_;
   Hints hints_;
   osc::Window core_;
+  std::atomic<int> null_locks_{0};  ///< Of MPI_PROC_NULL, which the core does not hear of.
   MPI_Group group_ = MPI_GROUP_NULL;
 };
 

@@ -51,8 +51,9 @@ void Window::fence(Asserts asserts) {
 
   Lock lock = engine().lock();
   std::unique_ptr<Error> failure;
-  // A dynamic window's target may refuse an operation, and this fence must report that.
-  if (team_->size() == 2 && flavor_ != Flavor::dynamic) {
+  // A dynamic window's target may refuse an operation, and this fence must report that. Loads and
+  // stores on a shared window cannot be held back until the frames have arrived.
+  if (team_->size() == 2 && flavor_ != Flavor::dynamic && !shared_) {
     failure = fence_pair(lock, *partners.front());
   } else {
     failure = complete_all(lock, Completion::remote);

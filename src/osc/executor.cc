@@ -23,9 +23,8 @@ Executor::Origin Executor::origin_for(progress::Peer& peer, const Selection& sel
 }
 
 std::size_t Executor::execute(progress::Peer& from, Bytes records) {
-  const std::size_t done = run(origin_for(from, tables_.selections_of(from).received), records);
-  let_go();
-  return done;
+  const Holding holding{*this};
+  return run(origin_for(from, tables_.selections_of(from).received), records);
 }
 
 std::size_t Executor::run(Origin origin, Bytes records) {
@@ -204,8 +203,8 @@ bool Executor::resume() {
   if (unsettled_.empty()) return false;
   for (const Handle window : std::exchange(unsettled_, {})) {
     Exposure** exposure = tables_.exposures.find(window);
+    const Holding holding{*this};
     if (exposure != nullptr && !grant_waiters(**exposure)) recheck(window);
-    let_go();
   }
   return !unsettled_.empty();
 }

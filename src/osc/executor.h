@@ -30,6 +30,12 @@ class Executor final : public progress::Receiver {
     Exposure* exposure;  ///< Null if the window has gone.
   };
 
+  /// Lets go of the accumulate lock at the end of a scope.
+  struct Holding {
+    Executor& executor;
+    ~Holding() { executor.let_go(); }
+  };
+
   enum class Outcome : std::uint8_t { done, blocked, malformed };
 
   [[nodiscard]] Origin origin_for(progress::Peer& peer, const Selection& selection) const noexcept;

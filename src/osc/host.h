@@ -55,14 +55,6 @@ class Communicator {
     return all;
   }
 
-  /// If any rank brings a `failure`, all throw.
-  void agree(const std::unique_ptr<Error>& failure) const {
-    struct Verdict {
-      Errc status;
-    };
-    exchange(Verdict{}, failure);
-  }
-
  protected:
   ~Communicator() = default;
 };

@@ -9,11 +9,17 @@ struct Share {
   Errc status;
   bool page_per_rank;
   std::uint64_t size;
+  std::uint64_t slack;
 };
 
 struct Whole {
   Errc status;
   mr::Place place;
+};
+
+struct Skip {
+  Errc status;
+  std::uint64_t bytes;
 };
 
 }  // namespace
@@ -40,14 +46,16 @@ SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicato
     }
   });
   const auto shares = communicator.exchange(
-      Share{Errc::none, spec.page_per_rank, static_cast<std::uint64_t>(spec.size)}, failure);
+      Share{Errc::none, spec.page_per_rank, static_cast<std::uint64_t>(spec.size), spec.slack()}, failure);
 
   const bool apart =
       std::all_of(shares.begin(), shares.end(), [](Share share) { return share.page_per_rank; });
   std::uint64_t total = 0;
   for (const Share& share : shares) {
+    // Contiguous parts cannot be aligned one by one, so there rank 0 aligns the whole.
+    const std::uint64_t slack = apart || offsets_.empty() ? share.slack : 0;
     offsets_.push_back(total);
-    if (__builtin_add_overflow(total, round_up(share.size, apart ? mr::page_bytes() : 1), &total)) {
+    if (__builtin_add_overflow(total, round_up(share.size + slack, apart ? mr::page_bytes() : 1), &total)) {
       fail(Errc::no_memory, "the sizes add up to more than can be addressed");
     }
   }
@@ -55,8 +63,10 @@ SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicato
   if (team.rank() == 0) failure = attempt([&] { block_ = node.arena().allocate(total); });
   const mr::Place place = communicator.exchange(Whole{Errc::none, block_.place()}, failure).front().place;
   if (team.rank() != 0) failure = attempt([&] { view_ = owner->map(place); });
-  communicator.agree(failure);
   data_ = team.rank() == 0 ? block_.data() : view_.data;
+  const auto skips =
+      communicator.exchange(Skip{Errc::none, failure ? 0 : spec.skip(of(team.rank()))}, failure);
+  for (std::size_t rank = 0; rank < skips.size(); ++rank) offsets_[rank] += skips[apart ? rank : 0].bytes;
 }
 
 }  // namespace transom::osc

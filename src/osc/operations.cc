@@ -46,17 +46,13 @@ void check_same_element(const Buffer& buffer, const char* name, const Buffer& at
 
 inline Target& Window::enter(int rank) {
   Target& entered = target(rank);
-  const Epoch open = epoch();
-  if (open != Epoch::lock_all && open != Epoch::fence &&
-      entered.lock_state.load(std::memory_order_relaxed) == LockState::none) {
+  if (epoch() < Epoch::fence_idle && entered.lock_state.load(std::memory_order_relaxed) == LockState::none) {
     enter_slowly(entered);
   }
   return entered;
 }
 
 void Window::enter_slowly(Target& target) {
-  const Epoch open = epoch();
-  if (open == Epoch::fence_idle || open == Epoch::fence) return set_epoch(Epoch::fence);
   if (!target.started.load(std::memory_order_relaxed)) {
     fail(Errc::sync, "no access epoch is open to rank ", target.rank,
          "; it needs a lock, a fence or MPI_Win_start");
@@ -66,25 +62,31 @@ void Window::enter_slowly(Target& target) {
   await_post(lock, target);
 }
 
-/// Turns the displacement of a buffer that is not empty into an offset, and checks its range.
+/// Turns the displacement of a buffer that is not empty into an offset, and checks its range. This
+/// is an operation's last check.
 inline Buffer Window::locate(const Target& target, const Buffer& at) {
-  const Part& part = target.part;
   Buffer buffer = at;
-  const bool overflow = __builtin_mul_overflow(at.address, part.disp_unit, &buffer.address);
-  const std::optional<Bounds> bounds = buffer.bounds();
-  if (!overflow && bounds && at.address >= 0 && within(bounds->begin, bounds->bytes(), part.size))
-      [[likely]] {
-    return buffer;
+  const bool overflow = __builtin_mul_overflow(at.address, target.part.disp_unit, &buffer.address);
+  const std::optional<Bounds> bounds = overflow ? std::nullopt : buffer.bounds();
+  if (!bounds || at.address < 0 || !within(bounds->begin, bounds->bytes(), target.part.size)) [[unlikely]] {
+    check_outside(target, at.address, buffer, bounds);
   }
-  if (!part.dynamic && at.address < 0)
-    fail(Errc::displacement, "the target displacement is negative: ", at.address);
-  if (overflow || !bounds) fail(Errc::range, "the target buffer reaches beyond the address space");
+  if (epoch() == Epoch::fence_idle) set_epoch(Epoch::fence);
+  return buffer;
+}
+
+/// Only a dynamic window, which has no size, may be reached beyond it.
+void Window::check_outside(const Target& target, Address displacement, const Buffer& buffer,
+                           std::optional<Bounds> bounds) {
+  const Part& part = target.part;
+  if (!part.dynamic && displacement < 0)
+    fail(Errc::displacement, "the target displacement is negative: ", displacement);
+  if (!bounds) fail(Errc::range, "the target buffer reaches beyond the address space");
   if (!part.dynamic) {
     fail(Errc::range, "bytes ", bounds->begin, " to ", bounds->end - 1, " lie outside the window of rank ",
          target.rank, ", which has ", part.size);
   }
   if (target.mapped) check_attached(buffer);
-  return buffer;
 }
 
 void Window::check_attached(const Buffer& buffer) {
@@ -180,6 +182,7 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
 Request Window::request(int rank) {
   Target& there = target(rank);
   if (!there.dirty()) {
+    std::atomic_thread_fence(std::memory_order_acquire);  // A get from mapped memory is complete.
     engine().nudge();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
     return {};
   }

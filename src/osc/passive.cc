@@ -8,7 +8,10 @@ namespace transom::osc {
 namespace {
 
 /// Completes this thread's loads and stores to mapped memory.
-void memory_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+void memory_fence(Completion completion = Completion::remote) noexcept {
+  if (completion == Completion::remote) return std::atomic_thread_fence(std::memory_order_seq_cst);
+  std::atomic_thread_fence(std::memory_order_acquire);
+}
 
 LockState state_of(const Target& target) noexcept {
   return target.lock_state.load(std::memory_order_relaxed);
@@ -127,6 +130,7 @@ void Window::unlock(int rank) {
 int Window::try_all_from(int first) {
   const int size = team_->size();
   for (int rank = first; rank < size; ++rank) target(rank).lock_mode = LockMode::shared;
+  std::unique_ptr<Error> failure;
   {
     Lock lock = engine().lock();
     for (int rank = first; rank < size; ++rank) {
@@ -141,10 +145,14 @@ int Window::try_all_from(int first) {
     for (int rank = first; rank < size; ++rank) {
       Target& asked = target(rank);
       if (asked.control != nullptr) continue;
-      asked.await_lock(lock);
-      if (asked.answers.lock_denied) asked.lock_state.store(LockState::none, std::memory_order_relaxed);
+      // All answers count even if one rank has failed: a lock that was denied must not be released.
+      auto lost = attempt([&] { asked.await_lock(lock); });
+      if (lost || asked.answers.lock_denied)
+        asked.lock_state.store(LockState::none, std::memory_order_relaxed);
+      if (!failure) failure = std::move(lost);
     }
   }
+  if (failure) throw Error(*failure);
   int refused = first;
   while (refused < size && state_of(target(refused)) == LockState::taken) ++refused;
   for (int rank = refused + 1; rank < size; ++rank) release(target(rank));
@@ -201,20 +209,20 @@ void Window::flush(int rank, Completion completion) {
     flushed->complete(lock, completion);
     if (!idle) return;
   }
-  if (completion == Completion::remote) memory_fence();
+  memory_fence(completion);
   engine().nudge();
 }
 
 void Window::flush_all(Completion completion) {
   if (epoch() != Epoch::lock_all) {
-    if (locks_.load(std::memory_order_relaxed) == 0) fail(Errc::sync, "a flush needs a lock");
+    if (!locked()) fail(Errc::sync, "a flush needs a lock");
     if (completion == Completion::remote) settle_lazy_locks();
   }
   if (origin_.any_dirty.load(std::memory_order_acquire)) {
     Lock lock = engine().lock();
     if (const auto failure = complete_all(lock, completion)) throw Error(*failure);
   }
-  if (completion == Completion::remote) memory_fence();
+  memory_fence(completion);
   engine().nudge();
 }
 

@@ -12,10 +12,11 @@ Request::Request(Target& target) : receipt_(target.receipt(Completion::local)) {
   if (target.runtime().streams().want_ack(peer, receipt_.mark.frame) && idle) target.send();
 }
 
-bool Request::test(std::optional<Error>& error) {
+bool Request::test(std::optional<Error>& error, bool take_error) {
   if (!target_) return true;
   if (target_->reached(receipt_)) {
-    error = std::exchange(target_->answers.error, std::nullopt);
+    error = target_->answers.error;
+    if (take_error) target_->answers.error.reset();
   } else if (target_->peer->failure) {
     error = target_->peer->failure;
   } else {

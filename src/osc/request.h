@@ -21,8 +21,9 @@ class Request {
   /// The request is pending.
   [[nodiscard]] const progress::Peer& peer() const noexcept { return *target_->peer; }
 
-  /// True once the request is complete, or has failed and set `error`. Needs the engine's lock.
-  bool test(std::optional<Error>& error);
+  /// True once the request is complete, or has failed and set `error`. With `take_error`, the next
+  /// synchronisation does not report that again. Needs the engine's lock.
+  bool test(std::optional<Error>& error, bool take_error);
 
  private:
   std::shared_ptr<Target> target_;

@@ -113,13 +113,21 @@ bool issue_cma(Target& target, const Operation& operation) {
 
 bool issue_direct(Target& target, const Operation& operation) {
   Lock lock = target.runtime().engine().lock();
-  return with_access(lock, target, operation, /*with_key=*/true, [&](const Lease& lease) {
-    if (target.key) return submit_pieces(lock, target, operation, *target.key, 0);
-    const Bounds bounds = *operation.target.bounds();
-    const mr::RemoteKey key(lease.key, target.runtime().streams().network()->registry().rules(),
-                            target.peer->card.world_rank, bounds.bytes());
-    submit_pieces(lock, target, operation, key, bounds.begin);
-  });
+  try {
+    return with_access(lock, target, operation, /*with_key=*/true, [&](const Lease& lease) {
+      if (target.key) return submit_pieces(lock, target, operation, *target.key, 0);
+      const Bounds bounds = *operation.target.bounds();
+      const mr::RemoteKey key(lease.key, target.runtime().streams().network()->registry().rules(),
+                              target.peer->card.world_rank, bounds.bytes());
+      submit_pieces(lock, target, operation, key, bounds.begin);
+    });
+  } catch (const Error& error) {
+    const bool unregistered = error.code() == Errc::no_memory || error.code() == Errc::setup;
+    if (!unregistered || target.runtime().settings().route == RouteChoice::direct) throw;
+    // Frames will move all of it again, which harms neither a put nor a get.
+    target.await_transfers(lock);
+    return false;
+  }
 }
 
 }  // namespace transom::osc

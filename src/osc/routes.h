@@ -31,7 +31,8 @@ void issue_mapped(Target& target, const Operation& operation);
 void issue_frames(Target& target, const Operation& operation);
 /// A put or get by cross-memory attach, complete on return. False if a dynamic window gave no lease.
 bool issue_cma(Target& target, const Operation& operation);
-/// A put or get by fi_write or fi_read, with no copy. False if a dynamic window gave no lease.
+/// A put or get by fi_write or fi_read, with no copy. False if a dynamic window gave no lease,
+/// or the buffer could not be registered.
 bool issue_direct(Target& target, const Operation& operation);
 /// An accumulate by fi_atomic, in pieces of at most `limit` items.
 void issue_atomics(Target& target, const Operation& operation, std::size_t limit);

@@ -23,7 +23,8 @@ struct Part {
   Address base = 0;
   std::uint64_t size = 0;
   std::int64_t disp_unit = 1;
-  mr::Place memory;  ///< If it was allocated.
+  mr::Place memory;        ///< If it was allocated.
+  std::uint64_t skip = 0;  ///< From there to the base.
   mr::Place control;
   mr::KeyDescriptor key;
 };

@@ -43,8 +43,9 @@ Part Window::expose(const WindowSpec& spec) {
     case Flavor::shared: exposure_.base = address_of(shared_->of(origin_.rank)); break;
     case Flavor::dynamic: exposure_.attachments.emplace(); break;
     case Flavor::allocate:
-      memory_ = team_->has_neighbours() ? arena.allocate(spec.size) : arena.allocate_private(spec.size);
-      exposure_.base = address_of(memory_.data());
+      memory_ = team_->has_neighbours() ? arena.allocate(spec.size + spec.slack())
+                                        : arena.allocate_private(spec.size + spec.slack());
+      exposure_.base = address_of(memory_.data() + spec.skip(memory_.data()));
   }
 
   const Lock lock = engine().lock();
@@ -59,6 +60,7 @@ Part Window::expose(const WindowSpec& spec) {
           .size = exposure_.size,
           .disp_unit = spec.disp_unit,
           .memory = memory_.place(),
+          .skip = spec.skip(memory_.data()),
           .control = control_.place(),
           .key = exposure_.registration ? exposure_.registration->key() : mr::KeyDescriptor{}};
 }
@@ -134,7 +136,7 @@ void Window::map_neighbour(Target& target, mr::Neighbour& neighbour) {
     target.mapped = address_of(shared_->of(target.rank));
   } else if (target.part.memory.bytes != 0) {
     target.memory_view = neighbour.map(target.part.memory);
-    target.mapped = address_of(target.memory_view.data);
+    target.mapped = address_of(target.memory_view.data + target.part.skip);
   }
 }
 

@@ -80,6 +80,10 @@ class Window {
   void unlock(int rank);
   void lock_all(Asserts asserts);
   void unlock_all();
+  /// True in a passive-target epoch.
+  [[nodiscard]] bool locked() const noexcept {
+    return epoch() == Epoch::lock_all || locks_.load(std::memory_order_relaxed) != 0;
+  }
   void flush(int rank, Completion completion);
   void flush_all(Completion completion);
   void sync();
@@ -88,9 +92,10 @@ class Window {
   /// The access epoch that covers the whole window. Single locks are counted apart.
   enum class Epoch : std::uint8_t {
     none,
-    fence_idle,  ///< A fence opens its epoch only at the first operation.
-    fence,
     start,
+    // From here on, every rank may be a target.
+    fence_idle,  ///< A fence opens its epoch only at the first operation that is not refused.
+    fence,
     lock_all,
   };
 
@@ -121,6 +126,8 @@ class Window {
   Target& enter(int rank);
   void enter_slowly(Target& target);
   Buffer locate(const Target& target, const Buffer& at);
+  void check_outside(const Target& target, Address displacement, const Buffer& buffer,
+                     std::optional<Bounds> bounds);
   void check_attached(const Buffer& buffer);
   void issue_accumulate(Target& target, const Operation& operation);
 

@@ -12,6 +12,8 @@ constexpr Duration kAttentionSpan = 30us;
 /// Bounds how long a frame stays open once the application has turned to other things.
 constexpr Duration kLongestSleep = 20ms;
 constexpr Duration kShortestSleep = 50us;
+/// More polls than one round trip takes.
+constexpr unsigned kPollsBeforeWake = 200;
 constexpr Duration kNudgeInterval = 20us;
 /// A peer that has ended takes no more frames, and nothing says so.
 constexpr Duration kDrainLimit = 1s;
@@ -27,9 +29,10 @@ Engine::Engine(const Settings& settings, int world_rank, Receiver& receiver, std
 void Engine::serve_neighbours() {
   const Lock held = lock();
   if (neighbour_thread_) return;
-  neighbour_thread_.emplace(ProgressThread::Duties{[this] { return attended(); },
-                                                   [this] { node_.mailbox().sleep(catch_up()); },
-                                                   [this] { node_.mailbox().wake(); }});
+  neighbour_thread_.emplace(
+      ProgressThread::Duties{[this] { return attended(); },
+                             [this] { node_.mailbox().sleep(catch_up(/*sleeps_in_provider=*/false)); },
+                             [this] { node_.mailbox().wake(); }});
 }
 
 Network& Engine::serve_network() {
@@ -49,7 +52,8 @@ void Engine::stop_threads() noexcept {
   network_thread_.reset();
 }
 
-/// Runs a step, under the lock, for a caller that cannot pass an error on. The next wait will.
+/// Runs a step under the lock. One that throws may have left a frame half executed, so the engine
+/// stops for good, and every wait reports why.
 template <class Step>
 void Engine::guarded(const Step& step) noexcept {
   if (failure_) return;
@@ -71,15 +75,34 @@ void Engine::drain() noexcept {
   });
 }
 
+bool Engine::attend(Time now) noexcept {
+  last_attended_.store(now, std::memory_order_relaxed);
+  // The provider wakes a sleeper for each arrival, and puts it back to sleep if we were faster.
+  if (polls_until_wake_ != 0 && streams_.last_traffic() != Time{} && --polls_until_wake_ == 0)
+    streams_.network()->endpoint().wake();
+  bool arrived = false;
+  guarded([&] { arrived = streams_.poll(now); });
+  return arrived;
+}
+
 bool Engine::poll() noexcept {
   const Lock held(mutex_, std::try_to_lock);
   if (!held) {
     std::this_thread::yield();  // The holder may be a progress thread that needs this core.
     return false;
   }
-  bool arrived = false;
-  guarded([&] { arrived = attend(Clock::now()); });
-  return arrived;
+  return attend(Clock::now());
+}
+
+/// Right after traffic the next request is likely on its way, and a turn of the host's loop, which
+/// has system calls of its own, would keep it waiting.
+bool Engine::poll_while_busy() noexcept {
+  constexpr int kMostPolls = 8;
+  for (int i = 0; i < kMostPolls; ++i) {
+    if (poll()) return true;
+    if (last_attended_.load(std::memory_order_relaxed) - streams_.last_traffic() > kAttentionSpan) break;
+  }
+  return false;
 }
 
 void Engine::poll_if_overdue() {
@@ -101,8 +124,9 @@ bool Engine::attended() noexcept {
 }
 
 /// Gives how long a progress thread may sleep afterwards.
-Duration Engine::catch_up() noexcept {
+Duration Engine::catch_up(bool sleeps_in_provider) noexcept {
   const Lock held = lock();
+  if (sleeps_in_provider) polls_until_wake_ = kPollsBeforeWake;
   bool arrived = false;
   guarded([&] {
     arrived = streams_.poll(Clock::now());
@@ -115,13 +139,13 @@ Duration Engine::catch_up() noexcept {
 }
 
 void Engine::serve_endpoint(fabric::Endpoint& endpoint) noexcept {
-  const Duration limit = catch_up();
+  const Duration limit = catch_up(/*sleeps_in_provider=*/true);
   std::array<fabric::Event, fabric::Endpoint::kEventBatch> storage;
   const auto error = attempt([&] {
     const std::span<fabric::Event> events = endpoint.sleep(storage, limit);
-    if (events.empty()) return;
     const Lock held = lock();
-    guarded([&] { streams_.handle(events, Clock::now()); });
+    polls_until_wake_ = 0;
+    if (!events.empty()) guarded([&] { streams_.handle(events, Clock::now()); });
   });
   if (!error) return;
   std::this_thread::sleep_for(kLongestSleep);

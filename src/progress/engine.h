@@ -64,7 +64,8 @@ class Engine {
   /// two-sided messages do not notice; the first arrival wakes a progress thread.
   bool assist() noexcept {
     constexpr unsigned kColdPollGap = 256;
-    return (streams_.last_traffic() != Time{} || ++idle_calls % kColdPollGap == 0) && poll();
+    if (streams_.last_traffic() != Time{}) return poll_while_busy();
+    return ++idle_calls % kColdPollGap == 0 && poll();
   }
 
   /// For calls that have nothing to wait for, but that programs loop on. Nearly free.
@@ -77,15 +78,13 @@ class Engine {
  private:
   [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned idle_calls = 0;
 
-  bool attend(Time now) {
-    last_attended_.store(now, std::memory_order_relaxed);
-    return streams_.poll(now);
-  }
+  bool attend(Time now) noexcept;
+  bool poll_while_busy() noexcept;
   void poll_if_overdue();
   template <class Step>
   void guarded(const Step& step) noexcept;
   bool attended() noexcept;
-  Duration catch_up() noexcept;
+  Duration catch_up(bool sleeps_in_provider) noexcept;
   void serve_endpoint(fabric::Endpoint& endpoint) noexcept;
 
   const Settings& settings_;
@@ -94,6 +93,7 @@ class Engine {
   std::mutex mutex_;
   Streams streams_;
   std::optional<Error> failure_;
+  unsigned polls_until_wake_ = 0;  ///< Zero unless the progress thread sleeps in the provider.
   std::atomic<Time> last_attended_{};
   std::atomic<Time> last_nudged_{};
   std::optional<ProgressThread> neighbour_thread_;

@@ -31,20 +31,30 @@ void Mailbox::sleep(Duration limit) noexcept {
   header_.asleep.store(0);
 }
 
-Outbox::Outbox(mr::Neighbour& neighbour, mr::Place mailbox)
-    : view_(neighbour.map(mailbox)), header_(*reinterpret_cast<MailboxHeader*>(view_.data)) {
-  const std::uint32_t index = header_.claimed.fetch_add(1);
-  if (index >= Mailbox::kRings) {
+/// A failure may pass, as when the process is out of file descriptors for a moment. Giving up would
+/// leave a neighbour waiting for good for an answer.
+bool Outbox::open() {
+  const auto failure = attempt([this] {
+    if (view_.data == nullptr) view_ = neighbour_.map(mailbox_);
+    if (!index_) index_ = header().claimed.fetch_add(1);
+    if (*index_ < Mailbox::kRings)
+      ring_ = neighbour_.map_pages({header().rings.offset + *index_ * sizeof(Ring), sizeof(Ring)});
+  });
+  if (failure && !std::exchange(warned_, true)) {
+    log(LogLevel::warn, "setup", Fields().add("hint", concat(failure->what(), "; frames to it are waiting")));
+  }
+  if (!failure && ring_.data() == nullptr) {
     fail(Errc::no_memory, "more than ", Mailbox::kRings,
          " processes of this node send to one rank; set TRANSOM_SHARED_MEMORY=off");
   }
-  ring_ = neighbour.map_pages({header_.rings.offset + index * sizeof(Ring), sizeof(Ring)});
+  return !failure;
 }
 
-bool Outbox::send(Bytes message) noexcept {
+bool Outbox::send(Bytes message) {
+  if (ring_.data() == nullptr && !open()) return false;
   const bool sent = reinterpret_cast<Ring*>(ring_.data())->push(writer_, message);
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (header_.asleep.load(std::memory_order_relaxed) != 0) header_.wake();
+  if (header().asleep.load(std::memory_order_relaxed) != 0) header().wake();
   return sent;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 #include <span>
 
 #include "base/clock.h"
@@ -54,15 +55,23 @@ class Mailbox {
 /// This process's ring in a neighbour's mailbox. Not thread-safe.
 class Outbox {
  public:
-  /// Throws if the mailbox cannot be mapped or has no ring left.
-  Outbox(mr::Neighbour& neighbour, mr::Place mailbox);
+  Outbox(mr::Neighbour& neighbour, mr::Place mailbox) noexcept : neighbour_(neighbour), mailbox_(mailbox) {}
 
-  /// False if the ring is full. Wakes the neighbour's progress thread if it sleeps.
-  bool send(Bytes message) noexcept;
+  /// False if the ring is full, or cannot be mapped just now. Wakes the neighbour's progress thread
+  /// if it sleeps. Throws if the mailbox has no ring left.
+  bool send(Bytes message);
 
  private:
+  [[nodiscard]] MailboxHeader& header() const noexcept {
+    return *reinterpret_cast<MailboxHeader*>(view_.data);
+  }
+  bool open();
+
+  mr::Neighbour& neighbour_;
+  mr::Place mailbox_;
   mr::View view_;
-  MailboxHeader& header_;
+  std::optional<std::uint32_t> index_;
+  bool warned_ = false;
   mr::Mapping ring_;
   Ring::Writer writer_;
 };

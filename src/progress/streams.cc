@@ -131,6 +131,8 @@ bool Streams::transmit(Peer& peer) {
       pool_.give_back(std::move(frame));
     }
   } catch (const Error& error) {
+    // If the frame was an answer, no call of this process will ever come to report it.
+    if (error.code() != Errc::transport) error.report(peer.fields());
     on_failure(peer, error);
   }
   peer.backlog.clear();
@@ -142,7 +144,8 @@ bool Streams::serve(Peer& peer) {
   const bool has_transfers = peer.transfers_posted < peer.transfers.size() && !peer.failure;
   // Transfers raise no event at their target. A frame now and then keeps a target that waits in the
   // host polling, or its progress thread would have to share the core with that wait.
-  if (has_transfers && now_ - peer.last_sent > kLinger / 3 && network_->endpoint().traits().software) {
+  if (has_transfers && peer.backlog.empty() && now_ - peer.last_sent > kLinger / 3 &&
+      network_->endpoint().traits().software) {
     send_soon(peer);
   }
   if (peer.due) send(peer);

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/installation.h"
 
 namespace transom {
 namespace {
@@ -34,13 +35,10 @@ std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-/// Found from this program's own place, so that an installation can be moved.
 fs::path installed(const fs::path& below_libdir) {
-  const fs::path libdir = fs::path(TRANSOM_LIBDIR)
-                              .lexically_normal()
-                              .lexically_relative(fs::path(TRANSOM_BINDIR).lexically_normal());
   fs::path file =
-      (fs::read_symlink("/proc/self/exe").parent_path() / libdir / below_libdir).lexically_normal();
+      relocated(TRANSOM_LIBDIR, TRANSOM_BINDIR, fs::read_symlink("/proc/self/exe").parent_path()) /
+      below_libdir;
   if (!fs::exists(file)) fail(Errc::setup, file.string(), " is missing; has `make install` been run?");
   return file;
 }

@@ -1,20 +1,15 @@
 /* 2 ranks or more. A creation that fails on one rank fails on all, leaks nothing, and spoils no later one. */
 #include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "test.h"
 
 enum { ROUNDS = 2100 }; /* More than a host has windows or communicators. */
 
-/* Open MPI 4 reports every failed creation as MPI_ERR_WIN, and checks the arguments itself, on each
- * rank alone. */
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
-enum { COMPONENT = 1 };
-#else
-enum { COMPONENT = 0 };
-#endif
-
+/* Open MPI 4 reports most failed creations as MPI_ERR_WIN, whatever its component says. */
 static int fails_with(int wanted, int error_class) {
-  return error_class == (COMPONENT ? MPI_ERR_WIN : wanted);
+  return error_class == wanted || (COMPONENT && error_class == MPI_ERR_WIN);
 }
 
 static int count_lines(const char* path) {
@@ -51,12 +46,19 @@ int main(int argc, char** argv) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   CHECK(fails_with(MPI_ERR_NO_MEM, allocate(too_much, 0)));
   CHECK(fails_with(one_host ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED, allocate(too_much, 1)));
+  /* Open MPI 4 rejects this itself, on that rank alone. */
   CHECK(COMPONENT || fails_with(MPI_ERR_SIZE, allocate(-1, 0)));
   CHECK(allocate(8, 0) == MPI_SUCCESS);
 
   const int mappings = count_lines("/proc/self/maps");
   const int files = count_files();
-  for (int i = 0; i < ROUNDS; ++i) CHECK(fails_with(MPI_ERR_NO_MEM, allocate(too_much, 0)));
+  const int log = dup(STDERR_FILENO);
+  const int nowhere = open("/dev/null", O_WRONLY);
+  int refusals = 0;
+  dup2(nowhere, STDERR_FILENO);
+  for (int i = 0; i < ROUNDS; ++i) refusals += fails_with(MPI_ERR_NO_MEM, allocate(too_much, 0));
+  dup2(log, STDERR_FILENO);
+  CHECK(refusals == ROUNDS);
   CHECK(count_lines("/proc/self/maps") < mappings + ROUNDS / 20);
   CHECK(count_files() < files + ROUNDS / 100);
   CHECK(allocate(8, 0) == MPI_SUCCESS);

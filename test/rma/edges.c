@@ -24,6 +24,11 @@ static void nothing_moves(int flavor) {
   MPI_Win_flush(MPI_PROC_NULL, on.win);
   for (int i = 0; i < 3; ++i) MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
   MPI_Win_unlock_all(on.win);
+  if (!COMPONENT) { /* Open MPI 4 refuses this rank itself. */
+    MPI_Win_lock(MPI_LOCK_SHARED, MPI_PROC_NULL, 0, on.win);
+    MPI_Win_flush_all(on.win);
+    MPI_Win_unlock(MPI_PROC_NULL, on.win);
+  }
   CHECK(word == 7);
   MPI_Type_free(&empty);
   close_window(&on);
@@ -46,6 +51,25 @@ static void roomy_buffers(int flavor) {
   MPI_Win_fence(0, on.win);
   CHECK(got[0] == 1 && got[1] == 2 && got[2] == 0 && got[3] == 9 && memcmp(got, fetched, sizeof got) == 0);
   CHECK(memory[0] == 2 && memory[1] == 2 && memory[2] == 0);
+  close_window(&on);
+}
+
+/* After a fence, a load from another rank's part sees what was put there. */
+static void loads_after_fence(void) {
+  const int next = (rank + 1) % ranks;
+  struct window on = open_window(SHARED, sizeof(int));
+  MPI_Aint bytes = 0;
+  int unit = 0;
+  int* theirs = NULL;
+  int stale = 0;
+  MPI_Win_shared_query(on.win, next, &bytes, &unit, &theirs);
+  for (int round = 1; round <= 50; ++round) {
+    MPI_Win_fence(0, on.win);
+    if (rank == 0) pause_ms(1), MPI_Put(&round, 1, MPI_INT, next, 0, 1, MPI_INT, on.win);
+    MPI_Win_fence(0, on.win);
+    stale += rank == 0 && *theirs != round;
+  }
+  CHECK(stale == 0);
   close_window(&on);
 }
 
@@ -115,14 +139,34 @@ static void leaked_window(void) {
   CHECK(*cell == ranks - 1 - rank);
 }
 
+static int free_window(MPI_Comm comm, int keyval, void* window, void* state) {
+  (void)comm, (void)keyval, (void)state;
+  close_window(window);
+  return MPI_SUCCESS;
+}
+
+/* One rank frees it from inside MPI_Finalize, and the others before. */
+static void window_freed_at_the_end(void) {
+  static struct window on;
+  int keyval = MPI_KEYVAL_INVALID;
+  on = open_window(ALLOCATE, 8);
+  MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_window, &keyval, NULL);
+  rank == 0 ? (void)MPI_Comm_set_attr(MPI_COMM_SELF, keyval, &on) : close_window(&on);
+  MPI_Finalize();
+}
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   for (int flavor = 0, all = flavors(); flavor < all; ++flavor) {
     nothing_moves(flavor);
     roomy_buffers(flavor);
+    if (flavor == SHARED) loads_after_fence();
   }
   overlapping_windows();
   scattered_regions();
   leaked_window();
-  return finish_test();
+  window_freed_at_the_end();
+  if (rank == 0 && failures == 0) puts("ok");
+  return failures != 0;
 }

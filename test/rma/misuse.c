@@ -79,6 +79,7 @@ static void wrong_arguments(void) {
   CHECK(refused(MPI_Put(NULL, 1, MPI_LONG, PEER, at, 1, MPI_LONG, on.win), MPI_ERR_BUFFER));
   CHECK(refused(MPI_Put(junk, 1, MPI_DATATYPE_NULL, PEER, at, 1, MPI_LONG, on.win), MPI_ERR_TYPE));
   CHECK(refused(MPI_Put(junk, 2, MPI_LONG, PEER, at, 1, pair, on.win), MPI_ERR_TYPE)); /* Not committed. */
+  CHECK(refused(MPI_Put(junk, 1, (MPI_Datatype)0, PEER, at, 1, MPI_LONG, on.win), MPI_ERR_TYPE));
   MPI_Type_commit(&pair);
   CHECK(refused(MPI_Put(junk, 3, MPI_LONG, PEER, at, 1, pair, on.win), MPI_ERR_TRUNCATE));
   CHECK(refused(MPI_Get(junk, 1, MPI_LONG, PEER, at, 1, pair, on.win), MPI_ERR_TRUNCATE));
@@ -143,6 +144,11 @@ int main(int argc, char** argv) {
       wrong_ranges(PEER);
       wrong_ranges(0);
     }
+    MPI_Win_fence(0, on.win);
+    /* A refused operation opens no epoch. */
+    CHECK(refused(put(rank, WORDS, 1), MPI_ERR_RMA_RANGE));
+    CHECK(MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, on.win) == MPI_SUCCESS &&
+          MPI_Win_unlock(rank, on.win) == MPI_SUCCESS);
     MPI_Win_fence(0, on.win);
     if (rank == 0) {
       CHECK(put(PEER, 1, 1) == MPI_SUCCESS);

@@ -26,6 +26,16 @@ int main(void) {
   CHECK(got == next && served_by_transom(win));
   MPI_Win_free(&win);
 
+  /* A failed request must not end the job. Either it or the unlock reports the error. */
+  MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
+  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
+  MPI_Rget(&got, 1, MPI_INT, next, 64, 1, MPI_INT, win, &request);
+  const int waited = MPI_Wait(&request, MPI_STATUS_IGNORE);
+  const int unlocked = MPI_Win_unlock(next, win);
+  CHECK(class_of(waited != MPI_SUCCESS ? waited : unlocked) == MPI_ERR_RMA_RANGE);
+  MPI_Win_free(&win);
+
   MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, comm);
   if (rank == 0 && failures == 0) puts("ok");
   MPI_Comm_free(&comm);

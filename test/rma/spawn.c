@@ -1,5 +1,5 @@
 /* A window over a job and the one that it spawned, whose ranks in MPI_COMM_WORLD repeat.
- * Usage: spawn TRANSOM_RUN */
+ * With an argument it only spawns, to find out whether the host can. */
 #include "test.h"
 
 int main(int argc, char** argv) {
@@ -8,9 +8,12 @@ int main(int argc, char** argv) {
   MPI_Comm both = MPI_COMM_NULL;
   MPI_Comm_get_parent(&other);
   const int spawned = other != MPI_COMM_NULL;
-  char* command[] = {argv[0], NULL};
   if (!spawned)
-    MPI_Comm_spawn(argv[1], command, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+    MPI_Comm_spawn(argv[0], argv + 1, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+  if (argc > 1) {
+    MPI_Comm_disconnect(&other);
+    return finish_test();
+  }
   MPI_Intercomm_merge(other, spawned, &both);
 
   int size = 0;

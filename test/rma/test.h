@@ -8,6 +8,13 @@
 #include <string.h>
 #include <time.h>
 
+/* Whether Open MPI 4's own layer lies between the program and Transom. */
+#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+enum { COMPONENT = 1 };
+#else
+enum { COMPONENT = 0 };
+#endif
+
 static int rank, ranks, failures;
 
 static inline int check_that(int holds, const char* what, const char* file, int line) {

@@ -2,6 +2,8 @@
 
 #include "osc/executor.h"
 
+#include <sys/resource.h>
+
 #include <catch2/catch.hpp>
 
 namespace transom::osc {
@@ -111,6 +113,22 @@ TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking t
   control.accumulate.unlock();
   CHECK(exchange());
   CHECK(memory[0] == 16);
+}
+
+TEST_CASE_METHOD(Pair, "an answer that cannot be sent for want of a file descriptor is sent later") {
+  std::int64_t value = 0;
+  add_get(0, value);
+  origin.streams.send(peer);
+  target.streams.connect(origin.node.card(), {});
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit none{0, limit.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &none);
+  const bool answered = exchange();
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+  CHECK_FALSE(answered);
+  CHECK(exchange());
+  CHECK(value == 5);
 }
 
 TEST_CASE_METHOD(Pair, "an epoch waits at the target until its lock is granted") {

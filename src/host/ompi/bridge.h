@@ -41,8 +41,7 @@ int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MP
                         int flavor, void** window);
 int transom_close_window(void* window);
 void transom_destroy_window(void* window);
-/* NULL if there is no such hint. */
-const char* transom_hint_key(void* window, size_t index);
+void transom_list_hints(MPI_Win win, void (*each)(MPI_Win win, const char* key, const char* value));
 const char* transom_set_hint(void* window, const char* key, const char* value);
 
 /* From calls.cc. Sets all functions but osc_free. */

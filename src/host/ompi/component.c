@@ -146,6 +146,15 @@ static char* set_hint(opal_infosubscriber_t* win, char* key, char* value) {
   return (char*)transom_set_hint(transom_window_of((MPI_Win)win), key, value);
 }
 
+static void subscribe(MPI_Win win, const char* key, const char* value) {
+  /* A subscription's key must leave room for a prefix. */
+  if (strlen(key) + strlen(OPAL_INFO_SAVE_PREFIX) < OPAL_MAX_INFO_KEY) {
+    opal_infosubscribe_subscribe(&win->super, (char*)key, (char*)value, set_hint);
+  } else {
+    opal_info_set(win->super.s_info, key, value);
+  }
+}
+
 /* Each rank picks its component alone, so the answer must not depend on anything. */
 static int query(ompi_win_t* win, void** base, size_t size, int disp_unit, struct ompi_communicator_t* comm,
                  struct opal_info_t* info, int flavor) {
@@ -167,11 +176,7 @@ static int select_window(ompi_win_t* win, void** base, size_t size, int disp_uni
   }
   win->w_osc_module = &module->super;
   *model = MPI_WIN_UNIFIED;
-  const char* key = NULL;
-  for (size_t i = 0; (key = transom_hint_key(module->window, i)) != NULL; ++i) {
-    opal_infosubscribe_subscribe(&win->super, (char*)key, (char*)transom_set_hint(module->window, key, ""),
-                                 set_hint);
-  }
+  transom_list_hints(win, subscribe);
   return OMPI_SUCCESS;
 }
 

@@ -55,9 +55,12 @@ int transom_close_window(void* window) {
 
 void transom_destroy_window(void* window) { delete static_cast<Window*>(window); }
 
-const char* transom_hint_key(void* window, size_t index) {
-  const auto& hints = static_cast<Window*>(window)->hints().all();
-  return index < hints.size() ? hints[index].key : nullptr;
+void transom_list_hints(MPI_Win win, void (*each)(MPI_Win win, const char* key, const char* value)) {
+  guarded("window creation", nullptr, [&] {
+    for (const Hints::Hint& hint : static_cast<Window*>(transom_window_of(win))->hints().all()) {
+      each(win, hint.key, hint.value.c_str());
+    }
+  });
 }
 
 const char* transom_set_hint(void* window, const char* key, const char* value) {

@@ -18,7 +18,7 @@ MPI_Comm self = MPI_COMM_NULL;
 
 bool committed(MPI_Datatype type) {
   const std::lock_guard lock(self_mutex);
-  return self == MPI_COMM_NULL || PMPI_Send(nullptr, 0, type, MPI_PROC_NULL, 0, self) == MPI_SUCCESS;
+  return self == MPI_COMM_NULL || PMPI_Send(&type, 1, type, MPI_PROC_NULL, 0, self) == MPI_SUCCESS;
 }
 
 template <class Start>
@@ -49,22 +49,33 @@ int end(const End& end_host) {
   return code;
 }
 
+/// MPI_Finalize deletes the attributes of MPI_COMM_SELF newest first, so this one's callback comes
+/// after the program's own, which may still communicate.
+int watch_for_finalize(int code) {
+  if (code != MPI_SUCCESS) return code;
+  const auto callback = [](MPI_Comm, int, void*, void*) {
+    if (whole_world_served) prepare_finalize();
+    return int{MPI_SUCCESS};
+  };
+  int keyval = MPI_KEYVAL_INVALID;
+  PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &keyval, nullptr);
+  PMPI_Comm_set_attr(MPI_COMM_SELF, keyval, nullptr);
+  return PMPI_Comm_free_keyval(&keyval);
+}
+
 int init(int* argc, char*** argv) {
-  return start([&] { return real.Init(argc, argv); });
+  return start([&] { return watch_for_finalize(real.Init(argc, argv)); });
 }
 
 int init_thread(int* argc, char*** argv, int wanted, int* level) {
-  return start([&] { return real.Init_thread(argc, argv, wanted, level); });
+  return start([&] { return watch_for_finalize(real.Init_thread(argc, argv, wanted, level)); });
 }
 
 int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
   return start([&] { return real.Session_init(info, handler, session); });
 }
 
-int finalize() {
-  if (whole_world_served) prepare_finalize();
-  return end(real.Finalize);
-}
+int finalize() { return end(real.Finalize); }
 
 int session_finalize(MPI_Session* session) {
   return end([&] { return real.Session_finalize(session); });
@@ -80,7 +91,8 @@ int tool_init(int wanted, int* level) {
 }  // namespace
 
 Process& process() {
-  return Process::start({setting_value, drive_host, finish_request, committed}, enter_progress_loop);
+  return Process::start({setting_value, drive_host, finish_request, committed, has_world()},
+                        enter_progress_loop);
 }
 
 MPI_Comm private_self(MPI_Comm parent) {
@@ -103,13 +115,8 @@ MPI_Comm private_self(MPI_Comm parent) {
 }
 
 void note_communicator(MPI_Comm comm) {
-  int initialized = 0;
-  int finalized = 0;
   int likeness = MPI_UNEQUAL;
-  if (whole_world_served) return;
-  PMPI_Initialized(&initialized);
-  PMPI_Finalized(&finalized);
-  if (initialized != 0 && finalized == 0) PMPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
+  if (!whole_world_served && has_world()) PMPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
   if (likeness != MPI_UNEQUAL) whole_world_served = true;
 }
 
@@ -128,6 +135,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
   connect_lifecycle(interface->entries);
   connect_windows(*interface);
   connect_calls(interface->entries);
+  connect_spawn(interface->entries);
   connect_host(interface->entries);
 }
 

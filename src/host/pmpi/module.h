@@ -13,6 +13,7 @@ inline transom_entries real{};
 
 // Each fills in its entry points.
 void connect_windows(transom_interface& interface);
+void connect_spawn(transom_entries& entries);
 void connect_calls(transom_entries& entries);
 
 // lifecycle.cc
@@ -49,7 +50,7 @@ void drive_host();
 void enter_progress_loop();
 /// Before the host finalizes.
 void leave_progress_loop();
-/// Before MPI_Finalize, if all ranks are known to run Transom. Collective on MPI_COMM_WORLD.
+/// Early in MPI_Finalize, if all ranks are known to run Transom. Collective on MPI_COMM_WORLD.
 void prepare_finalize();
 /// The cheapest window of the host's. It gives a handle, with its name, attributes and error handler.
 int create_shadow(MPI_Comm self, MPI_Win* shadow);

@@ -19,7 +19,7 @@ using AsyncPoll = int(void* thing);
 using AsyncStart = int(AsyncPoll* poll, void* state, int stream);
 constexpr int kAsyncGoesOn = 0;
 constexpr int kAsyncDone = 1;
-constexpr int kStreamNull = 0;
+constexpr int kStreamNull = 0x3c000000;
 
 std::atomic<bool> in_progress_loop{false};
 

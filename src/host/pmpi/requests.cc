@@ -30,9 +30,7 @@ class Detour {
  public:
   static void lead_to(MPI_Win win) {
     const std::lock_guard lock(mutex);
-    int initialized = 0;
-    PMPI_Initialized(&initialized);
-    if (destination != MPI_WIN_NULL || initialized == 0) return;
+    if (destination != MPI_WIN_NULL || !has_world()) return;
     destination = win;
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     PMPI_Comm_create_errhandler(pass_on, &handler);

@@ -79,6 +79,14 @@
   ENTRY(Finalize, (void), ()) \
   ENTRY(Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session* session), (info, handler, session)) \
   ENTRY(Session_finalize, (MPI_Session* session), (session)) \
+  ENTRY(Comm_spawn, \
+        (const char* command, char* argv[], int most, MPI_Info info, int root, MPI_Comm comm, \
+         MPI_Comm* children, int codes[]), \
+        (command, argv, most, info, root, comm, children, codes)) \
+  ENTRY(Comm_spawn_multiple, \
+        (int count, char* commands[], char** argv[], const int most[], const MPI_Info infos[], int root, \
+         MPI_Comm comm, MPI_Comm* children, int codes[]), \
+        (count, commands, argv, most, infos, root, comm, children, codes)) \
   ENTRY(T_init_thread, (int wanted, int* level), (wanted, level))
 
 #ifdef OPEN_MPI
