@@ -7,8 +7,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// An application thread that polled this recently is taken to be polling still.
-constexpr Duration kAttentionSpan = 30us;
+/// An application thread that polled this recently is taken to be polling still. It is longer
+/// than a progress thread takes to wake and answer, during which the other, on the same core, cannot poll.
+constexpr Duration kAttentionSpan = 200us;
+constexpr Duration kRoundTrip = 30us;
 /// Bounds how long a frame stays open once the application has turned to other things.
 constexpr Duration kLongestSleep = 20ms;
 constexpr Duration kShortestSleep = 50us;
@@ -97,10 +99,10 @@ bool Engine::poll() noexcept {
 /// Right after traffic the next request is likely on its way, and a turn of the host's loop, which
 /// has system calls of its own, would keep it waiting.
 bool Engine::poll_while_busy() noexcept {
-  constexpr int kMostPolls = 8;
+  constexpr int kMostPolls = 40;
   for (int i = 0; i < kMostPolls; ++i) {
     if (poll()) return true;
-    if (last_attended_.load(std::memory_order_relaxed) - streams_.last_traffic() > kAttentionSpan) break;
+    if (last_attended_.load(std::memory_order_relaxed) - streams_.last_traffic() > kRoundTrip) break;
   }
   return false;
 }

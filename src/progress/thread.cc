@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 // A nap bounds how long peers wait after the application has stopped polling. It grows while the
 // application keeps at it, since each waking takes a few microseconds from it.
 constexpr Duration kShortestNap = 100us;
-constexpr Duration kLongestNap = 1ms;
+constexpr Duration kLongestNap = 2ms;
 
 /// A thread started meanwhile inherits the mask, and leaves the program's signals to the program.
 class BlockedSignals {
