@@ -8,39 +8,46 @@ AM_CXXFLAGS = $(AM_CFLAGS) -fvisibility-inlines-hidden
 include_HEADERS = include/transom.h
 EXTRA_DIST = autogen.sh README.md contrib docs examples
 
-# Only src/fabric is given libfabric's headers, and only src/host those of MPI and PMIx.
+# Only src/fabric is given the headers of libfabric and hwloc, and only src/host those of MPI and PMIx.
 noinst_LTLIBRARIES = libbase.la libfabricwrap.la libcore.la libhost.la
 
 libbase_la_SOURCES = \
 	src/base/bytes.h src/base/clock.h src/base/counters.cc src/base/counters.h src/base/error.cc \
 	src/base/error.h src/base/installation.h src/base/log.cc src/base/log.h src/base/random.cc \
-	src/base/random.h src/base/settings.cc src/base/settings.h src/base/slot_table.h src/base/text.h
+	src/base/random.h src/base/rank_list.h src/base/settings.cc src/base/settings.h \
+	src/base/shared_library.h src/base/slot_table.h src/base/text.h
 
-libfabricwrap_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CPPFLAGS)
+libfabricwrap_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS)
 libfabricwrap_la_SOURCES = \
-	src/fabric/contexts.cc src/fabric/contexts.h src/fabric/endpoint.cc src/fabric/endpoint.h \
+	src/fabric/contexts.cc src/fabric/contexts.h src/fabric/domain.cc src/fabric/domain.h \
+	src/fabric/endpoint.cc src/fabric/endpoint.h src/fabric/interfaces.cc src/fabric/interfaces.h \
 	src/fabric/library.cc src/fabric/library.h src/fabric/provider.cc src/fabric/provider.h \
-	src/fabric/region.h src/fabric/types.h
+	src/fabric/region.h src/fabric/topology.cc src/fabric/topology.h src/fabric/types.h
 
 libcore_la_LIBADD = libfabricwrap.la libbase.la -ldl
 libcore_la_SOURCES = \
 	src/mr/arena.cc src/mr/arena.h src/mr/key.cc src/mr/key.h src/mr/mapping.cc src/mr/mapping.h \
 	src/mr/neighbour.cc src/mr/neighbour.h src/mr/registry.cc src/mr/registry.h \
 	src/progress/credits.h src/progress/engine.cc src/progress/engine.h src/progress/frame.h \
-	src/progress/mailbox.cc src/progress/mailbox.h src/progress/network.cc src/progress/network.h \
-	src/progress/node.cc src/progress/node.h src/progress/peer.h src/progress/ring.cc \
-	src/progress/ring.h src/progress/streams.cc src/progress/streams.h src/progress/thread.cc \
-	src/progress/thread.h src/progress/wait.cc src/progress/wait.h src/progress/wire.h \
+	src/progress/lane.cc src/progress/lane.h src/progress/lanes.cc src/progress/lanes.h \
+	src/progress/listener.h src/progress/mailbox.cc src/progress/mailbox.h src/progress/network.cc \
+	src/progress/network.h src/progress/node.cc src/progress/node.h src/progress/notices.cc \
+	src/progress/pacer.h src/progress/peer.h src/progress/ring.cc src/progress/ring.h \
+	src/progress/streams.cc src/progress/streams.h src/progress/thread.cc src/progress/thread.h \
+	src/progress/transfer.h src/progress/transfers.cc src/progress/watchdog.cc src/progress/watchdog.h \
+	src/progress/wire.h \
 	src/osc/accumulate.cc src/osc/accumulate.h src/osc/active.cc src/osc/attachments.cc \
-	src/osc/attachments.h src/osc/cursor.cc src/osc/cursor.h src/osc/decoder.cc src/osc/decoder.h \
-	src/osc/element.h src/osc/executor.cc src/osc/executor.h src/osc/exposure.h src/osc/host.h \
-	src/osc/kernels.cc src/osc/kernels.h src/osc/layout.cc src/osc/layout.h src/osc/locks.h \
-	src/osc/memory.cc src/osc/memory.h src/osc/operations.cc src/osc/passive.cc \
-	src/osc/provider_atomics.cc src/osc/provider_atomics.h src/osc/records.h src/osc/request.cc \
-	src/osc/request.h src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc \
-	src/osc/route_mapped.cc src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc src/osc/runtime.h \
-	src/osc/tables.h src/osc/target.cc src/osc/target.h src/osc/team.cc src/osc/team.h src/osc/window.cc \
-	src/osc/window.h
+	src/osc/attachments.h src/osc/barrier.cc src/osc/cursor.cc src/osc/cursor.h src/osc/decoder.cc \
+	src/osc/decoder.h src/osc/diagnosis.cc src/osc/diagnosis.h src/osc/element.h src/osc/executor.cc \
+	src/osc/executor.h src/osc/executor_inquiries.cc src/osc/executor_locks.cc src/osc/exposure.h \
+	src/osc/host.h src/osc/inquiry.h src/osc/kernels.cc src/osc/kernels.h src/osc/layout.cc \
+	src/osc/layout.h src/osc/locks.h src/osc/memory.cc src/osc/memory.h src/osc/operations.cc \
+	src/osc/origin.h src/osc/passive.cc src/osc/provider_atomics.cc src/osc/provider_atomics.h \
+	src/osc/records.h src/osc/request.cc src/osc/request.h src/osc/roll_call.cc src/osc/roll_call.h \
+	src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc src/osc/route_mapped.cc \
+	src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc src/osc/runtime.h src/osc/tables.h \
+	src/osc/target.cc src/osc/target.h src/osc/team.cc src/osc/team.h src/osc/vigil.cc src/osc/vigil.h \
+	src/osc/window.cc src/osc/window.h
 
 libhost_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(PMIX_CPPFLAGS)
 libhost_la_LIBADD = libcore.la

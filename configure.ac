@@ -50,8 +50,9 @@ AS_CASE([$enable_sanitizer],
 AS_CASE([$enable_sanitizer], [*thread*], [SANITIZE="$SANITIZE -Wno-tsan"])
 AC_SUBST([SANITIZE])
 
-# Only their headers: both libraries are found at run time, so that the host MPI's copies are used.
+# Only their headers: these libraries are found at run time, so that the host MPI's copies are used.
 TRANSOM_HEADERS([FABRIC], [libfabric], [rdma/fabric.h], [libfabric-dev])
+TRANSOM_HEADERS([HWLOC], [hwloc], [hwloc.h], [libhwloc-dev])
 TRANSOM_HEADERS([PMIX], [pmix], [pmix.h], [libpmix-dev])
 TRANSOM_MPI
 

@@ -14,14 +14,25 @@ EXTRA_DIST = apps apps.sh hosting.sh hosts launch.sh matrix.sh profiler.c rma/bi
 
 check_PROGRAMS = \
 	rma/accumulate_many_fences rma/accumulate_offset_type rma/accumulate_padded_pairs \
-	rma/allocate_alignment rma/allocate_two_per_host rma/create_on_self rma/create_unaligned_base \
+	rma/allocate_alignment rma/allocate_two_per_host rma/bad_keys rma/faults rma/revocation rma/stalls \
+	rma/create_on_self rma/create_unaligned_base \
 	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \
 	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/locks rma/many_live_windows rma/misuse \
 	rma/model rma/progress rma/pscw_empty_group rma/queries rma/reductions rma/request_wait_after_unlock \
 	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/settings rma/shared_window_empty_segment \
 	rma/spawn rma/threads_fetch_op rma/window_churn_memory rma/window_error_handler rma/window_exhaustion
+rma_bad_keys_SOURCES = rma/bad_keys.cc
+rma_bad_keys_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 rma_model_SOURCES = rma/model.cc
 rma_reductions_SOURCES = rma/reductions.cc
+
+# libfabric loads it from strict/.libs. The run path makes libtool build it shared.
+check_LTLIBRARIES = strict/libstrict-fi.la
+strict_libstrict_fi_la_CPPFLAGS = $(FABRIC_CPPFLAGS)
+strict_libstrict_fi_la_LDFLAGS = -module -avoid-version -rpath $(libdir)
+strict_libstrict_fi_la_LIBADD = -lfabric
+strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/endpoint.cc strict/objects.h strict/profile.cc \
+	strict/profile.h strict/provider.cc strict/queue.cc strict/regions.cc strict/wire.cc
 
 if !COMPONENT
 check_PROGRAMS += rma/sessions
@@ -34,12 +45,12 @@ if HAVE_CATCH2
 check_PROGRAMS += unit/tests
 unit_tests_CPPFLAGS = -I$(top_srcdir)/src
 unit_tests_LDADD = ../libcore.la
-unit_tests_SOURCES = unit/arena.cc unit/base.cc unit/executor.cc unit/flow.cc unit/keys.cc unit/layouts.cc \
-	unit/locks.cc unit/main.cc unit/matchers.h
+unit_tests_SOURCES = unit/arena.cc unit/base.cc unit/executor.cc unit/flow.cc unit/fuzz.cc unit/keys.cc \
+	unit/layouts.cc unit/locks.cc unit/main.cc unit/matchers.h unit/pair.h unit/placement.cc unit/watchdog.cc
 endif
 
 .PHONY: stage
-stage: $(check_PROGRAMS)
+stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)$(MAKE) -C .. install-exec-am install-data-am DESTDIR='$(abs_builddir)/stage' >stage.log
 
 check-local: stage

@@ -32,6 +32,11 @@ constexpr bool within(std::uint64_t offset, std::uint64_t bytes, std::uint64_t l
   return offset <= length && bytes <= length - offset;
 }
 
+template <class Value>
+Bytes bytes_of(const Value& value) noexcept {
+  return std::as_bytes(std::span(&value, 1));
+}
+
 /// Reads a value at any alignment.
 template <class Value>
 Value load(const std::byte* from) noexcept {

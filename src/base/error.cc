@@ -11,6 +11,7 @@ const char* log_kind(Errc code) {
   switch (code) {
     case Errc::no_memory:
     case Errc::setup: return "setup";
+    case Errc::timeout: return "timeout";
     case Errc::transport: return "transport";
     case Errc::invalid_key: return "key";
     default: return "misuse";
@@ -20,13 +21,20 @@ const char* log_kind(Errc code) {
 }  // namespace
 
 Error::Error(Errc code, const std::string& hint, Fields fields)
-    : std::runtime_error(hint), code_(code), details_(std::make_shared<Details>()) {
-  details_->fields = std::move(fields);
+    : std::runtime_error(hint),
+      code_(code),
+      fields_(std::make_shared<Fields>(std::move(fields))),
+      reported_(std::make_shared<std::atomic<bool>>(false)) {}
+
+Error Error::with(const Fields& more) const {
+  Error copy = *this;
+  copy.fields_ = std::make_shared<Fields>(Fields(*fields_).add(more));
+  return copy;
 }
 
 void Error::report(const Fields& context) const {
-  if (details_->reported.exchange(true)) return;
-  log(LogLevel::error, log_kind(code_), Fields(details_->fields).add(context).add("hint", what()));
+  if (reported_->exchange(true)) return;
+  log(LogLevel::error, log_kind(code_), Fields(*fields_).add(context).add("hint", what()));
 }
 
 std::string system_error_text() { return std::generic_category().message(errno); }

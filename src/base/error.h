@@ -37,6 +37,7 @@ enum class Errc : std::uint8_t {
   no_memory,
   setup,
   // Failures.
+  timeout,
   transport,
   invalid_key,
 };
@@ -49,17 +50,20 @@ class Error : public std::runtime_error {
 
   [[nodiscard]] Errc code() const noexcept { return code_; }
 
+  /// True if a peer is lost, as opposed to a mistake that leaves all as it was.
+  [[nodiscard]] bool is_loss() const noexcept { return code_ == Errc::timeout || code_ == Errc::transport; }
+
+  /// A copy that says more.
+  [[nodiscard]] Error with(const Fields& more) const;
+
   /// Logs the error with `context`, unless it or a copy has been logged before.
   void report(const Fields& context = {}) const;
+  [[nodiscard]] bool reported() const noexcept { return reported_->load(); }
 
  private:
-  struct Details {
-    Fields fields;
-    std::atomic<bool> reported{false};
-  };
-
   Errc code_;
-  std::shared_ptr<Details> details_;
+  std::shared_ptr<const Fields> fields_;
+  std::shared_ptr<std::atomic<bool>> reported_;
 };
 
 template <class... Parts>

@@ -38,14 +38,20 @@ std::string quoted(std::string_view value) {
 }  // namespace
 
 Fields& Fields::add(const Fields& more) {
-  text_ += more.text_;
+  for (const auto& pair : more.pairs_) {
+    const auto same_name = [&](const auto& known) { return known.first == pair.first; };
+    if (std::none_of(pairs_.begin(), pairs_.end(), same_name)) pairs_.push_back(pair);
+  }
   return *this;
 }
 
-Fields& Fields::add_text(std::string_view name, std::string_view value) {
-  const bool plain = !value.empty() && std::none_of(value.begin(), value.end(), needs_quotes);
-  text_.append(" ").append(name).append("=").append(plain ? std::string(value) : quoted(value));
-  return *this;
+std::string Fields::text() const {
+  std::string text;
+  for (const auto& [name, value] : pairs_) {
+    const bool plain = !value.empty() && std::none_of(value.begin(), value.end(), needs_quotes);
+    text.append(" ").append(name).append("=").append(plain ? value : quoted(value));
+  }
+  return text;
 }
 
 void configure_log(LogLevel level, int world_rank) noexcept {
@@ -56,7 +62,10 @@ void configure_log(LogLevel level, int world_rank) noexcept {
 bool logs(LogLevel level) noexcept { return level <= threshold; }
 
 void log(LogLevel level, std::string_view kind, const Fields& fields) {
-  if (!logs(level)) return;
+  if (logs(level)) log_always(level, kind, fields);
+}
+
+void log_always(LogLevel level, std::string_view kind, const Fields& fields) {
   Fields all;
   all.add("level", kLevelNames.at(static_cast<std::size_t>(level))).add("kind", kind);
   all.add("rank", own_rank).add("host", host_name()).add(fields);

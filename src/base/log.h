@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/text.h"
 
@@ -15,17 +17,17 @@ class Fields {
  public:
   template <class Value>
   Fields& add(std::string_view name, const Value& value) {
-    return add_text(name, concat(value));
+    pairs_.emplace_back(name, concat(value));
+    return *this;
   }
+  /// Adds those of `more` whose names are new.
   Fields& add(const Fields& more);
 
   /// Each pair follows a space.
-  [[nodiscard]] const std::string& text() const noexcept { return text_; }
+  [[nodiscard]] std::string text() const;
 
  private:
-  Fields& add_text(std::string_view name, std::string_view value);
-
-  std::string text_;
+  std::vector<std::pair<std::string, std::string>> pairs_;
 };
 
 /// Sets what is logged and the rank that lines name. Call it before other threads log.
@@ -35,6 +37,9 @@ void configure_log(LogLevel level, int world_rank) noexcept;
 
 /// Writes one line to standard error with one call, so that lines of different ranks do not mix.
 void log(LogLevel level, std::string_view kind, const Fields& fields);
+
+/// The same whatever TRANSOM_LOG says, for a line that the user has asked for.
+void log_always(LogLevel level, std::string_view kind, const Fields& fields);
 
 const std::string& host_name();
 

@@ -56,6 +56,12 @@ bool parse_duration(const std::string& text, Duration& into) {
   return true;
 }
 
+bool parse_limit(const std::string& text, std::optional<Duration>& into) {
+  into.reset();
+  bool on = true;
+  return (parse_switch(text, on) && !on) || parse_duration(text, into.emplace());
+}
+
 bool parse_name(const std::string& text, std::string& into) {
   into = lower(text) == "auto" ? "" : text;
   return true;
@@ -86,6 +92,12 @@ constexpr std::array kTable{
     Setting{"warn_after", "60s", "a time such as 90, 500ms, 90s, 2min or 1h",
             "A wait this long is reported, and goes on",
             [](const std::string& text, Settings& into) { return parse_duration(text, into.warn_after); }},
+    Setting{"peer_timeout", "300s", "off, or a time such as 90s or 2min",
+            "A peer whose engine stays silent this long has timed out",
+            [](const std::string& text, Settings& into) { return parse_limit(text, into.peer_timeout); }},
+    Setting{"sync_timeout", "off", "off, or a time such as 90s or 2min",
+            "A wait for a live peer's fence, lock, post or complete times out after this long",
+            [](const std::string& text, Settings& into) { return parse_limit(text, into.sync_timeout); }},
     Setting{
         "log", "warn", "error, warn, info, debug", "What is written to standard error",
         [](const std::string& text, Settings& into) {

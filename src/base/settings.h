@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -23,6 +24,8 @@ struct Settings {
   KeysChoice keys{};
   bool shared_memory{};
   Duration warn_after{};
+  std::optional<Duration> peer_timeout;
+  std::optional<Duration> sync_timeout;
   LogLevel log{};
 };
 

@@ -52,6 +52,15 @@ class SlotTable {
     }
   }
 
+  template <class Test>
+  void erase_if(const Test& test) {
+    for (std::uint32_t index = 0; index < slots_.size(); ++index) {
+      const Slot& slot = slots_[index];
+      if (slot.generation % 2 == 1 && test(slot.value))
+        erase(Handle{std::uint64_t{slot.generation} << 32 | index});
+    }
+  }
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  private:

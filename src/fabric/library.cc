@@ -1,11 +1,10 @@
 #include "fabric/library.h"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <csignal>
 
 #include "base/error.h"
+#include "base/shared_library.h"
 
 namespace transom::fabric {
 namespace {
@@ -28,22 +27,15 @@ class KeptSignals {
   std::array<struct sigaction, kSignals.size()> saved_{};
 };
 
-template <class Function>
-void bind(void* handle, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(::dlsym(handle, name));
-  if (function == nullptr) fail(Errc::setup, "libfabric has no ", name);
-}
-
 Library open_library() {
   const KeptSignals signals;
-  void* handle = ::dlopen("libfabric.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) fail(Errc::setup, "cannot load libfabric: ", ::dlerror());
+  const SharedLibrary fabric("libfabric.so.1");
   Library functions{};
-  bind(handle, "fi_getinfo", functions.getinfo);
-  bind(handle, "fi_dupinfo", functions.dupinfo);
-  bind(handle, "fi_freeinfo", functions.freeinfo);
-  bind(handle, "fi_fabric", functions.fabric);
-  bind(handle, "fi_strerror", functions.strerror);
+  if (!fabric.bind("fi_getinfo", functions.getinfo) || !fabric.bind("fi_dupinfo", functions.dupinfo) ||
+      !fabric.bind("fi_freeinfo", functions.freeinfo) || !fabric.bind("fi_fabric", functions.fabric) ||
+      !fabric.bind("fi_strerror", functions.strerror)) {
+    fail(Errc::setup, "cannot load libfabric: ", ::dlerror());
+  }
   return functions;
 }
 
@@ -54,10 +46,12 @@ const Library& library() {
   return functions;
 }
 
+std::string error_text(int error) { return library().strerror(error); }
+
 void check(long result, std::string_view call) {
   if (result >= 0) return;
   fail(result == -FI_ENOMEM ? Errc::no_memory : Errc::setup, call,
-       " failed: ", library().strerror(static_cast<int>(-result)));
+       " failed: ", error_text(static_cast<int>(-result)));
 }
 
 }  // namespace transom::fabric

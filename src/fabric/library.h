@@ -5,6 +5,8 @@
 
 #include <string_view>
 
+#include "fabric/types.h"
+
 namespace transom::fabric {
 
 /// The few functions that libfabric exports; the rest of its API is inline.
@@ -23,5 +25,10 @@ const Library& library();
 
 /// Throws a set-up error if `result`, which `call` returned, is negative.
 void check(long result, std::string_view call);
+
+template <class Object>
+void Close::operator()(Object* object) const noexcept {
+  fi_close(&object->fid);
+}
 
 }  // namespace transom::fabric

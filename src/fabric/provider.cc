@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -33,14 +34,25 @@ std::string_view core_of(const fi_info& info) { return name_of(info).substr(0, n
 
 bool is_stream(const fi_info& info) { return name_of(info) == "tcp" || name_of(info) == "net"; }
 
-Info offers(const Settings& settings, std::uint64_t order) {
+bool is_software(const fi_info& info) {
+  return std::find(kSoftware.begin(), kSoftware.end(), core_of(info)) != kSoftware.end();
+}
+
+/// What is asked of a provider beyond messages and RMA.
+struct Wishes {
+  bool atomics = false;
+  bool delivery_complete = false;
+  std::uint64_t order = 0;
+};
+
+Info offers(const Settings& settings, Wishes wishes) {
   const Info hints(library().dupinfo(nullptr));
   if (!hints) throw std::bad_alloc();
-  hints->caps = FI_MSG | FI_RMA | (settings.atomics == AtomicsChoice::provider ? FI_ATOMIC : 0);
+  hints->caps = FI_MSG | FI_RMA | (wishes.atomics ? FI_ATOMIC : 0);
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
-  hints->tx_attr->msg_order = hints->rx_attr->msg_order = order;
-  hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+  hints->tx_attr->msg_order = hints->rx_attr->msg_order = wishes.order;
+  hints->tx_attr->op_flags = wishes.delivery_complete ? FI_DELIVERY_COMPLETE : 0;
   // The progress thread sleeps inside the provider while other threads post.
   hints->domain_attr->threading = FI_THREAD_SAFE;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -69,34 +81,121 @@ std::optional<std::size_t> provider_rank(const fi_info& info, const Settings& se
 }
 
 /// Lower is better: loopback and link-local addresses reach no other host.
-int address_rank(const fi_info& info) {
+std::ptrdiff_t address_rank(const fi_info& info, const std::vector<std::uint32_t>& preferred) {
+  const std::ptrdiff_t unlisted = std::ssize(preferred);
   if (info.src_addr == nullptr) return 0;
   if (info.addr_format == FI_SOCKADDR_IN) {
     const in_addr_t address = ntohl(static_cast<const sockaddr_in*>(info.src_addr)->sin_addr.s_addr);
-    return address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ? 2 : 0;
+    if (address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) return unlisted + 2;
+    return std::find(preferred.begin(), preferred.end(), address) - preferred.begin();
   }
   if (info.addr_format == FI_SOCKADDR_IN6) {
     const in6_addr& address = static_cast<const sockaddr_in6*>(info.src_addr)->sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(&address) || IN6_IS_ADDR_LINKLOCAL(&address) ? 3 : 1;
+    return unlisted + (IN6_IS_ADDR_LOOPBACK(&address) || IN6_IS_ADDR_LINKLOCAL(&address) ? 3 : 1);
   }
   return 0;
 }
 
-using Score = std::pair<std::size_t, int>;
+using Score = std::pair<std::size_t, std::ptrdiff_t>;
 
-std::optional<Score> score(const fi_info& info, const Settings& settings) {
+std::optional<Score> score(const fi_info& info, const Settings& settings, const Surroundings& surroundings) {
   const auto rank = provider_rank(info, settings);
   if (!rank || (!settings.device.empty() && settings.device != info.domain_attr->name)) return std::nullopt;
   // `net` grants FI_ATOMIC, and then has no atomic operation.
   if (settings.atomics == AtomicsChoice::provider && is_stream(info)) return std::nullopt;
   const std::size_t key_bytes = info.domain_attr->mr_key_size;
   if (key_bytes == 0 || key_bytes > sizeof(std::uint64_t)) return std::nullopt;
-  return Score{*rank, address_rank(info)};
+  // A host's NICs of an RDMA fabric all reach the peers, so only nearness decides between them.
+  static const std::vector<std::uint32_t> no_preference;
+  return Score{*rank, address_rank(info, is_software(info) ? surroundings.addresses : no_preference)};
+}
+
+std::optional<PciAddress> pci_address(const fi_info& info) {
+  const fi_bus_attr* bus = info.nic != nullptr ? info.nic->bus_attr : nullptr;
+  if (bus == nullptr || bus->bus_type != FI_BUS_PCI) return std::nullopt;
+  const fi_pci_attr& pci = bus->attr.pci;
+  return PciAddress{pci.domain_id, pci.bus_id, pci.device_id, pci.function_id};
+}
+
+/// Null if none will do.
+const fi_info* best_of(const Info& list, const Settings& settings, const Surroundings& surroundings) {
+  std::map<Score, std::vector<const fi_info*>> ranking;
+  std::set<std::pair<Score, std::string>> seen;
+  for (const fi_info* info = list.get(); info != nullptr; info = info->next) {
+    const auto found = score(*info, settings, surroundings);
+    if (found && seen.emplace(*found, info->domain_attr->name).second) ranking[*found].push_back(info);
+  }
+  if (ranking.empty()) return nullptr;
+  const std::vector<const fi_info*>& equals = ranking.begin()->second;
+  if (equals.size() == 1 || is_software(*equals.front())) return equals.front();
+  std::vector<std::optional<PciAddress>> nics(equals.size());
+  std::transform(equals.begin(), equals.end(), nics.begin(), [](auto* info) { return pci_address(*info); });
+  return equals[Topology(/*with_devices=*/true).nic_for(nics, surroundings.housemates)];
+}
+
+/// The best first. Frames are numbered, so only atomics and a flush by reading ask for an order.
+std::vector<Wishes> wishes_for(const fi_info& info, const Settings& settings) {
+  const bool demanded = settings.atomics == AtomicsChoice::provider;
+  const bool welcome = settings.atomics == AtomicsChoice::automatic && !is_software(info);
+  std::vector<Wishes> completions{{false, false, FI_ORDER_RMA_RAW}, {false, false, FI_ORDER_RAW}};
+  // RxM grants the flag over verbs, whose manual promises no more than transmit-complete.
+  if (core_of(info) != "verbs") completions.insert(completions.begin(), {false, true, 0});
+
+  constexpr std::array<std::uint64_t, 3> kOrders{kAtomicOrder | FI_ORDER_ATOMIC_WAR, kAtomicOrder, 0};
+  std::vector<Wishes> all;
+  const auto add = [&](Wishes wishes) {
+    if (demanded || welcome) {
+      for (const std::uint64_t order : kOrders) {
+        all.push_back({true, wishes.delivery_complete, wishes.order | order});
+      }
+    }
+    if (!demanded) all.push_back(wishes);
+  };
+  std::for_each(completions.begin(), completions.end(), add);
+  add({});
+  return all;
+}
+
+bool same_nic(const fi_info& a, const fi_info& b) {
+  return name_of(a) == name_of(b) && std::strcmp(a.fabric_attr->name, b.fabric_attr->name) == 0 &&
+         std::strcmp(a.domain_attr->name, b.domain_attr->name) == 0 && a.addr_format == b.addr_format;
+}
+
+Traits traits_of(const fi_info& info, Wishes wishes) {
+  const int mode = info.domain_attr->mr_mode;
+  const std::uint64_t order = info.tx_attr->msg_order;
+  const fi_ep_attr& endpoint = *info.ep_attr;
+  Traits traits;
+  traits.provider = name_of(info);
+  traits.device = info.domain_attr->name;
+  traits.software = is_software(info);
+  traits.stream = is_stream(info);
+  traits.delivery_complete = wishes.delivery_complete;
+  if (wishes.delivery_complete) {
+    traits.write_bytes = endpoint.max_msg_size;
+  } else if ((order & (FI_ORDER_RAW | FI_ORDER_RMA_RAW)) != 0) {
+    traits.write_bytes = std::min(endpoint.max_msg_size, endpoint.max_order_raw_size);
+  }
+  traits.inject_bytes = info.tx_attr->inject_size;
+  traits.message_bytes = endpoint.max_msg_size;
+  traits.receive_depth = info.rx_attr->size;
+  traits.key_bytes = static_cast<std::uint8_t>(info.domain_attr->mr_key_size);
+  traits.provider_keys = (mode & FI_MR_PROV_KEY) != 0;
+  traits.virtual_addresses = (mode & FI_MR_VIRT_ADDR) != 0;
+  traits.local_registration = (mode & FI_MR_LOCAL) != 0;
+  traits.bound_regions = (mode & FI_MR_ENDPOINT) != 0;
+  traits.atomics = wishes.atomics;
+  traits.ordered_bytes = std::min(endpoint.max_order_raw_size, endpoint.max_order_waw_size);
+  traits.atomics_ordered =
+      (order & kAtomicOrder) == kAtomicOrder && traits.ordered_bytes >= sizeof(std::uint64_t);
+  traits.atomic_write_after_read =
+      (order & FI_ORDER_ATOMIC_WAR) != 0 && endpoint.max_order_war_size >= traits.ordered_bytes;
+  return traits;
 }
 
 [[noreturn]] void fail_no_provider(const Settings& settings) {
   std::set<std::string> names;
-  const Info list = offers(Settings{}, 0);
+  const Info list = offers(Settings{}, {});
   for (const fi_info* info = list.get(); info != nullptr; info = info->next) {
     names.insert(concat(name_of(*info), " on ", info->domain_attr->name));
   }
@@ -114,53 +213,27 @@ std::optional<Score> score(const fi_info& info, const Settings& settings) {
 
 void FreeInfo::operator()(fi_info* info) const noexcept { library().freeinfo(info); }
 
-Info choose_provider(const Settings& settings) {
-  // Frames are numbered, so only atomics ask for an order: the strongest that the provider grants.
-  constexpr std::array<std::uint64_t, 3> kOrders{kAtomicOrder | FI_ORDER_ATOMIC_WAR, kAtomicOrder, 0};
-  Info best;
-  Score best_score;
-  for (const std::uint64_t order : kOrders) {
-    if (order != 0 && settings.atomics != AtomicsChoice::provider) continue;
-    const Info list = offers(settings, order);
-    for (const fi_info* info = list.get(); info != nullptr; info = info->next) {
-      const auto found = score(*info, settings);
-      if (!found || (best && *found >= best_score)) continue;
-      best.reset(library().dupinfo(info));
-      best_score = *found;
-    }
-  }
-  if (!best) fail_no_provider(settings);
-  // It was asked for to find a provider that has it. Only writes need it, and they say so.
-  best->tx_attr->op_flags = 0;
-  // Providers that need no keys of their own may still make them when the domain is opened so.
-  if (settings.keys == KeysChoice::provider) best->domain_attr->mr_mode |= FI_MR_PROV_KEY;
-  return best;
-}
+Offer choose_provider(const Settings& settings, const Surroundings& surroundings) {
+  const Info plain = offers(settings, {.atomics = settings.atomics == AtomicsChoice::provider});
+  const fi_info* chosen = best_of(plain, settings, surroundings);
+  if (chosen == nullptr) fail_no_provider(settings);
 
-Traits traits_of(const fi_info& info) {
-  const int mode = info.domain_attr->mr_mode;
-  const std::uint64_t order = info.tx_attr->msg_order;
-  const fi_ep_attr& endpoint = *info.ep_attr;
-  Traits traits;
-  traits.provider = name_of(info);
-  traits.device = info.domain_attr->name;
-  traits.software = std::find(kSoftware.begin(), kSoftware.end(), core_of(info)) != kSoftware.end();
-  traits.stream = is_stream(info);
-  traits.inject_bytes = info.tx_attr->inject_size;
-  traits.message_bytes = endpoint.max_msg_size;
-  traits.receive_depth = info.rx_attr->size;
-  traits.key_bytes = static_cast<std::uint8_t>(info.domain_attr->mr_key_size);
-  traits.provider_keys = (mode & FI_MR_PROV_KEY) != 0;
-  traits.virtual_addresses = (mode & FI_MR_VIRT_ADDR) != 0;
-  traits.local_registration = (mode & FI_MR_LOCAL) != 0;
-  traits.bound_regions = (mode & FI_MR_ENDPOINT) != 0;
-  traits.atomics = (info.caps & FI_ATOMIC) != 0;
-  traits.ordered_bytes = std::min(endpoint.max_order_raw_size, endpoint.max_order_waw_size);
-  traits.atomics_ordered =
-      (order & kAtomicOrder) == kAtomicOrder && traits.ordered_bytes >= sizeof(std::uint64_t);
-  traits.atomic_write_after_read =
-      (order & FI_ORDER_ATOMIC_WAR) != 0 && endpoint.max_order_war_size >= traits.ordered_bytes;
-  return traits;
+  Settings narrowed = settings;
+  narrowed.provider = name_of(*chosen);
+  for (const Wishes wishes : wishes_for(*chosen, settings)) {
+    const Info list = offers(narrowed, wishes);
+    const fi_info* found = list.get();
+    while (found != nullptr && !same_nic(*found, *chosen)) found = found->next;
+    if (found == nullptr) continue;
+    Info info(library().dupinfo(found));
+    if (!info) throw std::bad_alloc();
+    info->tx_attr->op_flags = 0;  // Only writes and atomics need more, and they say so.
+    // Providers that need no keys of their own may still make them when the domain is opened so.
+    if (settings.keys == KeysChoice::provider) info->domain_attr->mr_mode |= FI_MR_PROV_KEY;
+    Traits traits = traits_of(*info, wishes);
+    return {std::move(info), std::move(traits)};
+  }
+  fail_no_provider(settings);
 }
 
 }  // namespace transom::fabric

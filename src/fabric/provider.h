@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/settings.h"
+#include "fabric/topology.h"
 #include "fabric/types.h"
 
 struct fi_info;
@@ -14,9 +16,19 @@ struct FreeInfo {
 };
 using Info = std::unique_ptr<fi_info, FreeInfo>;
 
-/// The best provider and device that the settings allow. Throws, saying what is on offer, if none.
-Info choose_provider(const Settings& settings);
+struct Offer {
+  Info info;
+  Traits traits;
+};
 
-Traits traits_of(const fi_info& info);
+/// What decides between the NICs of one provider.
+struct Surroundings {
+  /// This host's IPv4 addresses, the likeliest to reach the peers first.
+  std::vector<std::uint32_t> addresses;
+  Housemates housemates;
+};
+
+/// The best provider and device that the settings allow. Throws, saying what is on offer, if none.
+Offer choose_provider(const Settings& settings, const Surroundings& surroundings);
 
 }  // namespace transom::fabric

@@ -8,6 +8,8 @@
 
 namespace transom::fabric {
 
+class Endpoint;
+
 /// Memory that is registered with the provider for as long as this lives.
 class Region {
  public:
@@ -24,15 +26,15 @@ enum class Access : std::uint8_t {
   remote,       ///< Peers read and write it.
 };
 
-/// The part of an endpoint that the key registry needs.
+/// The part of a domain that the key registry needs.
 class Registrar {
  public:
   virtual ~Registrar() = default;
 
   [[nodiscard]] virtual const Traits& traits() const noexcept = 0;
-  /// Throws if the provider refuses.
+  /// For use through `endpoint` or, if that is null, the first. Throws if the provider refuses.
   virtual std::unique_ptr<Region> register_memory(void* base, std::size_t bytes, Access access,
-                                                  std::uint64_t requested_key) = 0;
+                                                  std::uint64_t requested_key, const Endpoint* endpoint) = 0;
 };
 
 }  // namespace transom::fabric

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "base/slot_table.h"
@@ -12,6 +13,14 @@ class RemoteKey;
 }
 
 namespace transom::fabric {
+
+/// Owns one of libfabric's objects.
+struct Close {
+  template <class Object>
+  void operator()(Object* object) const noexcept;
+};
+template <class Object>
+using Owned = std::unique_ptr<Object, Close>;
 
 /// An endpoint's address as it travels between processes.
 struct Name {
@@ -26,8 +35,10 @@ enum class Destination : std::uint64_t {};
 struct Traits {
   std::string provider;
   std::string device;
-  bool software = false;  ///< The target's CPU moves the data, and only while it polls.
-  bool stream = false;    ///< Messages of any size are sent eagerly, and each costs a system call.
+  bool software = false;           ///< The target's CPU moves the data, and only while it polls.
+  bool stream = false;             ///< Messages of any size are sent eagerly, and each costs a system call.
+  bool delivery_complete = false;  ///< A write's event means that the data is in the target's memory.
+  std::size_t write_bytes = 0;     ///< The longest write whose arrival can be known; maybe none.
   std::size_t inject_bytes = 0;
   std::size_t message_bytes = 0;
   std::size_t receive_depth = 0;
@@ -49,6 +60,8 @@ class RemoteSpan {
   [[nodiscard]] std::uint64_t address() const noexcept { return address_; }
   [[nodiscard]] std::uint64_t bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
+
+  [[nodiscard]] RemoteSpan last_byte() const noexcept { return {address_ + bytes_ - 1, 1, key_}; }
 
   /// Removes at most `limit` bytes from the front and gives them.
   RemoteSpan take(std::uint64_t limit) noexcept {
@@ -107,5 +120,7 @@ struct Event {
   int vendor_error = 0;
   std::string error_text;
 };
+
+std::string error_text(int error);
 
 }  // namespace transom::fabric

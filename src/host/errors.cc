@@ -52,6 +52,10 @@ int mpi_code(Errc code) noexcept {
     case Errc::type: return MPI_ERR_TYPE;
     case Errc::no_memory: return MPI_ERR_NO_MEM;
     case Errc::setup: return MPI_ERR_OTHER;
+    case Errc::timeout: {
+      static const int timeout = add_code(TRANSOM_TIMEOUT_TEXT);
+      return timeout;
+    }
     case Errc::transport: {
       static const int transport = add_code(TRANSOM_TRANSPORT_ERROR_TEXT);
       return transport;

@@ -1,12 +1,15 @@
 #include "host/pmix.h"
 
-#include <dlfcn.h>
 #include <pmix.h>
 
+#include <array>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
+#include <span>
 
 #include "base/bytes.h"
+#include "base/shared_library.h"
 
 namespace transom::host {
 namespace {
@@ -22,17 +25,41 @@ struct Functions {
   decltype(&PMIx_Commit) commit = nullptr;
   decltype(&PMIx_Get) get = nullptr;
   decltype(&PMIx_Error_string) error_string = nullptr;
+  decltype(&PMIx_Register_event_handler) register_handler = nullptr;
 
   bool find() noexcept {
-    void* library = ::dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD);
-    const auto bind = [library]<class Function>(const char* name, Function& function) {
-      function = reinterpret_cast<Function>(::dlsym(library, name));
-      return function != nullptr;
-    };
-    return library != nullptr && bind("PMIx_Initialized", initialized) && bind("PMIx_Put", put) &&
-           bind("PMIx_Commit", commit) && bind("PMIx_Get", get) && bind("PMIx_Error_string", error_string);
+    const SharedLibrary pmix("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD);
+    return pmix.bind("PMIx_Initialized", initialized) && pmix.bind("PMIx_Put", put) &&
+           pmix.bind("PMIx_Commit", commit) && pmix.bind("PMIx_Get", get) &&
+           pmix.bind("PMIx_Error_string", error_string) &&
+           pmix.bind("PMIx_Register_event_handler", register_handler);
   }
 };
+
+/// Who hears of the deaths in a job. PMIx calls on a thread of its own, until the host ends it.
+struct Mourner {
+  std::mutex mutex;
+  std::string job;
+  std::function<void(std::uint32_t)> on_death;
+};
+
+Mourner& mourner() {
+  static auto& only = *new Mourner;
+  return only;
+}
+
+void on_event(std::size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc_t* /*source*/,
+              pmix_info_t* info, std::size_t count, pmix_info_t* /*results*/, std::size_t /*result_count*/,
+              pmix_event_notification_cbfunc_fn_t done, void* data) {
+  for (const pmix_info_t& one : std::span(info, count)) {
+    if (std::strcmp(one.key, PMIX_EVENT_AFFECTED_PROC) != 0 || one.value.type != PMIX_PROC) continue;
+    const std::lock_guard lock(mourner().mutex);
+    if (mourner().on_death && mourner().job == one.value.data.proc->nspace)
+      mourner().on_death(one.value.data.proc->rank);
+  }
+  // The host's own handlers must still see the event.
+  if (done != nullptr) done(PMIX_EVENT_NO_ACTION_TAKEN, nullptr, 0, nullptr, nullptr, data);
+}
 
 class Pmix final : public osc::Directory {
  public:
@@ -72,6 +99,23 @@ class Pmix final : public osc::Directory {
     std::free(value->data.bo.bytes);
     std::free(value);
     return name;
+  }
+
+  void watch(std::function<void(std::uint32_t)> on_death) override {
+    const bool listens = on_death != nullptr;
+    {
+      const std::lock_guard lock(mourner().mutex);
+      mourner().job = self_.nspace;
+      mourner().on_death = std::move(on_death);
+    }
+    static std::array<pmix_status_t, 3> codes{PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_ABORTED_BY_SIG,
+                                              PMIX_ERR_PROC_TERM_WO_SYNC};
+    // Whether it succeeds does not matter: many launchers send nothing, and the watchdog needs none.
+    if (listens) {
+      functions_.register_handler(
+          codes.data(), codes.size(), nullptr, 0, on_event, [](pmix_status_t, std::size_t, void*) {},
+          nullptr);
+    }
   }
 
  private:

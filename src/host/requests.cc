@@ -6,41 +6,57 @@
 
 namespace transom::host {
 
+Requests::~Requests() {
+  const osc::Lock lock = runtime_.engine().lock();
+  vigil_.reset();
+}
+
 void Requests::add(osc::Request request, void* token) {
   const osc::Lock lock = runtime_.engine().lock();
-  pending_.push_back({std::move(request), token, Clock::now()});
+  pending_.push_back({std::move(request), token, Clock::now(), current_call});
   any_.store(true, std::memory_order_relaxed);
   version_seen_.store(0, std::memory_order_relaxed);
 }
 
 void Requests::pause() noexcept {
   std::this_thread::yield();
+  constexpr Duration kGap = progress::Pacer::kReviewGap;
   const Time now = Clock::now();
-  const osc::Lock lock = runtime_.engine().lock();
-  if (pending_.empty() || now < quiet_until_) return;
-  const Duration waited = now - pending_.front().issued;
-  if (waited < runtime_.settings().warn_after) return;
-  quiet_until_ = now + waited;
-  progress::report_stall(pending_.front().request.peer().fields().add("call", "request"), waited,
-                         "an operation to complete");
+  const std::unique_lock reviewing(vigil_mutex_, std::try_to_lock);
+  if (!reviewing || now - last_review_ < kGap) return;
+  last_review_ = now;
+  osc::Lock lock = runtime_.engine().lock();
+  if (pending_.empty() || now - pending_.front().issued < kGap) return;
+  const Pending oldest = pending_.front();
+  if (std::exchange(watched_, oldest.issued) != oldest.issued) vigil_.reset();
+  const char* outer_call = std::exchange(current_call, oldest.call);
+  if (const auto failure = attempt([&] { oldest.request.review(lock, vigil_); })) failure->report();
+  current_call = outer_call;
 }
 
 bool Requests::finish_ready() noexcept {
   if (version_seen_.load(std::memory_order_relaxed) == runtime_.streams().version()) return false;
-  std::vector<std::pair<void*, std::optional<Error>>> ready;
+  struct Ready {
+    void* token;
+    const char* call;
+    std::optional<Error> error;
+    osc::WindowName window;
+  };
+  std::vector<Ready> ready;
   {
     const osc::Lock lock = runtime_.engine().lock();
     version_seen_.store(runtime_.streams().version(), std::memory_order_relaxed);
     std::erase_if(pending_, [&](Pending& pending) {
       std::optional<Error> error;
-      if (!pending.request.test(error, can_fail_)) return false;
-      ready.emplace_back(pending.token, std::move(error));
+      osc::WindowName window;
+      if (!pending.request.test(error, window, can_fail_)) return false;
+      ready.push_back({pending.token, pending.call, std::move(error), std::move(window)});
       return true;
     });
     any_.store(!pending_.empty(), std::memory_order_relaxed);
   }
-  for (const auto& [token, error] : ready) {
-    if (error) error->report(Fields().add("call", "request"));
+  for (const auto& [token, call, error, window] : ready) {
+    if (error) error->report(Fields().add("call", call).add("window", window()));
     finish_(token, error && can_fail_ ? mpi_code(error->code()) : MPI_SUCCESS);
   }
   return !ready.empty();

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <atomic>
+#include <mutex>
 #include <vector>
 
 #include "osc/request.h"
@@ -21,6 +22,9 @@ class Requests {
   /// Unless they `can_fail`, an error is left for the next synchronisation to report.
   Requests(osc::Runtime& runtime, Finish finish, bool can_fail) noexcept
       : runtime_(runtime), finish_(finish), can_fail_(can_fail) {}
+  Requests(const Requests&) = delete;
+  Requests& operator=(const Requests&) = delete;
+  ~Requests();
 
   void add(osc::Request request, void* token);
 
@@ -42,17 +46,21 @@ class Requests {
     osc::Request request;
     void* token;
     Time issued;
+    const char* call;
   };
   static constexpr unsigned kIdlePolls = 64;
 
-  /// Yields the core, and reports the oldest request if it is taking long.
+  /// Yields the core, and looks into the oldest request if it is taking long.
   void pause() noexcept;
 
   osc::Runtime& runtime_;
   Finish finish_;
   bool can_fail_;
   std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
-  Time quiet_until_;              ///< Likewise.
+  std::mutex vigil_mutex_;        ///< Guards these three, since a vigil lets go of the engine's lock.
+  std::optional<osc::Vigil> vigil_;
+  Time watched_;  ///< When the vigil's request was issued.
+  Time last_review_;
   std::atomic<unsigned> idle_polls_{0};
   std::atomic<bool> any_{false};
   std::atomic<std::uint64_t> version_seen_{0};  ///< Of the streams; zero asks for a new look.

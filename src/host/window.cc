@@ -84,8 +84,9 @@ Window::Window(Process& process, const Communicator& communicator, MPI_Info info
 }
 
 void Window::close() {
-  core_.close();
+  const auto failure = attempt([this] { core_.close(); });
   process_.requests.finish_ready();
+  if (failure) throw Error(*failure);
   // Not left to the destructor, which for a leaked window runs after the host has ended.
   if (group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
 }

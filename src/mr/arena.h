@@ -42,6 +42,9 @@ class Block {
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   [[nodiscard]] Place place() const noexcept { return place_; }
 
+  /// Keeps the arena from ever giving this memory to another: a neighbour may still write to it.
+  void abandon() noexcept { arena_ = nullptr; }
+
  private:
   friend class Arena;
 

@@ -1,6 +1,7 @@
 #include "mr/key.h"
 
 #include <cstddef>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -23,20 +24,22 @@ bool KeyRules::admit(std::uint64_t value) const noexcept {
 }
 
 std::uint64_t KeyDescriptor::expected_checksum() const noexcept {
-  return hash(std::as_bytes(std::span(this, 1)).first(offsetof(KeyDescriptor, checksum)));
+  return hash(bytes_of(*this).first(offsetof(KeyDescriptor, checksum)));
 }
 
 Fields KeyDescriptor::fields() const {
   Fields fields;
   fields.add("key", Hex{value}).add("key_kind", name_of(kind)).add("key_owner", owner);
-  return fields.add("key_generation", generation).add("key_length", length);
+  fields.add("key_generation", generation).add("key_for", use == KeyUse::lease ? "lease" : "window");
+  return fields.add("key_window", Hex{static_cast<std::uint64_t>(window)}).add("key_length", length);
 }
 
 void KeyDescriptor::trace(const char* event) const {
   if (logs(LogLevel::debug)) log(LogLevel::debug, "key", Fields().add("event", event).add(fields()));
 }
 
-RemoteKey::RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, int owner, std::uint64_t length)
+RemoteKey::RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, const KeyClaim& claim,
+                     std::optional<Duration> closed)
     : descriptor_(descriptor) {
   if (descriptor.checksum != descriptor.expected_checksum()) refuse("it was damaged between the ranks");
   if (descriptor.kind != rules.kind) {
@@ -50,9 +53,13 @@ RemoteKey::RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, int
     refuse("one side addresses by offset and the other by virtual address");
   }
   if (!rules.admit(descriptor.value)) refuse("the provider cannot have issued this value");
-  if (descriptor.owner != owner) refuse(concat("it should have been made by rank ", owner));
-  if (descriptor.length != length) refuse(concat("it should cover ", length, " bytes"));
-  if (length > UINT64_MAX - descriptor.start) refuse("its range wraps around");
+  if (closed) refuse("it has been closed", Fields().add("key_closed_s_ago", in_seconds(*closed)));
+  if (descriptor.owner != claim.owner) refuse(concat("it should have been made by rank ", claim.owner));
+  if (descriptor.window != claim.window || descriptor.use != claim.use) {
+    refuse(concat("it was not made for this use of window ", Hex{static_cast<std::uint64_t>(claim.window)}));
+  }
+  if (descriptor.length != claim.length) refuse(concat("it should cover ", claim.length, " bytes"));
+  if (descriptor.length > UINT64_MAX - descriptor.start) refuse("its range wraps around");
   descriptor.trace("received");
 }
 
@@ -61,11 +68,12 @@ fabric::RemoteSpan RemoteKey::span(std::uint64_t offset, std::uint64_t bytes) co
   if (bytes == 0 || !within(offset, bytes, descriptor_.length)) {
     refuse(concat("it does not cover ", bytes, " bytes at offset ", offset));
   }
+  if (!std::exchange(used_, true)) descriptor_.trace("first_used");
   return {descriptor_.start + offset, bytes, descriptor_.value};
 }
 
-void RemoteKey::refuse(const std::string& reason) const {
-  throw Error(Errc::invalid_key, "the key was not used: " + reason, descriptor_.fields());
+void RemoteKey::refuse(const std::string& reason, const Fields& more) const {
+  throw Error(Errc::invalid_key, "the key was not used: " + reason, descriptor_.fields().add(more));
 }
 
 }  // namespace transom::mr

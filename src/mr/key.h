@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "fabric/types.h"
 
@@ -11,6 +13,9 @@ namespace transom::mr {
 enum class KeyKind : std::uint8_t { none, user, provider };
 
 const char* name_of(KeyKind kind) noexcept;
+
+/// What a key opens: a window's memory, or attached memory for one operation.
+enum class KeyUse : std::uint8_t { window, lease };
 
 /// How keys work on an endpoint. All ranks of a window must agree on it.
 struct KeyRules {
@@ -28,26 +33,38 @@ struct KeyDescriptor {
   std::uint64_t start = 0;  ///< What the provider calls the first byte: its address, or zero.
   std::uint64_t length = 0;
   std::uint64_t generation = 0;  ///< Counts the owner's registrations, since values may recur.
+  Handle window = Handle::none;  ///< The owner's name for the window that it was made for.
   std::int32_t owner = 0;        ///< Rank in MPI_COMM_WORLD.
   KeyKind kind = KeyKind::none;
   std::uint8_t bytes = 0;
   std::uint8_t virtual_addresses = 0;
-  std::uint8_t unused = 0;
+  KeyUse use = KeyUse::window;
   std::uint64_t checksum = 0;
 
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept;
   [[nodiscard]] Fields fields() const;
   /// Logs a step in the key's life, at the debug level.
   void trace(const char* event) const;
-};
-static_assert(sizeof(KeyDescriptor) == 48 && std::has_unique_object_representations_v<KeyDescriptor>);
 
-/// The right to reach one range of one peer's memory. Immutable, so any thread may use it.
+  friend bool operator==(const KeyDescriptor&, const KeyDescriptor&) = default;
+};
+static_assert(sizeof(KeyDescriptor) == 56 && std::has_unique_object_representations_v<KeyDescriptor>);
+
+/// What the receiver of a key knows that it must be.
+struct KeyClaim {
+  int owner;
+  Handle window;
+  KeyUse use;
+  std::uint64_t length;
+};
+
+/// The right to reach one range of one peer's memory. Not thread-safe.
 class RemoteKey {
  public:
-  /// Throws an invalid-key error unless `descriptor` is whole, obeys `rules`, was made by `owner`
-  /// and covers exactly `length` bytes.
-  RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, int owner, std::uint64_t length);
+  /// Throws an invalid-key error unless `descriptor` is whole, obeys `rules` and is what `claim`
+  /// says. `closed` is how long ago it was closed, if it is known to be.
+  RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, const KeyClaim& claim,
+            std::optional<Duration> closed);
 
   /// What the endpoint needs to reach these bytes. Throws unless the key covers them.
   [[nodiscard]] fabric::RemoteSpan span(std::uint64_t offset, std::uint64_t bytes) const;
@@ -55,9 +72,10 @@ class RemoteKey {
   [[nodiscard]] const KeyDescriptor& descriptor() const noexcept { return descriptor_; }
 
  private:
-  [[noreturn]] void refuse(const std::string& reason) const;
+  [[noreturn]] void refuse(const std::string& reason, const Fields& more = {}) const;
 
   KeyDescriptor descriptor_;
+  mutable bool used_ = false;
 };
 
 }  // namespace transom::mr

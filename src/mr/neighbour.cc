@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <fstream>
+
 #include "base/error.h"
 
 namespace transom::mr {
@@ -34,9 +37,21 @@ void copy_all(decltype(&::process_vm_readv) copy, pid_t process, std::span<iovec
 
 }  // namespace
 
+std::string Neighbour::arena_path() const { return concat("/proc/", name_.process, "/fd/", name_.file); }
+
+bool Neighbour::alive() const {
+  struct stat status {};
+  if (::stat(arena_path().c_str(), &status) == 0) return true;
+  if (errno != EACCES) return errno != ENOENT && errno != ESRCH;
+  // That is also what a zombie's folder says, since it belongs to root.
+  std::ifstream file(concat("/proc/", name_.process, "/stat"));
+  std::string line;
+  return !std::getline(file, line) || line.substr(line.rfind(')') + 1, 2) != " Z";
+}
+
 /// The file is opened anew for each mapping, so that a crowded node uses up no descriptors.
 File Neighbour::open_arena(ArenaHeader& header) const {
-  const std::string path = concat("/proc/", name_.process, "/fd/", name_.file);
+  const std::string path = arena_path();
   // In another PID namespace the path may name anything, and opening a device can have effects.
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || status.st_nlink != 0) return File(-1);

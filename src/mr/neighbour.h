@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <unordered_map>
 
 #include "mr/arena.h"
@@ -28,6 +29,9 @@ class Neighbour {
   /// Maps whole pages of a large block.
   [[nodiscard]] Mapping map_pages(Place place) const;
 
+  /// False once the process has ended, even if nobody has reaped it.
+  [[nodiscard]] bool alive() const;
+
   /// Whether cross-memory attach reaches all of the neighbour's memory. The ptrace policy may forbid it.
   [[nodiscard]] bool attachable() const noexcept { return attachable_; }
 
@@ -38,6 +42,7 @@ class Neighbour {
  private:
   explicit Neighbour(const ArenaName& name) noexcept : name_(name) {}
 
+  [[nodiscard]] std::string arena_path() const;
   [[nodiscard]] File open_arena(ArenaHeader& header) const;
 
   ArenaName name_;

@@ -1,5 +1,7 @@
 #include "mr/registry.h"
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/random.h"
@@ -34,22 +36,25 @@ std::uint64_t Registry::draw() {
   fail(Errc::no_memory, "the provider's ", int{rules_.bytes}, "-byte keys are used up");
 }
 
-std::unique_ptr<Registration> Registry::open(void* base, std::size_t bytes, fabric::Access access) {
+std::unique_ptr<Registration> Registry::open(void* base, std::size_t bytes, fabric::Access access,
+                                             const fabric::Endpoint* endpoint) {
   const std::uint64_t requested = draw();
-  auto region = registrar_.register_memory(base, bytes, access, requested);
+  auto region = registrar_.register_memory(base, bytes, access, requested, endpoint);
   return std::unique_ptr<Registration>(new Registration(*this, std::move(region), requested));
 }
 
-std::unique_ptr<Registration> Registry::expose(void* base, std::size_t bytes) {
+std::unique_ptr<Registration> Registry::expose(void* base, std::size_t bytes, Handle window, KeyUse use) {
   auto registration = open(base, bytes, fabric::Access::remote);
   KeyDescriptor key{.value = registration->region_->key(),
                     .start = rules_.virtual_addresses ? static_cast<std::uint64_t>(address_of(base)) : 0,
                     .length = bytes,
                     .generation = ++generation_,
+                    .window = window,
                     .owner = own_rank_,
                     .kind = rules_.kind,
                     .bytes = rules_.bytes,
-                    .virtual_addresses = static_cast<std::uint8_t>(rules_.virtual_addresses)};
+                    .virtual_addresses = static_cast<std::uint8_t>(rules_.virtual_addresses),
+                    .use = use};
   key.checksum = key.expected_checksum();
   if (!rules_.admit(key.value)) {
     throw Error(Errc::invalid_key, "the provider registered the memory but gave no usable key", key.fields());
@@ -63,8 +68,23 @@ std::unique_ptr<Registration> Registry::expose(void* base, std::size_t bytes) {
   return registration;
 }
 
-std::unique_ptr<Registration> Registry::prepare(void* base, std::size_t bytes, fabric::Access access) {
-  return registrar_.traits().local_registration ? open(base, bytes, access) : nullptr;
+std::unique_ptr<Registration> Registry::prepare(void* base, std::size_t bytes, fabric::Access access,
+                                                const fabric::Endpoint* endpoint) {
+  return registrar_.traits().local_registration ? open(base, bytes, access, endpoint) : nullptr;
+}
+
+RemoteKey Registry::accept(const KeyDescriptor& key, const KeyClaim& claim) const {
+  const auto found = std::find_if(closed_.begin(), closed_.end(),
+                                  [&](const Closed& closed) { return closed.checksum == key.checksum; });
+  return {key, rules_, claim,
+          found != closed_.end() ? std::optional(Clock::now() - found->time) : std::nullopt};
+}
+
+void Registry::note_closed(const KeyDescriptor& key) {
+  // An older key is still refused, as one of another window; only its closing goes untold.
+  constexpr std::size_t kRemembered = 256;
+  if (closed_.size() == kRemembered) closed_.pop_front();
+  closed_.push_back({key.checksum, Clock::now()});
 }
 
 void Registry::require_provider_keys() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <unordered_set>
@@ -32,7 +33,12 @@ class Registration {
   KeyDescriptor key_;
 };
 
-/// Makes every registration of one endpoint, and checks each key that the provider returns.
+/// Null if nothing had to be registered.
+inline void* descriptor_of(const std::unique_ptr<Registration>& registration) noexcept {
+  return registration ? registration->descriptor() : nullptr;
+}
+
+/// Makes every registration of one domain, and checks each key that the provider or a peer gives.
 /// Not thread-safe, and must outlive its registrations.
 class Registry {
  public:
@@ -41,10 +47,16 @@ class Registry {
   [[nodiscard]] const KeyRules& rules() const noexcept { return rules_; }
 
   /// Opens memory to peers. Throws if the provider refuses, or returns a key that breaks its rules.
-  std::unique_ptr<Registration> expose(void* base, std::size_t bytes);
+  std::unique_ptr<Registration> expose(void* base, std::size_t bytes, Handle window, KeyUse use);
 
   /// Prepares a buffer of this process for a transfer. Null where the provider needs nothing.
-  std::unique_ptr<Registration> prepare(void* base, std::size_t bytes, fabric::Access access);
+  std::unique_ptr<Registration> prepare(void* base, std::size_t bytes, fabric::Access access,
+                                        const fabric::Endpoint* endpoint = nullptr);
+
+  /// Throws an invalid-key error unless a peer's key is fit for use.
+  [[nodiscard]] RemoteKey accept(const KeyDescriptor& key, const KeyClaim& claim) const;
+  /// Remembers, for a while, that a peer's key is no more.
+  void note_closed(const KeyDescriptor& key);
 
   /// Throws unless the provider chooses keys itself. Some accept FI_MR_PROV_KEY and ignore it.
   void require_provider_keys();
@@ -52,14 +64,22 @@ class Registry {
  private:
   friend class Registration;
 
+  /// The checksum covers owner and generation, so it tells a key from a recurrence of its value.
+  struct Closed {
+    std::uint64_t checksum;
+    Time time;
+  };
+
   std::uint64_t draw();
-  std::unique_ptr<Registration> open(void* base, std::size_t bytes, fabric::Access access);
+  std::unique_ptr<Registration> open(void* base, std::size_t bytes, fabric::Access access,
+                                     const fabric::Endpoint* endpoint = nullptr);
 
   fabric::Registrar& registrar_;
   KeyRules rules_;
   int own_rank_;
   std::uint64_t generation_ = 0;
   std::unordered_set<std::uint64_t> requested_;
+  std::deque<Closed> closed_;
 };
 
 }  // namespace transom::mr

@@ -1,64 +1,48 @@
 // Active-target synchronisation: fence, and post, start, complete and wait.
 
+#include <algorithm>
+
 #include "osc/window.h"
 
 namespace transom::osc {
-
-const std::vector<Target*>& Window::barrier_partners() {
-  if (partners_.empty()) {
-    std::vector<Target*> partners;
-    const std::int64_t size = team_->size();
-    for (std::int64_t step = 1; step < size; step *= 2) {
-      partners.push_back(&target(static_cast<int>((origin_.rank + step) % size)));
-    }
-    partners_ = std::move(partners);
-  }
-  return partners_;
-}
-
-/// A dissemination barrier. Each round has one sender, so counting its arrivals tells barriers apart.
-void Window::barrier(Lock& lock, std::span<Target* const> partners) {
-  ++barriers_;
-  for (std::size_t round = 0; round < partners.size(); ++round) {
-    partners[round]->signal(Kind::barrier, static_cast<std::uint8_t>(round));
-    partners[round]->send();
-    // With two ranks it is clear who is missing, and their failure ends the wait.
-    const progress::Peer* awaited = team_->size() == 2 ? partners[round]->peer : nullptr;
-    engine().wait(lock, {"other ranks to make this call", awaited, origin_.name},
-                  [&] { return exposure_.barriers[round] >= barriers_; });
-  }
-}
 
 /// With no third rank to wait for, the barrier's record can follow the operations in their frame, and
 /// the fence takes half a round trip. The next epoch's frames follow them too.
 std::unique_ptr<Error> Window::fence_pair(Lock& lock, Target& other) {
   // Transfers are not ordered against frames. With the provider's atomics, this rank has some on itself.
-  for (std::size_t i = 0; i < origin_.dirty.size(); ++i) origin_.dirty[i]->await_transfers(lock);
+  auto lost = attempt([&] {
+    other.await_transfers(lock);
+    if (provider_atomics_ != nullptr) reach(lock, origin_.rank).await_transfers(lock);
+  });
   const Receipt reads = other.receipt(Completion::local);
-  barrier(lock, partners_);
+  auto broken = barrier(lock, Subject::fence);
   other.order_bypass();
-  return attempt([&] {
+  // Also after a timeout, or the data would come when the program has its buffers back.
+  auto unread = attempt([&] {
     other.solicit(reads);
     other.await(lock, reads);
   });
+  return std::move(lost ? lost : broken ? broken : unread);
 }
 
 void Window::fence(Asserts asserts) {
   if (epoch() != Epoch::fence) require_no_access();
   if (exposed_) fail(Errc::sync, "an exposure epoch is still open; MPI_Win_wait is missing");
-  const std::vector<Target*>& partners = barrier_partners();
+  find_partners();
   set_epoch(asserts.no_succeed ? Epoch::none : Epoch::fence_idle);
 
   Lock lock = engine().lock();
+  enter_barrier();
   std::unique_ptr<Error> failure;
   // A dynamic window's target may refuse an operation, and this fence must report that. Loads and
   // stores on a shared window cannot be held back until the frames have arrived.
   if (team_->size() == 2 && flavor_ != Flavor::dynamic && !shared_) {
-    failure = fence_pair(lock, *partners.front());
+    failure = fence_pair(lock, *partners_.front());
   } else {
     failure = complete_all(lock, Completion::remote);
     // Needed even with nothing to complete: a peer's next get must see our earlier stores.
-    barrier(lock, partners);
+    auto broken = barrier(lock, Subject::fence);
+    if (!failure) failure = std::move(broken);
   }
   if (failure) throw Error(*failure);
 }
@@ -74,7 +58,7 @@ void Window::post(std::span<const int> origins, Asserts asserts) {
   const Lock lock = engine().lock();
   if (epoch() == Epoch::fence_idle) set_epoch(Epoch::none);
   exposed_ = true;
-  completes_expected_ += origins.size();
+  origins_.assign(origins.begin(), origins.end());
   for (Target* origin : told) {
     if (origin->rank == origin_.rank) {
       ++exposure_.posts[origin_.rank];
@@ -97,7 +81,7 @@ void Window::start(std::span<const int> targets, Asserts asserts) {
 }
 
 void Window::await_post(Lock& lock, Target& target) {
-  target.wait(lock, "MPI_Win_post", [&] {
+  target.wait(lock, {Subject::post, "MPI_Win_post"}, [&] {
     if (target.posted.load(std::memory_order_relaxed)) return true;
     std::uint64_t& posts = exposure_.posts[target.rank];
     if (posts == 0) return false;
@@ -119,7 +103,7 @@ void Window::complete() {
       await_post(lock, *target);
       if (target->dirty()) target->await_transfers(lock);
       if (target->rank == origin_.rank) {
-        ++exposure_.completes;
+        exposure_.completed.push_back(origin_.rank);
       } else {
         target->signal(Kind::complete);
         target->send();
@@ -132,25 +116,70 @@ void Window::complete() {
   if (first || failure) throw Error(first ? *first : *failure);
 }
 
+std::vector<int> Window::missing_origins() const {
+  std::vector<int> completed = exposure_.completed;
+  std::sort(completed.begin(), completed.end());
+  std::vector<int> missing = origins_;
+  std::erase_if(missing,
+                [&](int rank) { return std::binary_search(completed.begin(), completed.end(), rank); });
+  return missing;
+}
+
 /// Closes the exposure epoch if all of its origins have completed.
 bool Window::exposure_complete() {
-  if (exposure_.completes < completes_expected_) return false;
+  if (exposure_.completed.size() < origins_.size()) return false;
+  // An origin that was given up may have completed an earlier epoch since.
+  if (origin_lost_ && !missing_origins().empty()) return false;
+  exposure_.completed.clear();
   exposed_ = false;
   return true;
+}
+
+/// Closes it, and throws, if only origins that have failed are missing.
+void Window::end_exposure_if_hopeless(Lock& lock) {
+  std::optional<Error> first;
+  bool hopeless = true;
+  for (const int rank : missing_origins()) {
+    const Target& origin = reach(lock, rank);
+    if (!origin.own()) origin.peer->vitals.suspected = true;
+    const std::optional<Error> failure = origin.failure();
+    hopeless &= failure.has_value();
+    if (!first) first = failure;
+  }
+  if (!hopeless || !first) return;
+  origin_lost_ = true;
+  exposure_.completed.clear();
+  exposed_ = false;
+  throw Error(*first);
 }
 
 void Window::wait() {
   if (!exposed_) fail(Errc::sync, "no exposure epoch is open; MPI_Win_post is missing");
   Lock lock = engine().lock();
-  engine().wait(lock, {"MPI_Win_complete", nullptr, origin_.name}, [this] { return exposure_complete(); });
+  std::optional<Vigil> vigil;
+  engine().wait(
+      lock, [this] { return exposure_complete(); },
+      [&] {
+        if (!vigil) vigil.emplace(origin_.runtime, Wait{Subject::complete, "MPI_Win_complete"});
+        if (const auto verdict = vigil->review(lock, origin_, missing_origins())) {
+          for (const int rank : missing_origins()) reach(lock, rank).give_up(verdict->error);
+        }
+        end_exposure_if_hopeless(lock);
+      });
 }
 
 bool Window::test() {
   if (!exposed_) fail(Errc::sync, "no exposure epoch is open; MPI_Win_post is missing");
   engine().poll();
   engine().nudge();
-  const Lock lock = engine().lock();
-  return exposure_complete();
+  Lock lock = engine().lock();
+  engine().check();
+  if (exposure_complete()) return true;
+  if (const Time now = Clock::now(); now - last_tested_ > progress::Pacer::kReviewGap) {
+    last_tested_ = now;
+    end_exposure_if_hopeless(lock);
+  }
+  return false;
 }
 
 }  // namespace transom::osc

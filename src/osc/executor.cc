@@ -9,11 +9,20 @@ namespace {
 bool park(Exposure& exposure, std::int64_t rank, Bytes record) {
   const auto waiter = exposure.waiters.find(rank);
   if (waiter == exposure.waiters.end()) return false;
-  waiter->second.parked.insert(waiter->second.parked.end(), record.begin(), record.end());
+  waiter->second->parked.insert(waiter->second->parked.end(), record.begin(), record.end());
   return true;
 }
 
 LockMode mode_of(RecordHeader header) { return header.detail == 0 ? LockMode::shared : LockMode::exclusive; }
+
+bool note_breach(Exposure& exposure, const std::byte* body) {
+  auto breach = load<Breach>(body);
+  breach.culprit_lives = body[offsetof(Breach, culprit_lives)] != std::byte{0};
+  if (static_cast<std::size_t>(breach.culprit) >= exposure.cards.size()) return false;
+  if (breach.code != Errc::timeout) breach.code = Errc::transport;
+  if (!exposure.breach || breach.barrier < exposure.breach->barrier) exposure.breach = breach;
+  return true;
+}
 
 }  // namespace
 
@@ -52,6 +61,7 @@ std::size_t Executor::run(Origin origin, Bytes records) {
     if (outcome == Outcome::blocked) return done;
     if (outcome == Outcome::malformed) {
       const Error error(Errc::transport, "the peer sent a malformed record", origin.peer.fields());
+      counters.add(Counter::dropped_frames);
       error.report();
       streams_->on_failure(origin.peer, error);
       break;
@@ -98,27 +108,27 @@ Executor::Outcome Executor::execute_control(const Origin& origin, RecordHeader h
     return Outcome::done;
   }
   if (origin.exposure == nullptr) {
-    // Nobody waits for these two, so they may be slower than the barrier of MPI_Win_free.
-    return header.kind == Kind::unlock || header.kind == Kind::recheck ? Outcome::done : Outcome::malformed;
+    // Most of these may be slower than the barrier of MPI_Win_free. One who waits learns by asking.
+    return header.kind <= Kind::breach ? Outcome::done : Outcome::malformed;
   }
   Exposure& exposure = *origin.exposure;
+  const Handle window = origin.selection.window;
+  if (static_cast<std::uint64_t>(origin.selection.rank) >= exposure.cards.size()) return Outcome::malformed;
   switch (header.kind) {
     case Kind::lease: lend(origin, load<LeaseRequest>(body), header.detail != 0); break;
     case Kind::lock: request_lock(origin, mode_of(header)); break;
-    case Kind::try_lock:
-      store(answer(origin.peer, {exposure.control->lock.try_shared() ? Kind::granted : Kind::denied}),
-            origin.selection.reply_to);
-      break;
-    case Kind::unlock:
-      if (exposure.control->lock.release(mode_of(header))) recheck(origin.selection.window);
-      break;
-    case Kind::recheck: recheck(origin.selection.window); break;
+    case Kind::try_lock: try_lock(origin); break;
+    case Kind::unlock: release_lock(window, exposure, origin.selection.rank); break;
+    case Kind::withdraw: withdraw(window, exposure, origin.selection.rank); break;
+    case Kind::orphan: adopt(window, exposure, {load<std::uint64_t>(body), mode_of(header)}); break;
+    case Kind::recheck: recheck(window); break;
     case Kind::post: ++exposure.posts[origin.selection.rank]; break;
-    case Kind::complete: ++exposure.completes; break;
+    case Kind::complete: exposure.completed.push_back(static_cast<int>(origin.selection.rank)); break;
     case Kind::barrier:
-      if (header.detail >= exposure.barriers.size()) return Outcome::malformed;
-      ++exposure.barriers[header.detail];
+      if (header.detail >= exposure.arrivals.size()) return Outcome::malformed;
+      ++exposure.arrivals[header.detail];
       break;
+    case Kind::breach: return note_breach(exposure, body) ? Outcome::done : Outcome::malformed;
     default: return Outcome::malformed;
   }
   return Outcome::done;
@@ -144,7 +154,7 @@ void Executor::deliver(const progress::Peer& from, Handle handle, Bytes data) {
   const Read* read = tables_.reads.find(handle);
   if (read == nullptr || read->peer != &from || read->bytes != data.size()) {
     counters.add(Counter::stale_completions);
-    log(LogLevel::warn, "completion", from.fields().add("hint", "ignored data that no get is waiting for"));
+    log(LogLevel::debug, "completion", from.fields().add("hint", "ignored data that no get is waiting for"));
     return;
   }
   if (read->scatter) {
@@ -169,44 +179,10 @@ void Executor::note_refusal(const progress::Peer& from, Errc code, const Refusal
           : Error(Errc::invalid_key, "the target has freed the window", fields);
 }
 
-void Executor::request_lock(const Origin& origin, LockMode mode) {
-  Exposure& exposure = *origin.exposure;
-  const TicketLock::Ticket ticket = exposure.control->lock.request(mode);
-  if (exposure.control->lock.granted(ticket)) {
-    store(answer(origin.peer, {Kind::granted}), origin.selection.reply_to);
-    return;
-  }
-  exposure.waiters.emplace(origin.selection.rank,
-                           Exposure::Waiter{&origin.peer, origin.selection, ticket, {}});
-  exposure.queue.push_back(origin.selection.rank);
-  exposure.control->lock.set_engine_waits(true);
-  recheck(origin.selection.window);
-}
-
-/// False if the accumulate lock was in the way.
-bool Executor::grant_waiters(Exposure& exposure) {
-  for (; !exposure.queue.empty(); exposure.queue.pop_front()) {
-    const auto first = exposure.waiters.find(exposure.queue.front());
-    if (first == exposure.waiters.end()) continue;
-    if (!exposure.control->lock.granted(first->second.ticket)) return true;
-    // Taken beforehand, so that the parked records cannot block halfway.
-    if (!first->second.parked.empty() && !hold(exposure)) return false;
-    const Exposure::Waiter waiter = std::move(exposure.waiters.extract(first).mapped());
-    run({*waiter.peer, waiter.selection, &exposure}, waiter.parked);
-    store(answer(*waiter.peer, {Kind::granted}), waiter.selection.reply_to);
-  }
-  exposure.control->lock.set_engine_waits(false);
-  return true;
-}
-
-bool Executor::resume() {
-  if (unsettled_.empty()) return false;
-  for (const Handle window : std::exchange(unsettled_, {})) {
-    Exposure** exposure = tables_.exposures.find(window);
-    const Holding holding{*this};
-    if (exposure != nullptr && !grant_waiters(**exposure)) recheck(window);
-  }
-  return !unsettled_.empty();
+void Executor::on_failure(progress::Peer& peer) {
+  tables_.answers.for_each([&](Answers* answers) {
+    if (answers->peer == &peer) answers->failed.store(true, std::memory_order_relaxed);
+  });
 }
 
 void Executor::lend(const Origin& origin, const LeaseRequest& request, bool with_key) {
@@ -218,10 +194,12 @@ void Executor::lend(const Origin& origin, const LeaseRequest& request, bool with
     // If the provider has no key to give, the origin falls back to frames.
     const auto failure = attempt([&] {
       auto registration =
-          with_key ? streams_->network()->registry().expose(pointer_to(bounds.begin), bounds.bytes())
+          with_key ? streams_->network()->registry().expose(pointer_to(bounds.begin), bounds.bytes(),
+                                                            origin.selection.window, mr::KeyUse::lease)
                    : nullptr;
-      if (registration) lease.key = registration->key();
-      lease.handle = exposure.leases.insert({bounds, std::move(registration)});
+      if (registration) (lease.key = registration->key()).trace("published");
+      lease.handle = exposure.leases.insert(
+          {&origin.peer, static_cast<int>(origin.selection.rank), bounds, std::move(registration)});
     });
     if (failure) log(LogLevel::info, "key", origin.peer.fields().add("hint", failure->what()));
   }
@@ -235,7 +213,7 @@ bool Executor::hold(Exposure& exposure) noexcept {
   // A neighbour holds it for a moment; if it is for longer, the engine has other things to do.
   constexpr int kTries = 100;
   for (int i = 0; i < kTries && lock.held(); ++i) cpu_relax();
-  if (lock.try_lock()) held_ = &lock;
+  if (lock.try_lock(AccumulateLock::kEngine)) held_ = &lock;
   return held_ != nullptr;
 }
 

@@ -18,9 +18,16 @@ class Executor final : public progress::Receiver {
 
   std::size_t execute(progress::Peer& from, Bytes records) override;
   bool resume() override;
+  void on_message(progress::Peer& from, Bytes message) override;
+  void on_failure(progress::Peer& peer) override;
 
   /// Has the next `resume` look at the window's lock queue.
   void recheck(Handle window) { unsettled_.push_back(window); }
+  /// Has the ticket released once it is granted.
+  void adopt(Handle window, Exposure& exposure, TicketLock::Ticket ticket);
+
+  /// Looks into what keeps `asker` waiting, and frees what the dead hold. Null is this process.
+  Finding examine(const progress::Peer* asker, const Inquiry& inquiry);
 
  private:
   /// Whose records are being executed, and on what.
@@ -38,6 +45,7 @@ class Executor final : public progress::Receiver {
 
   enum class Outcome : std::uint8_t { done, blocked, malformed };
 
+  // executor.cc
   [[nodiscard]] Origin origin_for(progress::Peer& peer, const Selection& selection) const noexcept;
   std::size_t run(Origin origin, Bytes records);
   Outcome execute_access(const Origin& origin, RecordHeader header, const std::byte* record);
@@ -45,9 +53,6 @@ class Executor final : public progress::Receiver {
   Outcome execute_answer(progress::Peer& from, RecordHeader header, const std::byte* body);
   void deliver(const progress::Peer& from, Handle handle, Bytes data);
   void note_refusal(const progress::Peer& from, Errc code, const Refusal& refusal);
-
-  void request_lock(const Origin& origin, LockMode mode);
-  bool grant_waiters(Exposure& exposure);
   void lend(const Origin& origin, const LeaseRequest& request, bool with_key);
 
   bool hold(Exposure& exposure) noexcept;
@@ -55,6 +60,19 @@ class Executor final : public progress::Receiver {
 
   std::byte* answer(progress::Peer& peer, RecordHeader header);
   std::byte* answer_data(progress::Peer& peer, Handle read, std::uint32_t bytes);
+
+  // executor_locks.cc
+  void request_lock(const Origin& origin, LockMode mode);
+  void try_lock(const Origin& origin);
+  void release_lock(Handle window, Exposure& exposure, std::int64_t rank);
+  void withdraw(Handle window, Exposure& exposure, std::int64_t rank);
+  bool grant_waiters(Exposure& exposure);
+
+  // executor_inquiries.cc
+  class Suspects;
+  progress::Peer* neighbour_at(const Exposure& exposure, int rank);
+  void examine_lock(Handle window, Exposure& exposure, Suspects& suspects, Finding& finding);
+  void examine_accumulate(Exposure& exposure, Suspects& suspects);
 
   Tables& tables_;
   progress::Streams* streams_ = nullptr;

@@ -1,14 +1,16 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <list>
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "mr/registry.h"
 #include "osc/attachments.h"
+#include "osc/inquiry.h"
 #include "osc/locks.h"
 #include "osc/records.h"
 #include "progress/peer.h"
@@ -25,7 +27,21 @@ struct Exposure {
     std::vector<std::byte> parked;  ///< Its records so far. The origin keeps them few.
   };
 
+  /// An origin for which the engine holds the lock.
+  struct Holder {
+    progress::Peer* peer;
+    LockMode mode;
+  };
+
+  /// The last rank that has taken it upon itself to report a stall.
+  struct Claim {
+    Time time;
+    const progress::Peer* peer = nullptr;
+  };
+
   struct Leased {
+    progress::Peer* peer = nullptr;
+    int rank = 0;
     Bounds bounds;
     std::unique_ptr<mr::Registration> registration;
   };
@@ -40,6 +56,8 @@ struct Exposure {
   Address base = 0;
   std::uint64_t size = 0;
   Control* control = nullptr;
+  std::span<Seat> seats;
+  std::span<const progress::Card> cards;  ///< By rank in the window.
   std::unique_ptr<mr::Registration> registration;
 
   // Dynamic windows.
@@ -50,13 +68,22 @@ struct Exposure {
   SlotTable<Leased> leases;
 
   // Passive target.
-  std::unordered_map<std::int64_t, Waiter> waiters;  ///< By rank.
-  std::deque<std::int64_t> queue;                    ///< The same ranks, in the order of their tickets.
+  std::list<Waiter> queue;                                                ///< In the order of their tickets.
+  std::unordered_map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
+  std::unordered_map<std::int64_t, Holder> holders;
+  std::vector<TicketLock::Ticket> orphans;  ///< Whose origins have died or given up.
 
   // Active target.
   std::unordered_map<std::int64_t, std::uint64_t> posts;  ///< By sender, since they come early too.
-  std::uint64_t completes = 0;
-  std::array<std::uint64_t, 32> barriers{};  ///< Arrivals ever, by round.
+  std::vector<int> completed;                             ///< The origins that have, in this epoch.
+  std::array<std::uint32_t, 31> arrivals{};               ///< At all barriers so far, by round.
+  std::optional<Breach> breach;
+
+  // What this rank tells those who wait for it.
+  std::uint64_t barriers = 0;   ///< That it has entered.
+  std::size_t rounds_sent = 0;  ///< Of the last.
+  bool closing = false;
+  std::array<Claim, kSubjects> claims{};
 };
 
 }  // namespace transom::osc

@@ -23,6 +23,8 @@ class Directory {
   virtual bool publish(const fabric::Name& name) = 0;
   /// Throws if the launcher does not deliver.
   virtual fabric::Name look_up(std::uint32_t entry) = 0;
+  /// Has `on_death` called, on any thread, if the launcher tells of one. An empty one ends that.
+  virtual void watch(std::function<void(std::uint32_t entry)> on_death) = 0;
 };
 
 /// What the core needs from the host MPI.

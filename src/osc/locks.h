@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "base/bytes.h"
 
@@ -30,18 +31,25 @@ class TicketLock {
   }
 
   /// Takes the lock as a reader if that needs no waiting.
-  bool try_shared() noexcept {
+  std::optional<Ticket> try_shared() noexcept {
     std::uint64_t ahead = requested_.load();
     while (granted({ahead, LockMode::shared})) {
-      if (requested_.compare_exchange_weak(ahead, ahead + weight(LockMode::shared))) return true;
+      if (requested_.compare_exchange_weak(ahead, ahead + weight(LockMode::shared)))
+        return Ticket{ahead, LockMode::shared};
     }
-    return false;
+    return std::nullopt;
   }
 
   /// True if the target's engine holds tickets, and must be told to look at them.
   [[nodiscard]] bool release(LockMode mode) noexcept {
     released_.fetch_add(weight(mode));
     return engine_waits_.load();
+  }
+
+  /// How many requests lie between the last release and the ticket.
+  [[nodiscard]] std::uint64_t place(Ticket ticket) const noexcept {
+    const std::uint64_t between = ticket.ahead - released_.load();
+    return writers(between) + (between >> 32);
   }
 
   /// The engine sets this before it looks at its tickets, so that it misses no release.
@@ -60,22 +68,90 @@ class TicketLock {
   std::atomic<bool> engine_waits_{false};
 };
 
+/// Where a neighbour notes its ticket, so that the target's engine can name the lock's holder, and
+/// release the lock if that neighbour dies. Only its neighbour writes it while that lives.
+class Seat {
+ public:
+  TicketLock::Ticket request(TicketLock& lock, LockMode mode, int rank) noexcept {
+    rank_.store(rank, std::memory_order_relaxed);
+    state_.store(State::changing, std::memory_order_release);
+    const TicketLock::Ticket ticket = lock.request(mode);
+    ahead_.store(ticket.ahead, std::memory_order_relaxed);
+    state_.store(mode == LockMode::shared ? State::shared : State::exclusive, std::memory_order_release);
+    return ticket;
+  }
+
+  bool try_shared(TicketLock& lock, int rank) noexcept {
+    rank_.store(rank, std::memory_order_relaxed);
+    state_.store(State::changing, std::memory_order_release);
+    const std::optional<TicketLock::Ticket> ticket = lock.try_shared();
+    if (ticket) ahead_.store(ticket->ahead, std::memory_order_relaxed);
+    state_.store(ticket ? State::shared : State::empty, std::memory_order_release);
+    return ticket.has_value();
+  }
+
+  /// As TicketLock::release.
+  [[nodiscard]] bool release(TicketLock& lock, LockMode mode) noexcept {
+    state_.store(State::changing, std::memory_order_relaxed);
+    const bool engine_waits = lock.release(mode);
+    vacate();
+    return engine_waits;
+  }
+
+  /// Whoever calls it takes charge of the ticket.
+  void vacate() noexcept { state_.store(State::empty, std::memory_order_release); }
+
+  [[nodiscard]] bool occupied() const noexcept {
+    return state_.load(std::memory_order_acquire) != State::empty;
+  }
+  [[nodiscard]] int rank() const noexcept { return rank_.load(std::memory_order_relaxed); }
+  /// Nothing also in the instant in which the neighbour requests or releases.
+  [[nodiscard]] std::optional<TicketLock::Ticket> ticket() const noexcept {
+    const State state = state_.load(std::memory_order_acquire);
+    if (state < State::shared) return std::nullopt;
+    return TicketLock::Ticket{ahead_.load(std::memory_order_relaxed),
+                              state == State::shared ? LockMode::shared : LockMode::exclusive};
+  }
+
+ private:
+  enum class State : std::uint8_t { empty, changing, shared, exclusive };
+
+  std::atomic<std::uint64_t> ahead_{0};
+  std::atomic<std::int32_t> rank_{0};
+  std::atomic<State> state_{State::empty};
+};
+
 /// Makes accumulates on one target atomic. It is held for one chunk at a time, and the engine only
 /// ever tries it, so that a stopped neighbour cannot block the engine.
 class AccumulateLock {
  public:
-  bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
-  [[nodiscard]] bool held() const noexcept { return held_.load(std::memory_order_relaxed); }
-  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+  /// The holder for which the engine takes it.
+  static constexpr int kEngine = -2;
+
+  bool try_lock(int rank) noexcept {
+    std::int32_t nobody = kNobody;
+    return holder_.compare_exchange_strong(nobody, rank, std::memory_order_acquire,
+                                           std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool held() const noexcept { return holder() != kNobody; }
+  /// Its rank in the window, or else negative.
+  [[nodiscard]] int holder() const noexcept { return holder_.load(std::memory_order_relaxed); }
+  void unlock() noexcept { holder_.store(kNobody, std::memory_order_release); }
 
  private:
-  std::atomic<bool> held_{false};
+  static constexpr int kNobody = -1;
+
+  std::atomic<std::int32_t> holder_{kNobody};
 };
 
-/// What a rank shares with its neighbours for each window, besides the memory.
+/// What a rank shares with its neighbours for each window, besides the memory. A Seat for each rank
+/// of the node follows it.
 struct Control {
   alignas(kCacheLine) TicketLock lock;
   alignas(kCacheLine) AccumulateLock accumulate;
+  std::atomic<bool> freed{false};  ///< Set if the window was freed without waiting for all neighbours.
+
+  [[nodiscard]] Seat* seats() noexcept { return reinterpret_cast<Seat*>(this + 1); }
 };
 
 }  // namespace transom::osc

@@ -4,7 +4,7 @@
 
 #include "mr/arena.h"
 #include "mr/neighbour.h"
-#include "osc/team.h"
+#include "osc/origin.h"
 
 namespace transom::osc {
 
@@ -18,7 +18,7 @@ struct WindowSpec {
   std::int64_t disp_unit = 1;
   bool page_per_rank = false;   ///< MPI's alloc_shared_noncontig.
   std::uint64_t alignment = 1;  ///< Of allocated memory; a power of two.
-  progress::WindowName name = [] { return std::string(); };
+  WindowName name = [] { return std::string(); };
   std::shared_ptr<const Error> failure{};  ///< Of this rank's host, which the others must hear of.
 
   /// Throws if there is a failure, or if the arguments are wrong.
@@ -37,6 +37,8 @@ class SharedMemory {
   SharedMemory(Runtime& runtime, const Team& team, const Communicator& communicator, const WindowSpec& spec);
 
   [[nodiscard]] std::byte* of(int rank) const noexcept { return data_ + offsets_[rank]; }
+  /// See mr::Block.
+  void abandon() noexcept { block_.abandon(); }
 
  private:
   std::vector<std::uint64_t> offsets_;

@@ -49,6 +49,7 @@ inline Target& Window::enter(int rank) {
   if (epoch() < Epoch::fence_idle && entered.lock_state.load(std::memory_order_relaxed) == LockState::none) {
     enter_slowly(entered);
   }
+  require_alive(entered);
   return entered;
 }
 
@@ -129,8 +130,11 @@ void Window::get(const Buffer& result, int rank, const Buffer& at) {
 }
 
 inline void Window::issue_accumulate(Target& target, const Operation& operation) {
-  const std::size_t limit = provider_atomics_ != nullptr ? provider_atomics_->limit(operation.element()) : 0;
-  if (limit != 0) return issue_atomics(target, operation, limit);
+  // Memory that could not be registered is left to the CPU by all origins alike.
+  if (provider_atomics_ != nullptr && provider_atomics_->limit(operation.element()) != 0 &&
+      (target.key || target.key_failure)) {
+    return issue_atomics(target, operation, *provider_atomics_);
+  }
   issue(target, operation);
 }
 

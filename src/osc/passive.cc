@@ -46,15 +46,35 @@ void Window::acquire(Target& target) {
   if (target.control == nullptr) {
     Lock lock = engine().lock();
     target.request_lock(Kind::lock);
-    return target.await_lock(lock);
+    if (const auto failure = attempt([&] { target.await_lock(lock); })) {
+      target.lock_state.store(LockState::none, std::memory_order_relaxed);
+      throw Error(*failure);
+    }
+    return;
   }
   TicketLock& word = target.control->lock;
-  const TicketLock::Ticket ticket = word.request(target.lock_mode);
+  const TicketLock::Ticket ticket = target.seat->request(word, target.lock_mode, origin_.rank);
   if (!word.granted(ticket)) {
     Lock lock = engine().lock();
-    target.wait(lock, "the lock", [&] { return word.granted(ticket); });
+    try {
+      target.wait(lock, {Subject::lock, "the lock"}, [&] { return word.granted(ticket); });
+    } catch (...) {
+      abandon_ticket(target, ticket);
+      throw;
+    }
   }
   target.lock_state.store(LockState::taken, std::memory_order_relaxed);
+}
+
+/// Those behind the ticket would wait for it for good, so the target's engine sees it through.
+void Window::abandon_ticket(Target& target, TicketLock::Ticket ticket) {
+  target.seat->vacate();
+  if (target.own()) {
+    origin_.runtime.executor().adopt(handle_, exposure_, ticket);
+    return origin_.runtime.streams().resume_receiver();
+  }
+  store(target.signal(Kind::orphan, static_cast<std::uint8_t>(ticket.mode)), ticket.ahead);
+  target.send();
 }
 
 /// Gives up a lock under which no operation is outstanding.
@@ -62,7 +82,7 @@ void Window::release(Target& target) {
   const LockState state = state_of(target);
   target.lock_state.store(LockState::none, std::memory_order_relaxed);
   if (state != LockState::taken) return;
-  if (target.control != nullptr && !target.control->lock.release(target.lock_mode)) return;
+  if (target.control != nullptr && !target.seat->release(target.control->lock, target.lock_mode)) return;
 
   const Lock lock = engine().lock();
   if (target.rank == origin_.rank) {
@@ -80,6 +100,7 @@ void Window::lock(LockMode mode, int rank, Asserts asserts) {
   if (epoch() != Epoch::none && epoch() != Epoch::fence_idle) require_no_access();
   if (state_of(locked) != LockState::none)
     fail(Errc::sync, "rank ", rank, " is already locked by this process");
+  require_alive(locked);
   locked.lock_mode = mode;
 
   if (asserts.no_check) {
@@ -135,16 +156,19 @@ int Window::try_all_from(int first) {
     Lock lock = engine().lock();
     for (int rank = first; rank < size; ++rank) {
       Target& asked = target(rank);
-      if (asked.control == nullptr) {
+      if (asked.failed()) {
+        // The others still work, and each operation on this one will fail.
+        asked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
+      } else if (asked.control == nullptr) {
         asked.request_lock(Kind::try_lock);
         asked.send();
-      } else if (asked.control->lock.try_shared()) {
+      } else if (asked.seat->try_shared(asked.control->lock, origin_.rank)) {
         asked.lock_state.store(LockState::taken, std::memory_order_relaxed);
       }
     }
     for (int rank = first; rank < size; ++rank) {
       Target& asked = target(rank);
-      if (asked.control != nullptr) continue;
+      if (asked.control != nullptr || state_of(asked) == LockState::unchecked) continue;
       // All answers count even if one rank has failed: a lock that was denied must not be released.
       auto lost = attempt([&] { asked.await_lock(lock); });
       if (lost || asked.answers.lock_denied)
@@ -154,7 +178,7 @@ int Window::try_all_from(int first) {
   }
   if (failure) throw Error(*failure);
   int refused = first;
-  while (refused < size && state_of(target(refused)) == LockState::taken) ++refused;
+  while (refused < size && state_of(target(refused)) != LockState::none) ++refused;
   for (int rank = refused + 1; rank < size; ++rank) release(target(rank));
   return refused;
 }
@@ -209,6 +233,7 @@ void Window::flush(int rank, Completion completion) {
     flushed->complete(lock, completion);
     if (!idle) return;
   }
+  if (flushed != nullptr) require_alive(*flushed);
   memory_fence(completion);
   engine().nudge();
 }

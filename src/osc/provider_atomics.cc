@@ -46,7 +46,14 @@ fabric::AtomicOp op_of(Op op) {
   }
 }
 
-std::size_t find_limit(const fabric::Endpoint& endpoint, Element element) {
+std::size_t limit_of(const fabric::Endpoint& endpoint, Element element, Op op) {
+  const std::size_t fetching = endpoint.atomic_limit(ProviderAtomics::describe(element, op, true, 1));
+  if (op == Op::no_op || op == Op::compare_and_swap) return fetching;
+  return std::min(fetching, endpoint.atomic_limit(ProviderAtomics::describe(element, op, false, 1)));
+}
+
+/// Zero if the provider cannot take the element.
+std::size_t find_limit(const fabric::Endpoint& endpoint, Element element, std::bitset<kOps>& lacking) {
   const Kernels& kernels = kernels_for(element);
   const fabric::Traits& traits = endpoint.traits();
   std::size_t bytes = std::min(64 * kKiB, traits.message_bytes);
@@ -55,24 +62,32 @@ std::size_t find_limit(const fabric::Endpoint& endpoint, Element element) {
   for (std::size_t i = 0; i < kOps; ++i) {
     const Op op{static_cast<std::uint8_t>(i)};
     if (kernels[op] == nullptr) continue;
-    limit = std::min(limit, endpoint.atomic_limit(ProviderAtomics::describe(element, op, true, 1)));
-    if (op == Op::no_op || op == Op::compare_and_swap) continue;
-    limit = std::min(limit, endpoint.atomic_limit(ProviderAtomics::describe(element, op, false, 1)));
+    const bool essential = element > Element::u64 || op <= Op::no_op || op == Op::compare_and_swap;
+    const std::size_t most = limit_of(endpoint, element, op);
+    lacking[i] = most == 0;
+    if (most != 0 || essential) limit = std::min(limit, most);
   }
   return limit;
 }
 
 }  // namespace
 
-ProviderAtomics::ProviderAtomics(const fabric::Endpoint& endpoint) {
+ProviderAtomics::ProviderAtomics(const fabric::Endpoint& endpoint, bool all) {
   for (std::size_t i = 0; i < kElements; ++i) {
     const Element element{static_cast<std::uint8_t>(i)};
-    if (type_of(element)) limits_[i] = find_limit(endpoint, element);
+    const bool word = element >= Element::i32 && element <= Element::u64;
+    if (type_of(element) && (all || word)) limits_[i] = find_limit(endpoint, element, lacking_[i]);
   }
-  if (*std::max_element(limits_.begin(), limits_.end()) == 0) {
+  if (all && elements() == 0) {
     fail(Errc::setup, "TRANSOM_ATOMICS=provider, but ", endpoint.traits().provider,
          " has no datatype with all the operations that MPI allows on it");
   }
+}
+
+std::uint32_t ProviderAtomics::elements() const noexcept {
+  std::uint32_t bits = 0;
+  for (std::size_t i = 0; i < kElements; ++i) bits |= limits_[i] != 0 ? 1U << i : 0;
+  return bits;
 }
 
 fabric::Atomic ProviderAtomics::describe(Element element, Op op, bool fetch, std::size_t count) noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 
 #include "fabric/endpoint.h"
 #include "osc/element.h"
@@ -11,12 +12,19 @@ namespace transom::osc {
 ///
 /// Atomics by the provider and by a CPU do not exclude each other, so the choice is made for an
 /// element as a whole, never by operation, count or distance: the provider must have every
-/// operation that MPI allows on it.
+/// operation that MPI allows on it. For an integer, its compare-and-swap can stand in for any.
 class ProviderAtomics {
  public:
-  /// Throws if it accumulates none.
-  explicit ProviderAtomics(const fabric::Endpoint& endpoint);
+  /// With `all`, takes every element that it can, and throws if there is none. Otherwise it takes
+  /// only the integers of counters and locks: long vectors of reals are faster in frames.
+  ProviderAtomics(const fabric::Endpoint& endpoint, bool all);
 
+  /// A bit for each element that the provider accumulates.
+  [[nodiscard]] std::uint32_t elements() const noexcept;
+  /// False if the operation must be made of compare-and-swap.
+  [[nodiscard]] bool has(Element element, Op op) const noexcept {
+    return !lacking_[static_cast<std::size_t>(element)][static_cast<std::size_t>(op)];
+  }
   /// The most items in one atomic; zero if the element is left to the CPU.
   [[nodiscard]] std::size_t limit(Element element) const noexcept {
     return limits_[static_cast<std::size_t>(element)];
@@ -27,6 +35,7 @@ class ProviderAtomics {
 
  private:
   std::array<std::size_t, kElements> limits_{};
+  std::array<std::bitset<kOps>, kElements> lacking_{};
 };
 
 }  // namespace transom::osc

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/error.h"
 #include "base/slot_table.h"
 #include "mr/key.h"
 #include "osc/layout.h"
@@ -23,10 +24,13 @@ enum class Kind : std::uint8_t {
   select,     ///< Selection, for the sender's records from here on.
   lock,       ///< The detail is the mode. Answered by `granted`, sooner or later.
   try_lock,   ///< Shared. Answered at once, by `granted` or `denied`.
+  withdraw,   ///< The origin no longer waits for the lock; what was put aside is dropped.
+  orphan,     ///< A neighbour's ticket, to be released once it is granted. The detail is the mode.
   recheck,    ///< A neighbour has released the lock.
   post,       ///< From the target of an epoch to its origin, which here is the target of the record.
   complete,   ///< The end of an access epoch.
   barrier,    ///< The detail is the round.
+  breach,     ///< Breach.
   end_lease,  ///< LeaseEnd.
   // From target to origin.
   data,     ///< Handle of the read, data.
@@ -67,6 +71,15 @@ struct LeaseEnd {
   Handle lease;
 };
 
+/// Says that a barrier of the window has failed, and with it all later ones.
+struct Breach {
+  std::uint64_t barrier;
+  std::int32_t culprit;  ///< Its rank in the window.
+  Errc code;
+  bool culprit_lives;  ///< It answers, but has not made the call.
+  std::uint16_t unused = 0;
+};
+
 struct Refusal {
   Handle reply_to;
   Handle read;  ///< Which gets no data, or none.
@@ -74,8 +87,8 @@ struct Refusal {
 };
 
 static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run) == 32 &&
-              sizeof(LeaseRequest) == 24 && sizeof(Lease) == 56 && sizeof(LeaseEnd) == 16 &&
-              sizeof(Refusal) == 48);
+              sizeof(LeaseRequest) == 24 && sizeof(Lease) == 64 && sizeof(Breach) == 16 &&
+              sizeof(LeaseEnd) == 16 && sizeof(Refusal) == 48);
 
 constexpr bool has_place(Kind kind) noexcept { return kind <= Kind::probe; }
 constexpr bool needs_lock(Kind kind) noexcept { return kind <= Kind::unlock; }
@@ -103,6 +116,8 @@ constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
     case Kind::select: return kHeader + sizeof(Selection);
     case Kind::lease: return kHeader + sizeof(LeaseRequest);
     case Kind::end_lease: return kHeader + sizeof(LeaseEnd);
+    case Kind::orphan: return kHeader + sizeof(std::uint64_t);
+    case Kind::breach: return kHeader + sizeof(Breach);
     case Kind::granted:
     case Kind::denied: return kHeader + sizeof(Handle);
     case Kind::refused: return kHeader + sizeof(Refusal);

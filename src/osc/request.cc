@@ -3,7 +3,7 @@
 namespace transom::osc {
 
 Request::Request(Target& target) : receipt_(target.receipt(Completion::local)) {
-  if (target.reached(receipt_) && !target.answers.error) return;
+  if (target.reached(receipt_) && !target.answers.error && !target.failed()) return;
   target_ = target.shared_from_this();
   // A lone request leaves now, to overlap with what the program does next. Those behind it share a
   // frame, which leaves at the next poll.
@@ -12,18 +12,29 @@ Request::Request(Target& target) : receipt_(target.receipt(Completion::local)) {
   if (target.runtime().streams().want_ack(peer, receipt_.mark.frame) && idle) target.send();
 }
 
-bool Request::test(std::optional<Error>& error, bool take_error) {
+bool Request::test(std::optional<Error>& error, WindowName& window, bool take_error) {
   if (!target_) return true;
-  if (target_->reached(receipt_)) {
+  if (const Error* broken = target_->runtime().engine().failure()) {
+    error = *broken;
+  } else if (target_->failed()) {
+    error = target_->failure();
+    if (!error) return false;
+  } else if (target_->reached(receipt_)) {
     error = target_->answers.error;
     if (take_error) target_->answers.error.reset();
-  } else if (target_->peer->failure) {
-    error = target_->peer->failure;
   } else {
     return false;
   }
+  if (error) window = target_->window_name();
   target_.reset();
   return true;
+}
+
+void Request::review(Lock& lock, std::optional<Vigil>& vigil) const {
+  const std::shared_ptr<Target> target = target_;  // Another thread may finish this request meanwhile.
+  const Wait wait = target->wait_for(receipt_);
+  if (vigil && vigil->subject() != wait.subject) vigil.reset();
+  target->review(lock, vigil, wait);
 }
 
 }  // namespace transom::osc

@@ -8,8 +8,8 @@ namespace transom::osc {
 
 /// The local completion of what had been issued to one target when the request was made.
 ///
-/// Its owner asks it; no completion refers to it. So it may be dropped at any time, and it may
-/// outlive its window.
+/// Its owner asks it; no completion refers to it, so it may be dropped at any time. It is complete
+/// once its window is closed, and must be asked a last time before that is destroyed.
 class Request {
  public:
   /// One that is complete.
@@ -18,12 +18,12 @@ class Request {
   explicit Request(Target& target);
 
   [[nodiscard]] bool pending() const noexcept { return target_ != nullptr; }
-  /// The request is pending.
-  [[nodiscard]] const progress::Peer& peer() const noexcept { return *target_->peer; }
+  /// For one that has been pending for long. See Vigil.
+  void review(Lock& lock, std::optional<Vigil>& vigil) const;
 
-  /// True once the request is complete, or has failed and set `error`. With `take_error`, the next
-  /// synchronisation does not report that again. Needs the engine's lock.
-  bool test(std::optional<Error>& error, bool take_error);
+  /// True once the request is complete, or has failed and set `error` and `window`. With `take_error`, the
+  /// next synchronisation does not report that again. Needs the engine's lock.
+  bool test(std::optional<Error>& error, WindowName& window, bool take_error);
 
  private:
   std::shared_ptr<Target> target_;

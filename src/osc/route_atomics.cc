@@ -1,3 +1,5 @@
+#include <array>
+
 #include "osc/cursor.h"
 #include "osc/kernels.h"
 #include "osc/routes.h"
@@ -7,46 +9,136 @@ namespace {
 
 using progress::Transfer;
 
-/// MPI orders an origin's accumulates. Where the provider would not, the earlier ones finish first.
-void keep_order(Lock& lock, Target& target, const Operation& operation) {
-  const fabric::Traits& traits = target.runtime().streams().network()->endpoint().traits();
-  if (!traits.atomics_ordered) {
-    target.await_transfers(lock, target.last_atomic);
-  } else if (operation.has_operand() && !traits.atomic_write_after_read) {
-    target.await_transfers(lock, target.last_fetch);
+/// Sends one accumulate to the provider, piece by piece.
+class Issuer {
+ public:
+  Issuer(Target& target, const Operation& operation, const ProviderAtomics& atomics)
+      : lock_(target.runtime().engine().lock()),
+        target_(target),
+        operation_(operation),
+        atomics_(atomics),
+        traits_(target.runtime().streams().network()->traits()),
+        element_bytes_(kernels_for(operation.element()).element_bytes),
+        operands_(operation.has_operand() ? Cursor(operation.origin) : Cursor()),
+        results_(reads(operation.kind) ? Cursor(operation.result) : Cursor()) {}
+
+  void run() {
+    target_.await_bypass(lock_);
+    keep_order();
+    const bool native = atomics_.has(operation_.element(), operation_.op);
+    const std::uint64_t limit = (native ? atomics_.limit(operation_.element()) : 1) * element_bytes_;
+    Cursor there(operation_.target);
+    for (std::uint64_t left = operation_.bytes; left != 0;) {
+      // A NIC takes only aligned elements. All origins see the same address, and so agree on the CPU.
+      const bool aligned = (target_.part.base + there.address()) % element_bytes_ == 0;
+      const std::uint64_t bytes = std::min({left, there.contiguous(), aligned ? limit : kMiB});
+      const Address offset = there.take(bytes).offset;
+      operand_.resize(2 * bytes);
+      operands_.pack(operand_.data(), operand_bytes(operation_.op, bytes));
+      if (!aligned) {
+        leave_to_cpu(offset, bytes);
+      } else if (native) {
+        send(offset, bytes);
+      } else {
+        emulate(offset);
+      }
+      left -= bytes;
+    }
   }
-}
+
+ private:
+  /// MPI orders an origin's accumulates. Where the provider would not, the earlier ones finish first.
+  void keep_order() {
+    if (!traits_.atomics_ordered) {
+      target_.await_transfers(lock_, target_.last_atomic);
+    } else if (operation_.has_operand() && !traits_.atomic_write_after_read) {
+      target_.await_transfers(lock_, target_.last_fetch);
+    }
+  }
+
+  void submit(Address offset, std::uint64_t bytes, Op op, std::byte* operand,
+              const std::function<void(const Transfer&)>& on_result) {
+    // Where completion does not mean delivery, only a result shows that the memory has changed.
+    const bool fetch = on_result || !traits_.delivery_complete;
+    const fabric::RemoteSpan remote = target_.key->span(offset, bytes);
+    const fabric::Atomic atomic =
+        ProviderAtomics::describe(operation_.element(), op, fetch, bytes / element_bytes_);
+    // Frames cannot stand in if no buffer can be registered, but earlier transfers will free theirs.
+    constexpr int kTries = 16;
+    for (int tries = 1;; ++tries) {
+      const auto failure = attempt([&] {
+        target_.last_atomic =
+            target_.submit(lock_, {Transfer::Kind::atomic, operand, remote, atomic, on_result});
+      });
+      if (!failure) break;
+      if (failure->is_loss() || tries == kTries) throw Error(*failure);
+      target_.await_transfers(lock_);
+    }
+    if (on_result) target_.last_fetch = target_.last_atomic;
+  }
+
+  void send(Address offset, std::uint64_t bytes) {
+    if (!reads(operation_.kind)) return submit(offset, bytes, operation_.op, operand_.data(), {});
+    submit(offset, bytes, operation_.op, operand_.data(),
+           [rest = Scatter{results_, operation_.result.layout->shared_from_this()}, bytes](
+               const Transfer& done) mutable { rest.cursor.unpack(done.buffer.data + 2 * bytes, bytes); });
+    results_.skip(bytes);
+  }
+
+  /// One integer, by compare-and-swap.
+  void emulate(Address offset) {
+    const std::size_t bytes = element_bytes_;
+    const progress::Watchdog& watchdog = target_.runtime().engine().watchdog();
+    const Duration start = watchdog.awake();
+    std::array<std::byte, 2 * sizeof(std::uint64_t)> swap{};
+    std::array<std::byte, sizeof(std::uint64_t)> found{};
+    do {
+      if (watchdog.awake() - start > target_.runtime().settings().peer_timeout.value_or(Duration::max())) {
+        throw Error(Errc::timeout, "other origins kept changing the element",
+                    target_.peer->fields().add(target_.fields()));
+      }
+      std::memcpy(&swap[bytes], found.data(), bytes);
+      std::memcpy(swap.data(), found.data(), bytes);
+      kernels_for(operation_.element())[operation_.op](swap.data(), operand_.data(), bytes);
+      submit(offset, bytes, Op::compare_and_swap, swap.data(),
+             [&](const Transfer& done) { std::memcpy(found.data(), done.buffer.data + 2 * bytes, bytes); });
+      target_.await_transfers(lock_);
+    } while (std::memcmp(found.data(), &swap[bytes], bytes) != 0);
+    if (reads(operation_.kind)) results_.unpack(found.data(), bytes);
+  }
+
+  void leave_to_cpu(Address offset, std::uint64_t bytes) {
+    LayoutBuilder builder;
+    builder.add_field(0, element_bytes_, operation_.target.layout->basic);
+    const LayoutPtr element = builder.finish(static_cast<std::int64_t>(element_bytes_));
+    std::vector<std::byte> result(bytes);
+    const auto at = [&](Address address) { return Buffer{address, bytes / element_bytes_, element.get()}; };
+    {
+      const Unlocked unlocked(lock_);
+      issue(target_, {operation_.kind, bytes, at(offset), at(address_of(operand_.data())),
+                      at(address_of(result.data())), operation_.op});
+    }
+    if (!reads(operation_.kind)) return;
+    target_.complete(lock_, Completion::local);
+    results_.unpack(result.data(), bytes);
+  }
+
+  Lock lock_;
+  Target& target_;
+  const Operation& operation_;
+  const ProviderAtomics& atomics_;
+  const fabric::Traits& traits_;
+  const std::size_t element_bytes_;
+  Cursor operands_;
+  Cursor results_;
+  std::vector<std::byte> operand_;  ///< Of one piece, with room for comparands.
+};
 
 }  // namespace
 
-void issue_atomics(Target& target, const Operation& operation, std::size_t limit) {
-  Lock lock = target.runtime().engine().lock();
-  target.await_bypass(lock);
-  keep_order(lock, target, operation);
-
-  const bool fetch = reads(operation.kind);
-  const std::size_t element_bytes = kernels_for(operation.element()).element_bytes;
-  Cursor there(operation.target);
-  Cursor operands = operation.has_operand() ? Cursor(operation.origin) : Cursor();
-  Cursor results = fetch ? Cursor(operation.result) : Cursor();
-  for (std::uint64_t left = operation.bytes; left != 0;) {
-    const std::uint64_t bytes = std::min({left, there.contiguous(), limit * element_bytes});
-    Transfer transfer{
-        Transfer::Kind::atomic, nullptr, target.key->span(there.take(bytes).offset, bytes),
-        ProviderAtomics::describe(operation.element(), operation.op, fetch, bytes / element_bytes),
-        std::vector<std::byte>(3 * bytes)};
-    operands.pack(transfer.staging.data(), operand_bytes(operation.op, bytes));
-    if (fetch) {
-      transfer.sequel = [rest = Scatter{results, operation.result.layout->shared_from_this()},
-                         bytes](const Transfer& done) mutable {
-        rest.cursor.unpack(&done.staging[2 * bytes], bytes);
-      };
-      results.skip(bytes);
-    }
-    target.last_atomic = target.submit(lock, std::move(transfer));
-    if (fetch) target.last_fetch = target.last_atomic;
-    left -= bytes;
-  }
+void issue_atomics(Target& target, const Operation& operation, const ProviderAtomics& atomics) {
+  if (target.key_failure) throw Error(*target.key_failure);
+  Issuer(target, operation, atomics).run();
 }
 
 }  // namespace transom::osc

@@ -18,13 +18,16 @@ Lease ask_for_lease(Lock& lock, Target& target, Bounds bounds, bool with_key) {
   SlotTable<Read>& reads = target.runtime().tables().reads;
   std::byte* body =
       target.begin_request(lock, {Kind::lease, static_cast<std::uint8_t>(with_key)}, sizeof lease);
-  const Handle read = reads.insert({target.peer, sizeof lease, address_of(&lease)});
+  const Handle read = reads.insert({target.peer, target.handle, sizeof lease, address_of(&lease)});
   store(body, LeaseRequest{read, bounds});
   target.send();
-  const auto failure = attempt(
-      [&] { target.wait(lock, "a key to attached memory", [&] { return reads.find(read) == nullptr; }); });
+  const auto failure = attempt([&] {
+    target.wait(lock, {Subject::operations, "a key to attached memory"},
+                [&] { return reads.find(read) == nullptr; });
+  });
   reads.erase(read);
   if (failure) throw Error(*failure);
+  if (target.failed()) target.fail(lock);
   return lease;
 }
 
@@ -56,7 +59,6 @@ bool with_access(Lock& lock, Target& target, const Operation& operation, bool wi
   const Lease lease = ask_for_lease(lock, target, *operation.target.bounds(), with_key);
   if (lease.handle == Handle::none) return false;
   const auto failure = attempt([&] { move(lease); });
-  if (!lock) lock.lock();
   return_lease(target, lease.handle);
   if (failure) throw Error(*failure);
   return true;
@@ -80,6 +82,7 @@ void copy_across(const Target& target, const Operation& operation) {
   std::array<iovec, kBatch> remote;
   std::size_t count = 0;
   const auto copy_batch = [&] {
+    if (target.control->freed.load()) fail(Errc::invalid_key, "the target has freed the window");
     const auto copy = operation.kind == Kind::put ? &mr::Neighbour::write : &mr::Neighbour::read;
     (target.peer->neighbour->*copy)({local.data(), count}, {remote.data(), count});
     count = 0;
@@ -105,9 +108,17 @@ void submit_pieces(Lock& lock, Target& target, const Operation& operation, const
 bool issue_cma(Target& target, const Operation& operation) {
   Lock lock = target.runtime().engine().lock();
   return with_access(lock, target, operation, /*with_key=*/false, [&](const Lease&) {
-    lock.unlock();
     counters.add(Counter::cma_ops);
-    copy_across(target, operation);
+    const auto failure = attempt([&] {
+      const Unlocked unlocked(lock);
+      copy_across(target, operation);
+    });
+    if (!failure) return;
+    progress::Peer& peer = *target.peer;
+    if (peer.neighbour->alive()) throw failure->with(peer.fields());
+    target.runtime().streams().give_up(peer, Errc::transport, "ended", {},
+                                       concat("rank ", peer.card.world_rank, " has died"));
+    target.fail(lock);
   });
 }
 
@@ -117,8 +128,10 @@ bool issue_direct(Target& target, const Operation& operation) {
     return with_access(lock, target, operation, /*with_key=*/true, [&](const Lease& lease) {
       if (target.key) return submit_pieces(lock, target, operation, *target.key, 0);
       const Bounds bounds = *operation.target.bounds();
-      const mr::RemoteKey key(lease.key, target.runtime().streams().network()->registry().rules(),
-                              target.peer->card.world_rank, bounds.bytes());
+      mr::Registry& registry = target.runtime().streams().network()->registry();
+      const mr::RemoteKey key = registry.accept(
+          lease.key, {target.peer->card.world_rank, target.part.window, mr::KeyUse::lease, bounds.bytes()});
+      registry.note_closed(lease.key);  // It is good for this operation alone.
       submit_pieces(lock, target, operation, key, bounds.begin);
     });
   } catch (const Error& error) {

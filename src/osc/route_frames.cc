@@ -20,7 +20,7 @@ void send_block(Lock& lock, Target& target, const Operation& operation) {
   std::byte* body = target.begin_request(lock, header, reply_bytes(header));
   if (reads(operation.kind)) {
     body = store(body, target.runtime().tables().reads.insert(
-                           {target.peer, operation.bytes, operation.result.start()}));
+                           {target.peer, target.handle, operation.bytes, operation.result.start()}));
   }
   body = store(body, operation.target.start());
   if (operation.has_operand()) copy_bytes(body, pointer_to(operation.origin.start()), payload_bytes(header));
@@ -29,7 +29,7 @@ void send_block(Lock& lock, Target& target, const Operation& operation) {
 
 /// Takes the next `bytes` of the result buffer.
 Read read_into(Cursor& results, const Operation& operation, const Target& target, std::uint64_t bytes) {
-  Read read{target.peer, bytes, results.address()};
+  Read read{target.peer, target.handle, bytes, results.address()};
   if (results.contiguous() < bytes) {
     read.scatter = std::make_unique<Scatter>(Scatter{results, operation.result.layout->shared_from_this()});
   }

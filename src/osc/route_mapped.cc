@@ -16,16 +16,17 @@ using Held = std::lock_guard<AccumulateLock>;
 [[gnu::noinline]] void contend(Target& target, AccumulateLock& wanted) {
   constexpr int kSpins = 2000;
   for (int i = 0; i < kSpins; ++i) {
-    if (!wanted.held() && wanted.try_lock()) return;
+    if (!wanted.held() && wanted.try_lock(target.origin_rank())) return;
     cpu_relax();
   }
   Lock lock = target.runtime().engine().lock();
-  target.wait(lock, "another accumulate on the target", [&] { return wanted.try_lock(); });
+  target.wait(lock, {Subject::operations, "another accumulate on the target"},
+              [&] { return wanted.try_lock(target.origin_rank()); });
 }
 
 Held hold(Target& target) {
   AccumulateLock& wanted = target.control->accumulate;
-  if (!wanted.try_lock()) contend(target, wanted);
+  if (!wanted.try_lock(target.origin_rank())) contend(target, wanted);
   return {wanted, std::adopt_lock};
 }
 

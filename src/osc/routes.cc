@@ -23,12 +23,17 @@ Route choose(const Target& target, const Operation& operation) {
     return neighbour->attachable() && operation.bytes >= kCmaBytes && block >= kCmaBlockBytes ? Route::cma
                                                                                               : Route::frames;
   }
-  if (!target.key && !target.part.dynamic) return Route::frames;
-  switch (target.runtime().settings().route) {
-    case RouteChoice::direct: return Route::direct;
-    case RouteChoice::frames: return Route::frames;
-    default: return block >= kDirectBlockBytes ? Route::direct : Route::frames;
-  }
+  if (target.key_failure) throw Error(*target.key_failure);
+  const RouteChoice choice = target.runtime().settings().route;
+  if (choice == RouteChoice::frames || (!target.key && !target.part.dynamic)) return Route::frames;
+  const fabric::Traits& traits = target.runtime().streams().network()->traits();
+  if (operation.kind == Kind::put && traits.write_bytes == 0) return Route::frames;
+  if (choice == RouteChoice::direct || block >= kDirectBlockBytes) return Route::direct;
+  // A NIC reads without the target's CPU. That pays unless the buffer would have to be registered.
+  const bool by_nic =
+      !traits.software && operation.kind == Kind::get && target.key && block == operation.bytes;
+  return by_nic && (!traits.local_registration || block <= progress::Lane::kSlotBytes) ? Route::direct
+                                                                                       : Route::frames;
 }
 
 }  // namespace

@@ -34,8 +34,8 @@ bool issue_cma(Target& target, const Operation& operation);
 /// A put or get by fi_write or fi_read, with no copy. False if a dynamic window gave no lease,
 /// or the buffer could not be registered.
 bool issue_direct(Target& target, const Operation& operation);
-/// An accumulate by fi_atomic, in pieces of at most `limit` items.
-void issue_atomics(Target& target, const Operation& operation, std::size_t limit);
+/// An accumulate by fi_atomic, of an element that the provider takes.
+void issue_atomics(Target& target, const Operation& operation, const ProviderAtomics& atomics);
 
 /// Chooses the route for an operation on memory that the CPUs accumulate.
 void issue(Target& target, const Operation& operation);

@@ -8,27 +8,35 @@ Runtime::Runtime(Settings settings, Host host)
     : settings_(std::move(settings)),
       host_(std::move(host)),
       executor_(tables_),
-      engine_(settings_, host_.world_rank, executor_, host_.drive) {
+      engine_(settings_, host_.world_rank,
+              host_.directory ? static_cast<std::uint32_t>(host_.directory->job()) : 0, executor_,
+              host_.drive) {
   executor_.answer_through(engine_.streams());
   configure_log(settings_.log, host_.world_rank);
   if (logs(LogLevel::info)) counters.enable();
+  if (!host_.directory) return;
+  host_.directory->watch([this](std::uint32_t entry) {
+    engine_.watchdog().note_death(engine_.node().card().job, static_cast<std::int32_t>(entry));
+  });
 }
 
 Runtime::~Runtime() {
+  if (host_.directory) host_.directory->watch({});
   engine_.stop_threads();
   engine_.drain();
   log(LogLevel::info, "counters", counters.fields());
 }
 
-progress::Network& Runtime::open_network() {
+progress::Network& Runtime::open_network(const fabric::Surroundings& surroundings) {
   const std::lock_guard lock(setup_mutex_);
-  progress::Network& network = engine_.serve_network();
-  if (settings_.atomics == AtomicsChoice::provider && !atomics_) atomics_.emplace(network.endpoint());
+  progress::Network& network = engine_.serve_network(surroundings);
+  const bool demanded = settings_.atomics == AtomicsChoice::provider;
+  if (!atomics_ && (demanded || network.traits().atomics))
+    atomics_.emplace(network.domain().endpoint(), demanded);
   return network;
 }
 
-bool Runtime::publish_address() {
-  const fabric::Name& name = open_network().endpoint().name();
+bool Runtime::publish_address(const fabric::Name& name) {
   const std::lock_guard lock(setup_mutex_);
   if (!published_) published_ = host_.directory && host_.directory->publish(name);
   return *published_;

@@ -34,9 +34,9 @@ class Runtime {
   [[nodiscard]] Executor& executor() noexcept { return executor_; }
 
   /// Opens the endpoint, the first time.
-  progress::Network& open_network();
+  progress::Network& open_network(const fabric::Surroundings& surroundings);
   /// True if the directory has this process's address, which is published the first time.
-  bool publish_address();
+  bool publish_address(const fabric::Name& name);
 
   /// Null unless the provider is to accumulate. Asked only after `open_network`.
   [[nodiscard]] const ProviderAtomics* provider_atomics() const noexcept {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -20,6 +22,7 @@ struct Scatter {
 /// Where the data that a record asked for must go.
 struct Read {
   const progress::Peer* peer = nullptr;
+  Handle owner = Handle::none;  ///< Its Answers.
   std::uint64_t bytes = 0;
   Address address = 0;
   std::unique_ptr<Scatter> scatter{};  ///< If set, it replaces the address.
@@ -27,6 +30,8 @@ struct Read {
 
 /// What a target has answered to one window of this process.
 struct Answers {
+  const progress::Peer* peer = nullptr;
+  std::atomic<bool> failed{false};  ///< The peer has, or the window has given it up. Needs no lock.
   std::uint64_t lock_answers = 0;
   bool lock_denied = false;
   std::optional<Error> error;  ///< Kept for the next synchronisation.
@@ -50,6 +55,7 @@ struct Tables {
   SlotTable<Exposure*> exposures;
   SlotTable<Answers*> answers;
   SlotTable<Read> reads;
+  SlotTable<std::map<int, Finding>> inboxes;  ///< By the rank that was asked.
   std::vector<Selections> selections;
   Attachments allocated;  ///< The memory of all allocated windows.
 };

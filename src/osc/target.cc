@@ -1,5 +1,7 @@
 #include "osc/target.h"
 
+#include <cctype>
+
 namespace transom::osc {
 namespace {
 
@@ -22,29 +24,31 @@ std::byte* Target::append(RecordHeader header) {
 }
 
 void Target::make_room(Lock& lock, std::size_t cost) {
-  runtime().engine().check(peer);
+  if (failed()) fail(lock);
   if (lock_state.load(std::memory_order_relaxed) == LockState::lazy) request_lock(Kind::lock);
   if (awaits_lock() && (parked_bytes_ += cost) > kMostParked) await_lock(lock);
   if (peer->credits.available()) return;
   if (runtime().streams().want_ack(*peer, peer->open_number - 1)) send();
-  wait(lock, "the target to work off what was sent", [this] { return peer->credits.available(); });
+  wait(lock, {Subject::operations, "credit"}, [this] { return peer->credits.available(); });
 }
 
 std::byte* Target::begin_request(Lock& lock, RecordHeader header, std::size_t reply_bytes) {
   const std::size_t cost = record_bytes(header) + reply_bytes;
-  if (!peer->credits.available() || peer->failure || awaits_lock() ||
+  if (!peer->credits.available() || failed() || awaits_lock() ||
       lock_state.load(std::memory_order_relaxed) == LockState::lazy) [[unlikely]] {
     make_room(lock, cost);
   }
   std::byte* body = append(header);
   peer->credits.spend(cost);
   issued_.frame = peer->open_number;
+  last_call_ = current_call;
+  last_bytes_ = header.bytes;
   if (reply_bytes != 0) last_read_ = issued_.frame;
   mark_dirty();
   return body;
 }
 
-void Target::signal(Kind kind, std::uint8_t detail) { append({kind, detail}); }
+std::byte* Target::signal(Kind kind, std::uint8_t detail) { return append({kind, detail}); }
 
 void Target::request_lock(Kind kind) {
   signal(kind, static_cast<std::uint8_t>(lock_mode));
@@ -57,26 +61,31 @@ void Target::await_lock(Lock& lock) {
   if (lock_state.load(std::memory_order_relaxed) == LockState::lazy) request_lock(Kind::lock);
   if (!awaits_lock()) return;
   send();
-  wait(lock, "the lock", [this, requests = lock_requests_] { return answers.lock_answers >= requests; });
+  wait(lock, {Subject::lock, "the lock"},
+       [this, requests = lock_requests_] { return answers.lock_answers >= requests; });
 }
 
 void Target::await_bypass(Lock& lock) {
-  runtime().engine().check(peer);
+  if (failed()) fail(lock);
   await_lock(lock);
   const Receipt earlier{{bypass_after_, 0}, 0};
   solicit(earlier);
-  wait(lock, "the operations of the last epoch", [&] { return reached(earlier); });
+  wait(lock, {Subject::operations, "the operations of the last epoch"}, [&] { return reached(earlier); });
 }
 
 std::uint64_t Target::submit(Lock& lock, progress::Transfer transfer) {
-  wait(lock, "earlier transfers", [this] { return peer->transfers.size() < kMostTransfers; });
+  wait(lock, {Subject::operations, "earlier transfers"},
+       [this] { return peer->transfers.size() < kMostTransfers; });
+  if (failed()) fail(lock);
+  last_call_ = current_call;
+  last_bytes_ = transfer.remote.bytes();
   issued_.transfer = runtime().streams().submit(*peer, std::move(transfer));
   mark_dirty();
   return issued_.transfer;
 }
 
 void Target::await_transfers(Lock& lock, std::uint64_t number) {
-  wait(lock, "earlier transfers", [&] { return peer->transfers_done >= number; });
+  wait(lock, {Subject::operations, "earlier transfers"}, [&] { return peer->transfers_done >= number; });
 }
 
 Receipt Target::receipt(Completion completion) const noexcept {
@@ -90,9 +99,18 @@ void Target::solicit(const Receipt& receipt) {
     send();
 }
 
+Wait Target::wait_for(const Receipt& receipt) const noexcept {
+  if (answers.lock_answers < receipt.lock_requests) return {Subject::lock, "the lock"};
+  return {Subject::operations, "operations to complete"};
+}
+
 void Target::await(Lock& lock, const Receipt& receipt) {
-  wait(lock, answers.lock_answers < receipt.lock_requests ? "the lock" : "operations to complete",
-       [&] { return reached(receipt); });
+  if (answers.lock_answers < receipt.lock_requests) {
+    wait(lock, wait_for(receipt), [&] { return answers.lock_answers >= receipt.lock_requests; });
+  }
+  wait(lock, wait_for(receipt), [&] { return reached(receipt); });
+  // Once it has been given up, its acks no longer mean that data has been delivered.
+  if (given_up_) fail(lock);
   if (reached(this->receipt(Completion::remote))) mark_clean();
   if (answers.error) throw Error(*std::exchange(answers.error, std::nullopt));
 }
@@ -101,6 +119,52 @@ void Target::complete(Lock& lock, Completion completion) {
   const Receipt issued = receipt(completion);
   solicit(issued);
   await(lock, issued);
+}
+
+void Target::review(Lock& lock, std::optional<Vigil>& vigil, const Wait& wait) {
+  if (failed()) return;
+  if (!vigil) vigil.emplace(runtime(), wait);
+  if (const auto verdict = vigil->review(lock, origin_, {&rank, 1})) give_up(verdict->error);
+}
+
+void Target::give_up(const Error& error) {
+  if (answers.failed.exchange(true, std::memory_order_relaxed)) return;
+  given_up_ = error;
+  runtime().tables().reads.erase_if([this](const Read& read) { return read.owner == handle; });
+  if (awaits_lock()) {
+    signal(Kind::withdraw);
+    send();
+  }
+  runtime().streams().note_change();
+}
+
+std::optional<Error> Target::failure() const {
+  if (!failed()) return std::nullopt;
+  const bool settled = peer == nullptr || peer->lost() || peer->transfers_done >= issued_.transfer;
+  if (!settled) return std::nullopt;
+  return (given_up_ ? *given_up_ : *peer->failure).with(fields());
+}
+
+void Target::check() {
+  const std::optional<Error> error = failure();
+  if (!error) return;
+  mark_clean();  // So that a later flush of all targets is about the others.
+  throw Error(*error);
+}
+
+void Target::fail(Lock& lock) {
+  for (;;) wait(lock, {Subject::operations, "a failed transfer to end"}, [] { return false; });
+}
+
+Fields Target::fields() const {
+  Fields fields;
+  if (last_call_ != nullptr) {
+    std::string op = std::string_view(last_call_).starts_with("MPI_") ? last_call_ + 4 : last_call_;
+    op.front() = static_cast<char>(std::tolower(static_cast<unsigned char>(op.front())));
+    fields.add("op", op).add("bytes", last_bytes_);
+  }
+  if (key) fields.add("key", Hex{part.key.value}).add("key_kind", name_of(part.key.kind));
+  return peer != nullptr ? fields.add(runtime().streams().way_to(*peer)) : fields;
 }
 
 void Target::mark_dirty() {

@@ -9,11 +9,9 @@
 #include "mr/neighbour.h"
 #include "osc/locks.h"
 #include "osc/records.h"
-#include "osc/runtime.h"
+#include "osc/vigil.h"
 
 namespace transom::osc {
-
-using progress::Lock;
 
 /// What a rank tells the others about its part of a window.
 struct Part {
@@ -27,18 +25,6 @@ struct Part {
   std::uint64_t skip = 0;  ///< From there to the base.
   mr::Place control;
   mr::KeyDescriptor key;
-};
-
-class Target;
-
-/// What the targets of one window have in common.
-struct Origin {
-  Runtime& runtime;
-  progress::WindowName name;
-  int rank;
-  /// The targets with operations that are not known to be complete. Needs the engine's lock.
-  std::vector<Target*> dirty{};
-  std::atomic<bool> any_dirty{false};
 };
 
 /// Whether the origin's buffers must be free again, or the target's memory updated as well.
@@ -71,8 +57,10 @@ class Target : public std::enable_shared_from_this<Target> {
   const Part part;
   progress::Peer* peer = nullptr;  ///< Null for this rank itself, unless the provider accumulates.
   std::optional<mr::RemoteKey> key;
-  Control* control = nullptr;     ///< Null unless it is mapped.
-  std::optional<Address> mapped;  ///< The window's base as it is mapped here.
+  std::optional<Error> key_failure;  ///< In its place, if the key that came was refused.
+  Seat* seat = nullptr;              ///< This process's, in `control`.
+  Control* control = nullptr;        ///< Null unless it is mapped.
+  std::optional<Address> mapped;     ///< The window's base as it is mapped here.
   mr::View control_view;
   mr::View memory_view;
   Handle handle = Handle::none;  ///< Of `answers`.
@@ -87,7 +75,11 @@ class Target : public std::enable_shared_from_this<Target> {
   std::uint64_t last_fetch = 0;
 
   [[nodiscard]] Runtime& runtime() const noexcept { return origin_.runtime; }
-  /// Needs no lock.
+  [[nodiscard]] const WindowName& window_name() const noexcept { return origin_.name; }
+  [[nodiscard]] int origin_rank() const noexcept { return origin_.rank; }
+  [[nodiscard]] bool own() const noexcept { return rank == origin_.rank; }
+  /// These need no lock.
+  [[nodiscard]] bool failed() const noexcept { return answers.failed.load(std::memory_order_relaxed); }
   [[nodiscard]] bool dirty() const noexcept { return dirty_.load(std::memory_order_acquire); }
 
   /// Waits for credit and, if need be, for the lock. Then writes the header of a record that asks
@@ -97,8 +89,8 @@ class Target : public std::enable_shared_from_this<Target> {
     if (peer->credits.unsealed() >= peer->payload) runtime().streams().send(*peer);
   }
 
-  /// Appends a record of synchronisation, which needs no credit.
-  void signal(Kind kind, std::uint8_t detail = 0);
+  /// Appends a record of synchronisation, which needs no credit, and gives its body.
+  std::byte* signal(Kind kind, std::uint8_t detail = 0);
   void send() { runtime().streams().send(*peer); }
   /// Appends Kind::lock or Kind::try_lock.
   void request_lock(Kind kind);
@@ -125,19 +117,39 @@ class Target : public std::enable_shared_from_this<Target> {
   /// Both.
   void complete(Lock& lock, Completion completion);
 
+  /// Polls until `done`. Throws if the target fails first.
   template <class Done>
-  void wait(Lock& lock, const char* what, const Done& done) {
-    runtime().engine().wait(lock, {what, peer, origin_.name}, done);
+  void wait(Lock& lock, const Wait& wait, const Done& done) {
+    std::optional<Vigil> vigil;
+    runtime().engine().wait(
+        lock, [&] { return done() || (failed() && (check(), false)); }, [&] { review(lock, vigil, wait); });
   }
+  /// One look at a wait for this target. It may give the target up.
+  void review(Lock& lock, std::optional<Vigil>& vigil, const Wait& wait);
+  /// What the receipt is waiting for now.
+  [[nodiscard]] Wait wait_for(const Receipt& receipt) const noexcept;
+
+  /// Fails all that this window has aimed, or will aim, at the target.
+  void give_up(const Error& error);
+  /// The failure, once nothing that was issued can touch the user's buffers any more.
+  [[nodiscard]] std::optional<Error> failure() const;
+  /// Waits for that, and throws it. The target has `failed`.
+  [[noreturn]] void fail(Lock& lock);
+  /// The last operation and the way it took, for a log line.
+  [[nodiscard]] Fields fields() const;
 
  private:
   [[nodiscard]] bool awaits_lock() const noexcept { return answers.lock_answers < lock_requests_; }
+  void check();
   void make_room(Lock& lock, std::size_t cost);
   std::byte* append(RecordHeader header);
   void mark_dirty();
   void mark_clean();
 
   Origin& origin_;
+  std::optional<Error> given_up_;
+  const char* last_call_ = nullptr;
+  std::uint64_t last_bytes_ = 0;
   progress::Mark issued_;
   std::uint64_t last_read_ = 0;  ///< The last frame that asks for data.
   std::uint64_t bypass_after_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/counters.h"
+#include "fabric/interfaces.h"
 
 namespace transom::osc {
 namespace {
@@ -14,19 +15,22 @@ struct Introduction {
   progress::Card card;
   bool provider_atomics;
   bool shared_memory;
-  std::array<std::byte, 14> unused;
+  bool provider_named;
+  std::array<std::byte, 13> unused;
 };
 static_assert(sizeof(Introduction) == 128);
 
 struct Need {
   Errc status;
-  bool network;
+  bool provider;  ///< Some rank is no neighbour of this one.
+  fabric::Interfaces interfaces;
 };
 
 struct Connection {
   Errc status;
   FixedText<31> provider;
   mr::KeyRules keys;
+  std::uint32_t atomics;  ///< ProviderAtomics::elements.
   std::uint32_t entry;
   std::uint64_t job;  ///< Zero if the address is not in the launcher's directory.
 };
@@ -48,17 +52,23 @@ void require_same(const std::vector<Record>& records, const std::vector<progress
 
 Team::Team(Runtime& runtime, const Communicator& communicator)
     : runtime_(runtime), rank_(communicator.rank()) {
-  exchange_cards(communicator);
-  if (needs_network(communicator)) exchange_addresses(communicator);
+  const bool provider_asked_for = exchange_cards(communicator);
+  fabric::Surroundings surroundings{{}, find_housemates()};
+  surroundings.addresses = exchange_needs(communicator);
+  if (far_apart_ || provider_asked_for) exchange_addresses(communicator, surroundings);
+  runtime_.engine().place_threads(surroundings.housemates);
 }
 
-void Team::exchange_cards(const Communicator& communicator) {
+/// True if a rank has asked for the provider by name. It is then opened even if it will carry nothing,
+/// so that a wrong name shows in a trial on one node.
+bool Team::exchange_cards(const Communicator& communicator) {
   const Settings& settings = runtime_.settings();
   const auto all = communicator.exchange(Introduction{Errc::none,
                                                       progress::kWireVersion,
                                                       runtime_.engine().node().card(),
                                                       settings.atomics == AtomicsChoice::provider,
                                                       settings.shared_memory,
+                                                      !settings.provider.empty(),
                                                       {}},
                                          nullptr);
   for (const Introduction& one : all) cards_.push_back(one.card);
@@ -67,34 +77,55 @@ void Team::exchange_cards(const Communicator& communicator) {
            (one.provider_atomics ? ", TRANSOM_ATOMICS=provider" : ", accumulates by the CPU") +
            (one.shared_memory ? ", TRANSOM_SHARED_MEMORY=on" : ", TRANSOM_SHARED_MEMORY=off");
   });
+  return std::any_of(all.begin(), all.end(),
+                     [](const Introduction& one) { return one.provider_named || one.provider_atomics; });
 }
 
-bool Team::needs_network(const Communicator& communicator) {
-  const Settings& settings = runtime_.settings();
-  // A provider that was asked for by name is opened even if it will carry nothing, so that a wrong
-  // name shows in a trial on one node.
-  bool needed = settings.atomics == AtomicsChoice::provider || !settings.provider.empty();
+fabric::Housemates Team::find_housemates() {
+  fabric::Housemates housemates;
+  for (int other = 0; other < size(); ++other) {
+    const progress::Card& card = cards_[other];
+    if (card.host_id != cards_[rank_].host_id) continue;
+    if (seats_ == 0) housemates.first_turn = card.world_rank;
+    if (other == rank_) housemates.own = seat_ = seats_;
+    housemates.bindings.push_back(fabric::binding_of(card.arena.process));
+    ++seats_;
+  }
+  return housemates;
+}
+
+/// Gives this host's addresses, the best first.
+std::vector<std::uint32_t> Team::exchange_needs(const Communicator& communicator) {
+  progress::Node& node = runtime_.engine().node();
+  Need mine{};
   const auto failure = attempt([&] {
+    bool may_get_mail = false;
     for (int other = 0; other < size(); ++other) {
       if (other == rank_) continue;
-      (runtime_.engine().node().neighbour(cards_[other]) != nullptr ? has_neighbours_ : needed) = true;
+      (node.neighbour(cards_[other]) != nullptr ? has_neighbours_ : mine.provider) = true;
+      may_get_mail |= node.may_bypass(cards_[other]);
     }
-    const auto may_send = [&](const progress::Card& card) {
-      return runtime_.engine().node().may_bypass(card);
-    };
-    if (std::any_of(cards_.begin(), cards_.end(), may_send)) runtime_.engine().serve_neighbours();
+    if (may_get_mail) runtime_.engine().serve_neighbours();
+    static const fabric::Interfaces interfaces = fabric::own_interfaces();
+    mine.interfaces = interfaces;
   });
-  const auto all = communicator.exchange(Need{Errc::none, needed}, failure);
-  return std::any_of(all.begin(), all.end(), [](Need need) { return need.network; });
+  const auto all = communicator.exchange(mine, failure);
+  std::vector<fabric::Interfaces> elsewhere;
+  for (int other = 0; other < size(); ++other) {
+    far_apart_ |= all[other].provider;
+    if (cards_[other].host_id != node.card().host_id) elsewhere.push_back(all[other].interfaces);
+  }
+  return fabric::rank_addresses(mine.interfaces, elsewhere);
 }
 
-void Team::exchange_addresses(const Communicator& communicator) {
+void Team::exchange_addresses(const Communicator& communicator, const fabric::Surroundings& surroundings) {
   Connection mine{};
   const auto failure = attempt([&] {
-    network_ = &runtime_.open_network();
+    network_ = &runtime_.open_network(surroundings);
     mine.provider = decltype(mine.provider)::of(provider());
     mine.keys = network_->registry().rules();
-    if (!runtime_.publish_address()) return;
+    if (const ProviderAtomics* atomics = runtime_.provider_atomics()) mine.atomics = atomics->elements();
+    if (!runtime_.publish_address(network_->name())) return;
     mine.entry = runtime_.directory()->own_entry();
     mine.job = runtime_.directory()->job();
   });
@@ -102,7 +133,8 @@ void Team::exchange_addresses(const Communicator& communicator) {
   require_same(all, cards_, [](const Connection& one) {
     return "provider " + std::string(one.provider.view()) + " with " + std::to_string(one.keys.bytes) +
            "-byte " + name_of(one.keys.kind) + " keys and " +
-           (one.keys.virtual_addresses ? "virtual addresses" : "offsets");
+           (one.keys.virtual_addresses ? "virtual addresses" : "offsets") +
+           (one.atomics != 0 ? concat(", with fi_atomic for the types ", Hex{one.atomics}) : "");
   });
 
   if (mine.job != 0 &&
@@ -110,13 +142,11 @@ void Team::exchange_addresses(const Communicator& communicator) {
     for (const Connection& one : all) entries_.push_back(one.entry);
   } else {
     names_.resize(all.size());
-    communicator.allgather(&network_->endpoint().name(), names_.data(), sizeof(fabric::Name));
+    communicator.allgather(&network_->name(), names_.data(), sizeof(fabric::Name));
   }
 }
 
-std::string Team::provider() const {
-  return network_ != nullptr ? network_->endpoint().traits().provider : "local";
-}
+std::string Team::provider() const { return network_ != nullptr ? network_->traits().provider : "local"; }
 
 progress::Peer& Team::connect(int rank) const {
   progress::Engine& engine = runtime_.engine();
@@ -129,7 +159,7 @@ progress::Peer& Team::connect(int rank) const {
 
   fabric::Name name;
   if (needs_name && rank == rank_) {
-    name = network_->endpoint().name();
+    name = network_->name();
   } else if (needs_name && !names_.empty()) {
     name = names_[rank];
   } else if (needs_name) {

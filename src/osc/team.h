@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,12 @@ class Team {
   [[nodiscard]] int rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return static_cast<int>(cards_.size()); }
   [[nodiscard]] const progress::Card& card(int rank) const noexcept { return cards_[rank]; }
+  [[nodiscard]] std::span<const progress::Card> cards() const noexcept { return cards_; }
+  /// How many of its ranks this host has, and which of them this one is.
+  [[nodiscard]] std::size_t seats() const noexcept { return seats_; }
+  [[nodiscard]] std::size_t seat() const noexcept { return seat_; }
+  /// True if some two ranks have only the provider between them.
+  [[nodiscard]] bool far_apart() const noexcept { return far_apart_; }
   [[nodiscard]] bool has_neighbours() const noexcept { return has_neighbours_; }
   /// Null if no rank needs the provider.
   [[nodiscard]] progress::Network* network() const noexcept { return network_; }
@@ -27,12 +34,16 @@ class Team {
   progress::Peer& connect(int rank) const;
 
  private:
-  void exchange_cards(const Communicator& communicator);
-  bool needs_network(const Communicator& communicator);
-  void exchange_addresses(const Communicator& communicator);
+  bool exchange_cards(const Communicator& communicator);
+  fabric::Housemates find_housemates();
+  std::vector<std::uint32_t> exchange_needs(const Communicator& communicator);
+  void exchange_addresses(const Communicator& communicator, const fabric::Surroundings& surroundings);
 
   Runtime& runtime_;
   int rank_;
+  std::size_t seats_ = 0;
+  std::size_t seat_ = 0;
+  bool far_apart_ = false;
   bool has_neighbours_ = false;
   progress::Network* network_ = nullptr;
   std::vector<progress::Card> cards_;

@@ -8,13 +8,17 @@ namespace transom::osc {
 
 Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communicator& communicator,
                const WindowSpec& spec)
-    : origin_{runtime, spec.name, team->rank()},
-      team_(std::move(team)),
+    : team_(std::move(team)),
+      origin_{runtime, *team_, spec.name, team_->rank(),
+              [this](Lock& lock, int rank) -> Target& { return reach(lock, rank); }},
       flavor_(spec.flavor),
       targets_(team_->size()) {
   // A dynamic window has no lasting key, so its accumulates are always the CPU's.
-  if (team_->network() != nullptr && flavor_ != Flavor::dynamic)
-    provider_atomics_ = runtime.provider_atomics();
+  const bool demanded = runtime.settings().atomics == AtomicsChoice::provider;
+  if (team_->network() != nullptr && flavor_ != Flavor::dynamic && (demanded || team_->far_apart())) {
+    const ProviderAtomics* atomics = runtime.provider_atomics();
+    if (atomics != nullptr && atomics->elements() != 0) provider_atomics_ = atomics;
+  }
   if (flavor_ == Flavor::shared) shared_.emplace(runtime, *team_, communicator, spec);
 
   // All that can fail comes before the one exchange, which so serves as the agreement too.
@@ -35,8 +39,10 @@ Window::~Window() { withdraw(); }
 Part Window::expose(const WindowSpec& spec) {
   spec.check();
   mr::Arena& arena = engine().node().arena();
-  control_ = arena.allocate(sizeof(Control));
+  control_ = arena.allocate(sizeof(Control) + team_->seats() * sizeof(Seat));
   exposure_.control = new (control_.data()) Control;
+  exposure_.seats = {exposure_.control->seats(), team_->seats()};
+  exposure_.cards = team_->cards();
   exposure_.size = spec.size;
   switch (flavor_) {
     case Flavor::create: exposure_.base = address_of(spec.base); break;
@@ -49,11 +55,11 @@ Part Window::expose(const WindowSpec& spec) {
   }
 
   const Lock lock = engine().lock();
-  if (team_->network() != nullptr && exposure_.size != 0) register_memory();
   Tables& tables = origin_.runtime.tables();
   exposure_.allocated = &tables.allocated;
   if (flavor_ == Flavor::allocate) tables.allocated.attach(exposure_.base, exposure_.size);
   handle_ = tables.exposures.insert(&exposure_);
+  if (team_->network() != nullptr && exposure_.size != 0) register_memory();
   return {.dynamic = flavor_ == Flavor::dynamic,
           .window = handle_,
           .base = exposure_.base,
@@ -67,10 +73,12 @@ Part Window::expose(const WindowSpec& spec) {
 
 void Window::register_memory() {
   try {
-    exposure_.registration = team_->network()->registry().expose(base(), exposure_.size);
+    exposure_.registration =
+        team_->network()->registry().expose(base(), exposure_.size, handle_, mr::KeyUse::window);
   } catch (const Error& error) {
-    if (error.code() == Errc::invalid_key || provider_atomics_ != nullptr ||
-        origin_.runtime.settings().route == RouteChoice::direct) {
+    const Settings& settings = origin_.runtime.settings();
+    if (error.code() == Errc::invalid_key || settings.atomics == AtomicsChoice::provider ||
+        settings.route == RouteChoice::direct) {
       throw;
     }
     log(LogLevel::warn, "key",
@@ -89,18 +97,10 @@ void Window::withdraw() noexcept {
   for (const auto& target : contacted_) {
     runtime.tables().answers.erase(target->handle);
     forget_lazy_lock(*target);
+    if (target->key) team_->network()->registry().note_closed(target->part.key);
   }
   exposure_.registration.reset();
   exposure_.leases = {};
-}
-
-void Window::close() {
-  require_no_access();
-  if (exposed_) fail(Errc::sync, "the window is freed before the MPI_Win_wait for its MPI_Win_post");
-  const std::vector<Target*>& partners = barrier_partners();
-  Lock lock = engine().lock();
-  if (const auto failure = complete_all(lock, Completion::remote)) throw Error(*failure);
-  barrier(lock, partners);
 }
 
 Target& Window::contact(int rank) {
@@ -111,10 +111,6 @@ Target& Window::contact(int rank) {
   const Part& part = target->part;
   const bool own = rank == origin_.rank;
   if (!own || provider_atomics_ != nullptr) target->peer = &team_->connect(rank);
-  if (part.key.kind != mr::KeyKind::none) {
-    target->key.emplace(part.key, team_->network()->registry().rules(), team_->card(rank).world_rank,
-                        part.size);
-  }
   if (own) {
     target->control = exposure_.control;
     target->mapped = exposure_.base;
@@ -122,11 +118,34 @@ Target& Window::contact(int rank) {
     map_neighbour(*target, *target->peer->neighbour);
   }
 
-  contacted_.push_back(target);
+  if (target->control != nullptr) target->seat = target->control->seats() + team_->seat();
+
   const Lock lock = engine().lock();
+  contacted_.push_back(target);
+  if (team_->network() != nullptr && part.key != mr::KeyDescriptor{}) {
+    // The rank can still be synchronised with, so that the window can be freed.
+    const auto failure = attempt([&] {
+      target->key = team_->network()->registry().accept(
+          part.key, {team_->card(rank).world_rank, part.window, mr::KeyUse::window, part.size});
+    });
+    if (failure) target->key_failure = failure->with(team_->card(rank).fields());
+  }
+  target->answers.peer = target->peer;
+  target->answers.failed = target->peer != nullptr && target->peer->failure;
   target->handle = origin_.runtime.tables().answers.insert(&target->answers);
   targets_[rank].store(target.get(), std::memory_order_release);
   return *target;
+}
+
+Target& Window::reach(Lock& lock, int rank) {
+  if (Target* known = targets_[rank].load(std::memory_order_acquire)) return *known;
+  const Unlocked unlocked(lock);
+  return contact(rank);
+}
+
+void Window::fail_target(Target& target) {
+  Lock lock = engine().lock();
+  target.fail(lock);
 }
 
 void Window::map_neighbour(Target& target, mr::Neighbour& neighbour) {
@@ -161,7 +180,9 @@ std::unique_ptr<Error> Window::complete_all(Lock& lock, Completion completion) {
   std::vector<std::pair<Target*, Receipt>> receipts;
   for (Target* target : origin_.dirty) {
     const Receipt receipt = target->receipt(completion);
-    if (completion == Completion::local && target->reached(receipt) && !target->answers.error) continue;
+    if (completion == Completion::local && target->reached(receipt) && !target->answers.error &&
+        !target->failed())
+      continue;
     target->solicit(receipt);
     receipts.emplace_back(target, receipt);
   }
@@ -206,13 +227,25 @@ void Window::detach(const void* base) {
   Lock lock = engine().lock();
   const Bounds region = exposure_.attachments->detach(address_of(base));
   // Closing a key does not stop a write in flight, so the origins must say that they are done.
-  engine().wait(lock, {"transfers to the detached memory", nullptr, origin_.name}, [&] {
-    bool leased = false;
-    exposure_.leases.for_each([&](const Exposure::Leased& lease) {
-      leased |= std::max(lease.bounds.begin, region.begin) < std::min(lease.bounds.end, region.end);
+  std::vector<int> borrowers;
+  std::optional<Error> unsafe;
+  const auto returned = [&] {
+    borrowers.clear();
+    exposure_.leases.erase_if([&](const Exposure::Leased& lease) {
+      if (std::max(lease.bounds.begin, region.begin) >= std::min(lease.bounds.end, region.end)) return false;
+      if (!lease.peer->cut_off()) return borrowers.push_back(lease.rank), false;
+      // Nothing can keep a neighbour that was stopped within a copy from going on with it.
+      if (!lease.registration && lease.peer->failure->code() == Errc::timeout) unsafe = lease.peer->failure;
+      return true;
     });
-    return !leased;
+    return borrowers.empty();
+  };
+  std::optional<Vigil> vigil;
+  engine().wait(lock, returned, [&] {
+    if (!vigil) vigil.emplace(origin_.runtime, Wait{Subject::lease, "transfers to the detached memory"});
+    vigil->review(lock, origin_, borrowers);
   });
+  if (unsafe) throw Error(*unsafe);
 }
 
 }  // namespace transom::osc

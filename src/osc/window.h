@@ -42,9 +42,6 @@ class Window {
   Window& operator=(const Window&) = delete;
   ~Window();
 
-  /// Collective. After it, no rank touches this one's memory, and the window may be destroyed.
-  void close();
-
   [[nodiscard]] const Team& team() const noexcept { return *team_; }
   [[nodiscard]] void* base() const noexcept { return pointer_to(exposure_.base); }
   [[nodiscard]] std::string name() const { return origin_.name(); }
@@ -53,6 +50,12 @@ class Window {
   SharedPart shared_query(std::optional<int> rank);
   void attach(void* base, std::int64_t bytes);
   void detach(const void* base);
+
+  // barrier.cc
+
+  /// Collective. After it, no rank touches this one's memory, and the window may be destroyed. If it
+  /// is the first to learn that a peer is lost, it throws that, and succeeds when it is called again.
+  void close();
 
   // operations.cc
 
@@ -110,11 +113,18 @@ class Window {
     return known != nullptr ? *known : contact(rank);
   }
 
+  void require_alive(Target& target) {
+    if (target.failed()) [[unlikely]]
+      fail_target(target);
+  }
+
   // window.cc
   Part expose(const WindowSpec& spec);
   void register_memory();
   void withdraw() noexcept;
   Target& contact(int rank);
+  Target& reach(Lock& lock, int rank);
+  [[noreturn]] void fail_target(Target& target);
   void map_neighbour(Target& target, mr::Neighbour& neighbour);
   [[noreturn]] void fail_rank(int rank) const;
   /// Throws if an access epoch is open, other than a fence that nothing has used.
@@ -131,12 +141,21 @@ class Window {
   void check_attached(const Buffer& buffer);
   void issue_accumulate(Target& target, const Operation& operation);
 
+  // barrier.cc
+  void enter_barrier() noexcept;
+  /// Gives its failure.
+  std::unique_ptr<Error> barrier(Lock& lock, Subject subject);
+  void await_round(Lock& lock, Subject subject, std::size_t round);
+  void spread_breach();
+  void find_partners();
+  void await_survivors(Lock& lock);
+
   // active.cc
-  void barrier(Lock& lock, std::span<Target* const> partners);
-  const std::vector<Target*>& barrier_partners();
   std::unique_ptr<Error> fence_pair(Lock& lock, Target& other);
   void await_post(Lock& lock, Target& target);
+  [[nodiscard]] std::vector<int> missing_origins() const;
   bool exposure_complete();
+  void end_exposure_if_hopeless(Lock& lock);
 
   // passive.cc
   void settle_lazy_locks();
@@ -144,10 +163,11 @@ class Window {
   void acquire(Target& target);
   void release(Target& target);
   void release_all();
+  void abandon_ticket(Target& target, TicketLock::Ticket ticket);
   int try_all_from(int first);
 
-  Origin origin_;
   const std::shared_ptr<const Team> team_;
+  Origin origin_;
   const Flavor flavor_;
   const ProviderAtomics* provider_atomics_ = nullptr;
 
@@ -166,10 +186,13 @@ class Window {
   std::atomic<int> locks_{0};
   bool lock_all_checked_ = false;
   std::vector<Target*> partners_;  ///< Whom each round of the barrier signals.
-  std::uint64_t barriers_ = 0;
+  std::optional<Error> broken_;    ///< Why no barrier of this window can succeed any more.
+  bool closed_ = false;
   std::vector<Target*> started_;
   std::atomic<bool> exposed_{false};
-  std::uint64_t completes_expected_ = 0;
+  std::vector<int> origins_;  ///< Of the exposure epoch.
+  bool origin_lost_ = false;
+  Time last_tested_;
 };
 
 }  // namespace transom::osc

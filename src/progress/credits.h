@@ -20,6 +20,7 @@ class Credits {
 
   /// One request of any size may follow.
   [[nodiscard]] bool available() const noexcept { return spent_ < kWindow; }
+  [[nodiscard]] std::size_t spent() const noexcept { return spent_; }
   /// What the open frame has cost so far.
   [[nodiscard]] std::size_t unsealed() const noexcept { return unsealed_; }
 

@@ -22,11 +22,13 @@ constexpr Duration kDrainLimit = 1s;
 
 }  // namespace
 
-Engine::Engine(const Settings& settings, int world_rank, Receiver& receiver, std::function<void()> drive_host)
+Engine::Engine(const Settings& settings, int world_rank, std::uint32_t job, Receiver& receiver,
+               std::function<void()> drive_host)
     : settings_(settings),
       drive_host_(std::move(drive_host)),
-      node_(settings, world_rank),
-      streams_(node_, receiver) {}
+      node_(settings, world_rank, job),
+      streams_(node_, receiver),
+      watchdog_(settings, streams_) {}
 
 void Engine::serve_neighbours() {
   const Lock held = lock();
@@ -37,16 +39,31 @@ void Engine::serve_neighbours() {
                              [this] { node_.mailbox().wake(); }});
 }
 
-Network& Engine::serve_network() {
+Network& Engine::serve_network(const fabric::Surroundings& surroundings) {
   const Lock held = lock();
-  if (streams_.network() == nullptr) streams_.open_network(settings_);
-  fabric::Endpoint& endpoint = streams_.network()->endpoint();
+  if (streams_.network() == nullptr) streams_.open_network(settings_, surroundings);
+  fabric::Domain& domain = streams_.network()->domain();
   if (!network_thread_) {
     network_thread_.emplace(ProgressThread::Duties{[this] { return attended(); },
-                                                   [this, &endpoint] { serve_endpoint(endpoint); },
-                                                   [&endpoint] { endpoint.wake(); }});
+                                                   [this, &domain] { serve_domain(domain); },
+                                                   [&domain] { domain.wake(); }});
   }
   return *streams_.network();
+}
+
+void Engine::place_threads(const fabric::Housemates& housemates) {
+  const Lock held = lock();
+  if (!neighbour_thread_ && !network_thread_) return;
+  const fabric::Cpus& own = housemates.bindings.at(housemates.own);
+  // The kernel does better for a rank that has more than one hardware thread itself.
+  if (own.size() != 1 || (spare_ && spare_->empty())) return;
+  if (!spare_) spare_ = fabric::Topology(/*with_devices=*/false).spare_threads(housemates);
+  for (const fabric::Cpus& binding : housemates.bindings) {
+    for (const unsigned cpu : binding) spare_->erase(cpu);
+  }
+  for (auto* thread : {&neighbour_thread_, &network_thread_}) {
+    if (*thread) (*thread)->bind(spare_->empty() ? own : *spare_);
+  }
 }
 
 void Engine::stop_threads() noexcept {
@@ -57,13 +74,14 @@ void Engine::stop_threads() noexcept {
 /// Runs a step under the lock. One that throws may have left a frame half executed, so the engine
 /// stops for good, and every wait reports why.
 template <class Step>
-void Engine::guarded(const Step& step) noexcept {
+void Engine::guarded(const Step& body) noexcept {
   if (failure_) return;
   try {
-    step();
+    body();
   } catch (...) {
     failure_ = current_error();
     failure_->report();
+    streams_.note_change();
   }
 }
 
@@ -77,14 +95,21 @@ void Engine::drain() noexcept {
   });
 }
 
+bool Engine::step(Time now) noexcept {
+  bool arrived = false;
+  guarded([&] {
+    arrived = streams_.poll(now);
+    watchdog_.run(now);
+  });
+  return arrived;
+}
+
 bool Engine::attend(Time now) noexcept {
   last_attended_.store(now, std::memory_order_relaxed);
   // The provider wakes a sleeper for each arrival, and puts it back to sleep if we were faster.
   if (polls_until_wake_ != 0 && streams_.last_traffic() != Time{} && --polls_until_wake_ == 0)
-    streams_.network()->endpoint().wake();
-  bool arrived = false;
-  guarded([&] { arrived = streams_.poll(now); });
-  return arrived;
+    streams_.network()->domain().wake();
+  return step(now);
 }
 
 bool Engine::poll() noexcept {
@@ -121,7 +146,7 @@ bool Engine::attended() noexcept {
   const Time now = Clock::now();
   if (now - last_attended_.load(std::memory_order_relaxed) > kAttentionSpan) return false;
   // Progress must not hang on this guess being right.
-  guarded([&] { streams_.poll(now); });
+  step(now);
   return true;
 }
 
@@ -129,22 +154,19 @@ bool Engine::attended() noexcept {
 Duration Engine::catch_up(bool sleeps_in_provider) noexcept {
   const Lock held = lock();
   if (sleeps_in_provider) polls_until_wake_ = kPollsBeforeWake;
-  bool arrived = false;
-  guarded([&] {
-    arrived = streams_.poll(Clock::now());
-    streams_.sweep();
-  });
+  const bool arrived = step(Clock::now());
+  guarded([&] { streams_.sweep(); });
   if (failure_ || !streams_.unfinished()) return kLongestSleep;
   // Retry less and less often while nothing moves, as when a peer has stopped.
   const Duration quiet = arrived ? Duration{} : Clock::now() - streams_.last_traffic();
   return std::clamp(quiet / 4, kShortestSleep, kLongestSleep);
 }
 
-void Engine::serve_endpoint(fabric::Endpoint& endpoint) noexcept {
+void Engine::serve_domain(fabric::Domain& domain) noexcept {
   const Duration limit = catch_up(/*sleeps_in_provider=*/true);
-  std::array<fabric::Event, fabric::Endpoint::kEventBatch> storage;
+  std::array<fabric::Event, fabric::Domain::kEventBatch> storage;
   const auto error = attempt([&] {
-    const std::span<fabric::Event> events = endpoint.sleep(storage, limit);
+    const std::span<fabric::Event> events = domain.sleep(storage, limit);
     const Lock held = lock();
     polls_until_wake_ = 0;
     if (!events.empty()) guarded([&] { streams_.handle(events, Clock::now()); });

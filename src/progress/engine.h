@@ -7,9 +7,10 @@
 
 #include "base/settings.h"
 #include "progress/node.h"
+#include "progress/pacer.h"
 #include "progress/streams.h"
 #include "progress/thread.h"
-#include "progress/wait.h"
+#include "progress/watchdog.h"
 
 namespace transom::progress {
 
@@ -21,39 +22,45 @@ using Lock = std::unique_lock<std::mutex>;
 class Engine {
  public:
   /// `drive_host` keeps the host's own traffic moving. Only application threads call it.
-  Engine(const Settings& settings, int world_rank, Receiver& receiver, std::function<void()> drive_host);
+  Engine(const Settings& settings, int world_rank, std::uint32_t job, Receiver& receiver,
+         std::function<void()> drive_host);
 
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] Node& node() noexcept { return node_; }
-  /// Needs the lock.
+  /// These need the lock.
   [[nodiscard]] Streams& streams() noexcept { return streams_; }
+  [[nodiscard]] Watchdog& watchdog() noexcept { return watchdog_; }
 
   /// These start the progress thread for neighbours, and the endpoint with its thread, at most once.
   void serve_neighbours();
-  Network& serve_network();
+  Network& serve_network(const fabric::Surroundings& surroundings);
+  /// Moves the progress threads to hardware threads that no rank uses, if this one's cores have any.
+  void place_threads(const fabric::Housemates& housemates);
   /// Waits a little for the last frames to leave, which a slower peer may still need.
   void drain() noexcept;
   /// Leaves all work to application threads.
   void stop_threads() noexcept;
 
-  /// Polls until `done`, which is asked under the lock. Throws if the awaited peer has failed.
-  template <class Done>
-  void wait(Lock& lock, const Wait& wait, const Done& done) {
+  /// Polls until `done`, and calls `review` now and then if that takes long; both under the lock.
+  /// Throws if the engine has failed.
+  template <class Done, class Review>
+  void wait(Lock& lock, const Done& done, const Review& review) {
     if (done()) return;
-    for (Waiter waiter(wait, settings_.warn_after, drive_host_);;) {
-      check(wait.peer);
+    for (Pacer pacer(drive_host_);;) {
+      check();
       const Time now = Clock::now();
       const bool worked = attend(now);
       if (done()) return;
       lock.unlock();
-      waiter.pause(now, worked);
+      const bool overdue = pacer.pause(now, worked);
       lock.lock();
+      if (overdue) review();
     }
   }
 
-  /// Throws the peer's failure, or the engine's. Needs the lock.
-  void check(const Peer* peer) const {
-    if (peer != nullptr && peer->failure) throw Error(*peer->failure);
+  /// Null unless the engine has failed. Needs the lock.
+  [[nodiscard]] const Error* failure() const noexcept { return failure_ ? &*failure_ : nullptr; }
+  void check() const {
     if (failure_) throw Error(*failure_);
   }
 
@@ -78,24 +85,27 @@ class Engine {
  private:
   [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned idle_calls = 0;
 
+  bool step(Time now) noexcept;
   bool attend(Time now) noexcept;
   bool poll_while_busy() noexcept;
   void poll_if_overdue();
   template <class Step>
-  void guarded(const Step& step) noexcept;
+  void guarded(const Step& body) noexcept;
   bool attended() noexcept;
   Duration catch_up(bool sleeps_in_provider) noexcept;
-  void serve_endpoint(fabric::Endpoint& endpoint) noexcept;
+  void serve_domain(fabric::Domain& domain) noexcept;
 
   const Settings& settings_;
   const std::function<void()> drive_host_;
   Node node_;
   std::mutex mutex_;
   Streams streams_;
+  Watchdog watchdog_;
   std::optional<Error> failure_;
   unsigned polls_until_wake_ = 0;  ///< Zero unless the progress thread sleeps in the provider.
   std::atomic<Time> last_attended_{};
   std::atomic<Time> last_nudged_{};
+  std::optional<fabric::Cpus> spare_;  ///< Empty if there are none; unset until it has been looked for.
   std::optional<ProgressThread> neighbour_thread_;
   std::optional<ProgressThread> network_thread_;
 };

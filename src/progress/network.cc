@@ -5,75 +5,45 @@
 #include "base/counters.h"
 
 namespace transom::progress {
-namespace {
 
-// Some providers take any number of posts, and hold 16 KiB for each, so the limits must be ours.
-constexpr std::size_t kPiecesPerPeer = 64;
-constexpr std::size_t kBytesPerPeer = 4 * kMiB;
-/// On TCP, frames wait behind a piece.
-constexpr std::size_t kPieceBytes = kMiB;
-
-const char* call_name(const Transfer* transfer) {
-  constexpr std::array kNames{"fi_write", "fi_read", "fi_atomic"};
-  return transfer == nullptr ? "fi_send" : kNames.at(static_cast<std::size_t>(transfer->kind));
-}
-
-void count(const Transfer& transfer) {
-  constexpr std::array kCounters{Counter::fi_writes, Counter::fi_reads, Counter::fi_atomics};
-  counters.add(kCounters.at(static_cast<std::size_t>(transfer.kind)));
-}
-
-void* descriptor_of(const std::unique_ptr<mr::Registration>& registration) {
-  return registration ? registration->descriptor() : nullptr;
-}
-
-void retire_transfers(Peer& peer) {
-  while (peer.transfers_posted != 0 && peer.transfers.front().pieces_in_flight == 0) {
-    const Transfer done = std::move(peer.transfers.front());
-    peer.transfers.pop_front();
-    --peer.transfers_posted;
-    ++peer.transfers_done;
-    if (done.sequel) done.sequel(done);
-  }
-}
-
-}  // namespace
-
-Network::Network(const Settings& settings, int world_rank, FramePool& pool, Listener& listener)
-    : endpoint_(settings),
-      registry_(endpoint_, world_rank),
+Network::Network(const Settings& settings, const fabric::Surroundings& surroundings, int world_rank,
+                 FramePool& pool, Listener& listener)
+    : domain_(settings, surroundings),
+      registry_(domain_, world_rank),
       pool_(pool),
       listener_(listener),
-      payload_(endpoint_.traits().stream ? kLargePayload : kSmallPayload),
-      // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
-      receives_(
-          std::min<std::size_t>(endpoint_.traits().stream ? 16 : 128, endpoint_.traits().receive_depth)) {
-  const fabric::Traits& traits = endpoint_.traits();
-  if (traits.message_bytes < payload_ + kFrameOverhead) {
-    fail(Errc::setup, traits.provider, " sends at most ", traits.message_bytes, " bytes at once");
+      payload_(traits().stream ? kLargePayload : kSmallPayload),
+      lanes_(domain_, registry_, listener) {
+  if (traits().message_bytes < payload_ + kFrameOverhead) {
+    fail(Errc::setup, traits().provider, " sends at most ", traits().message_bytes, " bytes at once");
   }
   if (settings.keys == KeysChoice::provider) registry_.require_provider_keys();
-  for (std::size_t i = 0; i < receives_; ++i) unposted_receives_.push_back(pool_.take());
+  // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
+  unposted_receives_.resize(std::min<std::size_t>(traits().stream ? 16 : 128, traits().receive_depth));
+  for (FramePtr& frame : unposted_receives_) {
+    frame = std::make_unique_for_overwrite<Frame>();
+    local_span(*frame, 0);  // Registers all before any is posted: a failure leaves the provider nothing.
+  }
   post_receives();
 }
 
 Network::~Network() {
   pool_.clear();
-  if (endpoint_.traits().bound_regions) {
+  if (traits().bound_regions) {
     unposted_receives_.clear();
     postings_.for_each([](Posting& posting) {
       if (posting.frame) posting.frame->registration.reset();
     });
   }
-  endpoint_.close();
+  domain_.endpoint().close();
 }
 
-bool Network::has_room() const noexcept { return postings_.size() < fabric::Endpoint::kQueueDepth; }
+bool Network::has_room() const noexcept { return postings_.size() < fabric::Domain::kQueueDepth; }
 
 fabric::Destination Network::destination(Peer& peer) {
   if (!peer.destination) {
     if (peer.name.length == 0) throw Error(Errc::transport, "the peer has given no address", peer.fields());
-    peer.destination = endpoint_.insert(peer.name);
+    peer.destination = domain_.insert(peer.name);
   }
   return *peer.destination;
 }
@@ -83,18 +53,18 @@ fabric::LocalSpan Network::local_span(Frame& frame, std::size_t bytes) {
     frame.registration =
         registry_.prepare(frame.data.data(), payload_ + kFrameOverhead, fabric::Access::destination);
   }
-  return {frame.data.data(), bytes, descriptor_of(frame.registration)};
+  return {frame.data.data(), bytes, mr::descriptor_of(frame.registration)};
 }
 
 void Network::post_receives() {
   while (!unposted_receives_.empty()) {
     const fabric::LocalSpan buffer = local_span(*unposted_receives_.back(), payload_ + kFrameOverhead);
     const Handle handle = postings_.insert({});
-    const fabric::Posted posted = endpoint_.receive(buffer, handle);
+    const fabric::Posted posted = domain_.endpoint().receive(buffer, handle);
     if (!posted.accepted()) {
       postings_.erase(handle);
       if (posted.again) return;
-      fail(Errc::transport, "fi_recv failed: ", fabric::Endpoint::error_text(posted.error));
+      fail(Errc::transport, "fi_recv failed: ", fabric::error_text(posted.error));
     }
     postings_.find(handle)->frame = std::move(unposted_receives_.back());
     unposted_receives_.pop_back();
@@ -105,64 +75,33 @@ bool Network::send(Peer& peer, FramePtr& frame) {
   const fabric::Destination to = destination(peer);
   const std::size_t bytes = frame->size;
   fabric::Posted posted{.again = true};
-  if (bytes <= endpoint_.traits().inject_bytes) {
-    posted = endpoint_.inject(to, {frame->data.data(), bytes});
+  if (bytes <= traits().inject_bytes) {
+    posted = domain_.endpoint().inject(to, {frame->data.data(), bytes});
     if (posted.accepted()) pool_.give_back(std::move(frame));
   } else if (has_room()) {
-    const fabric::LocalSpan message = local_span(*frame, bytes);
+    fabric::LocalSpan message{};
+    // Registrations may be short for a moment. If it is for long, the watchdog ends the retries.
+    if (attempt([&] { message = local_span(*frame, bytes); })) return false;
     const Handle handle = postings_.insert({&peer, nullptr, nullptr, bytes});
-    posted = endpoint_.send(to, message, handle);
+    posted = domain_.endpoint().send(to, message, handle);
     if (posted.accepted()) {
       postings_.find(handle)->frame = std::move(frame);
+      ++peer.sends_in_flight;
     } else {
       postings_.erase(handle);
     }
   }
   if (posted.error != 0)
     throw transport_error(peer, nullptr, bytes, {.error = posted.error, .error_text = {}});
-  return posted.accepted();
-}
-
-bool Network::post_transfers(Peer& peer) {
-  while (peer.transfers_posted < peer.transfers.size() && peer.pieces_in_flight < kPiecesPerPeer &&
-         peer.bytes_in_flight < kBytesPerPeer) {
-    Transfer& transfer = peer.transfers[peer.transfers_posted];
-    if (!has_room() || !post_piece(peer, transfer)) return false;
-    if (transfer.remote.bytes() == 0) ++peer.transfers_posted;
-  }
-  return true;
-}
-
-bool Network::post_piece(Peer& peer, Transfer& transfer) {
-  const fabric::Destination to = destination(peer);
-  fabric::RemoteSpan rest = transfer.remote;
-  const fabric::RemoteSpan piece = rest.take(std::min(kPieceBytes, endpoint_.traits().message_bytes));
-  const fabric::LocalSpan local{transfer.local, piece.bytes(), descriptor_of(transfer.registration)};
-  const Handle handle = postings_.insert({&peer, nullptr, &transfer, piece.bytes()});
-  fabric::Posted posted;
-  switch (transfer.kind) {
-    case Transfer::Kind::write: posted = endpoint_.write(to, local, piece, handle); break;
-    case Transfer::Kind::read: posted = endpoint_.read(to, local, piece, handle); break;
-    case Transfer::Kind::atomic: posted = endpoint_.atomic(to, transfer.atomic, local, piece, handle); break;
-  }
-  if (!posted.accepted()) {
-    postings_.erase(handle);
-    if (posted.again) return false;
-    throw transport_error(peer, &transfer, piece.bytes(), {.error = posted.error, .error_text = {}});
-  }
-  count(transfer);
-  transfer.remote = rest;
-  transfer.local += piece.bytes();
-  ++transfer.pieces_in_flight;
-  ++peer.pieces_in_flight;
-  peer.bytes_in_flight += piece.bytes();
+  if (posted.again) return false;
+  peer.vitals.connected = true;
   return true;
 }
 
 bool Network::poll() {
-  const std::span<fabric::Event> events = endpoint_.poll(events_);
+  const std::span<fabric::Event> events = domain_.poll(events_);
   handle(events);
-  return !events.empty();
+  return (lanes_.retiring() && close_deserted_lanes()) || !events.empty();
 }
 
 void Network::handle(std::span<const fabric::Event> events) {
@@ -185,7 +124,7 @@ void Network::handle(std::span<const fabric::Event> events) {
 void Network::finish(Posting posting, const fabric::Event& event) {
   if (posting.peer == nullptr) {
     const Frame& frame = *unposted_receives_.emplace_back(std::move(posting.frame));
-    // A failed receive does not say who sent it. If it was a peer, the peer's send fails too.
+    // A failed receive does not say who sent it. If it was a peer, the gap in its frames will.
     listener_.on_frame({frame.data.data(), event.error == 0 ? std::min(event.bytes, frame.data.size()) : 0});
     return;
   }
@@ -193,29 +132,30 @@ void Network::finish(Posting posting, const fabric::Event& event) {
   if (event.error != 0 && !peer.failure) {
     listener_.on_failure(peer, transport_error(peer, posting.transfer, posting.bytes, event));
   }
-  if (posting.transfer == nullptr) {
-    pool_.give_back(std::move(posting.frame));
-    return;
+  if (posting.transfer != nullptr) return finish_piece(posting);
+  --peer.sends_in_flight;
+  pool_.give_back(std::move(posting.frame));
+}
+
+Fields Network::way_to(const Peer& peer, const Transfer* transfer) const {
+  Fields fields;
+  fields.add("provider", traits().provider).add("device", traits().device);
+  fields.add("endpoint", transfer != nullptr ? transfer->lane->number : 0);
+  fields.add("local", domain_.describe(transfer != nullptr ? transfer->lane->endpoint.name() : name()));
+  fields.add("remote", peer.name.length != 0 ? domain_.describe(peer.name) : "unknown");
+  if (transfer != nullptr) {
+    fields.add("key", Hex{transfer->remote.key()}).add("key_kind", name_of(registry_.rules().kind));
   }
-  --posting.transfer->pieces_in_flight;
-  --peer.pieces_in_flight;
-  peer.bytes_in_flight -= posting.bytes;
-  if (peer.failure) return;
-  retire_transfers(peer);
-  if (peer.transfers_posted < peer.transfers.size()) listener_.on_room(peer);
+  return fields;
 }
 
 Error Network::transport_error(const Peer& peer, const Transfer* transfer, std::size_t bytes,
                                const fabric::Event& event) const {
-  const fabric::Traits& traits = endpoint_.traits();
-  Fields fields = peer.fields();
-  fields.add("op", call_name(transfer)).add("bytes", bytes);
-  if (transfer != nullptr) {
-    fields.add("key", Hex{transfer->remote.key()}).add("key_kind", name_of(registry_.rules().kind));
-  }
-  fields.add("provider", traits.provider).add("device", traits.device);
-  fields.add("local", endpoint_.describe(endpoint_.name())).add("remote", endpoint_.describe(peer.name));
-  fields.add("status", fabric::Endpoint::error_text(event.error)).add("vendor_err", event.vendor_error);
+  constexpr std::array kCalls{"fi_write", "fi_read", "fi_atomic"};
+  Fields fields = peer.fields().add(way_to(peer, transfer));
+  fields.add("fi_op", transfer == nullptr ? "fi_send" : kCalls.at(static_cast<std::size_t>(transfer->kind)));
+  fields.add("fi_bytes", bytes).add("status", fabric::error_text(event.error));
+  fields.add("vendor_err", event.vendor_error);
   if (!event.error_text.empty()) fields.add("vendor_text", event.error_text);
   return {Errc::transport, concat("rank ", peer.card.world_rank, " has died or its connection broke"),
           fields};

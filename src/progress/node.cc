@@ -5,11 +5,12 @@
 
 namespace transom::progress {
 
-Node::Node(const Settings& settings, int world_rank)
+Node::Node(const Settings& settings, int world_rank, std::uint32_t job)
     : shared_memory_(settings.shared_memory),
       mailbox_(arena_),
       card_{.id = ProcessId{random_word()},
             .world_rank = world_rank,
+            .job = job,
             .host_id = hash(host_name()),
             .host = decltype(Card::host)::of(host_name()),
             .arena = arena_.name(),

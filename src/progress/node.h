@@ -16,7 +16,7 @@ namespace transom::progress {
 /// provider. Thread-safe.
 class Node {
  public:
-  Node(const Settings& settings, int world_rank);
+  Node(const Settings& settings, int world_rank, std::uint32_t job);
 
   [[nodiscard]] const Card& card() const noexcept { return card_; }
   [[nodiscard]] mr::Arena& arena() noexcept { return arena_; }

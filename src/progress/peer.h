@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -12,28 +11,39 @@
 #include "progress/credits.h"
 #include "progress/frame.h"
 #include "progress/mailbox.h"
+#include "progress/transfer.h"
 
 namespace transom::progress {
-
-/// An operation that the provider carries out by itself.
-struct Transfer {
-  enum class Kind : std::uint8_t { write, read, atomic };
-
-  Kind kind;
-  std::byte* local;           ///< Advances as pieces are posted. An atomic uses `staging` instead.
-  fabric::RemoteSpan remote;  ///< What is still to be posted.
-  fabric::Atomic atomic{};
-  std::vector<std::byte> staging{};  ///< Laid out as Endpoint::atomic wants it.
-  /// Runs under the engine's lock once this and all earlier transfers to the peer have succeeded.
-  std::function<void(const Transfer&)> sequel{};
-  std::unique_ptr<mr::Registration> registration{};
-  std::size_t pieces_in_flight = 0;
-};
 
 /// A point in the traffic to one peer. Frames and transfers are not ordered against each other.
 struct Mark {
   std::uint64_t frame = 0;
   std::uint64_t transfer = 0;
+};
+
+/// What the watchdog knows of a peer. Its times leave out those when this process was stopped.
+struct Vitals {
+  bool heard = false;           ///< Since the last tick.
+  bool busy = false;            ///< Heard during the tick before.
+  bool suspected = false;       ///< Somebody waits for it, though it may owe no answer.
+  bool connected = false;       ///< The provider has taken a message for it.
+  bool told = false;            ///< Of its dismissal, during this tick.
+  std::uint64_t announced = 0;  ///< The last frame that it is known to have sent.
+  std::uint64_t executed = 0;   ///< At the last tick.
+  Duration silent{};
+  Duration next_ping{};
+  Duration frames_refused{};
+  Duration transfers_refused{};
+  Duration frame_missing{};
+};
+
+/// The peer's endpoint at which transfers arrive. See Lanes.
+struct RemoteLane {
+  std::optional<fabric::Destination> destination;
+  std::uint32_t number = 0;
+  std::uint32_t revoked = 0;  ///< No lane up to this one may be used.
+  bool asked = false;
+  bool release_due = false;
 };
 
 /// All that this process knows of another, made at first contact and shared by all windows.
@@ -44,16 +54,19 @@ struct Peer {
   [[nodiscard]] bool reached(Mark mark) const noexcept {
     return acked >= mark.frame && transfers_done >= mark.transfer;
   }
-  [[nodiscard]] Fields fields() const {
-    return Fields().add("peer", card.world_rank).add("peer_host", card.host.view());
-  }
+  /// True once it has failed and no transfer to it can touch a buffer of this process any more.
+  [[nodiscard]] bool lost() const noexcept { return failure && pieces_in_flight == 0; }
+  /// True once none of its own transfers can either.
+  [[nodiscard]] bool cut_off() const noexcept { return lost() && lanes_lent == 0; }
+  [[nodiscard]] Fields fields() const { return card.fields(); }
 
   const std::size_t index;  ///< Dense, for the tables of the layer above.
   bool known = false;       ///< False while frames have overtaken the hello.
   bool active = false;      ///< On the engine's list of peers with work left.
   Card card;
   std::size_t payload = kSmallPayload;  ///< The most data in one record, in either direction.
-  std::optional<Error> failure;
+  std::optional<Error> failure;         ///< For good. It is not reported until the peer is `lost`.
+  Vitals vitals;
 
   // The ways there.
   mr::Neighbour* neighbour = nullptr;
@@ -71,6 +84,7 @@ struct Peer {
   Time last_sent;
   Credits credits;
   std::deque<FramePtr> backlog;  ///< Sealed, but not yet taken by the ring or the provider.
+  std::size_t sends_in_flight = 0;
 
   // Frames in.
   std::uint64_t executed = 0;
@@ -83,6 +97,8 @@ struct Peer {
   std::size_t transfers_posted = 0;  ///< How many of `transfers` have been posted in full.
   std::size_t pieces_in_flight = 0;
   std::size_t bytes_in_flight = 0;
+  RemoteLane lane;
+  std::size_t lanes_lent = 0;  ///< Lanes of this process to which the peer may be sending.
 };
 
 }  // namespace transom::progress

@@ -1,5 +1,7 @@
 #include "progress/streams.h"
 
+#include <algorithm>
+
 #include "base/counters.h"
 
 namespace transom::progress {
@@ -13,32 +15,35 @@ constexpr Duration kSweepGap = 200us;
 constexpr Duration kLinger = 10ms;
 /// Frames taken from one ring in one poll, so that no neighbour starves another.
 constexpr int kRingQuantum = 4;
+/// Far more frames than the credits of both sides allow to be under way.
+constexpr std::uint64_t kMostHeld = 1 << 16;
 
 }  // namespace
 
 Streams::~Streams() {
-  for (const auto& [id, peer] : peers_) {
+  for (const auto& peer : peers_) {
     peer->open.reset();
     peer->backlog.clear();
-    for (Transfer& transfer : peer->transfers) transfer.registration.reset();
   }
   // Before the peers go: the provider may still point into their transfers.
   network_.reset();
 }
 
-void Streams::open_network(const Settings& settings) {
-  Network::Listener& listener = *this;
-  network_ = std::make_unique<Network>(settings, node_.card().world_rank, pool_, listener);
+void Streams::open_network(const Settings& settings, const fabric::Surroundings& surroundings) {
+  Listener& listener = *this;
+  network_ = std::make_unique<Network>(settings, surroundings, node_.card().world_rank, pool_, listener);
 }
 
 Peer* Streams::find(ProcessId id) const noexcept {
-  const auto found = peers_.find(id);
-  return found != peers_.end() ? found->second.get() : nullptr;
+  const auto found = by_id_.find(id);
+  return found != by_id_.end() ? found->second : nullptr;
 }
 
 Peer& Streams::peer_with(ProcessId id) {
   if (Peer* peer = find(id)) return *peer;
-  return *peers_.emplace(id, std::make_unique<Peer>(id, peers_.size())).first->second;
+  Peer& peer = *peers_.emplace_back(std::make_unique<Peer>(id, peers_.size()));
+  by_id_.emplace(id, &peer);
+  return peer;
 }
 
 Peer& Streams::connect(const Card& card, const fabric::Name& name) {
@@ -64,15 +69,25 @@ void Streams::note_traffic(Time now) noexcept {
   version_.store(version() + 1, std::memory_order_relaxed);
 }
 
+bool Streams::sending() const noexcept {
+  return std::any_of(peers_.begin(), peers_.end(), [](const auto& peer) {
+    return !peer->failure && (peer->open || !peer->backlog.empty() || peer->sends_in_flight != 0);
+  });
+}
+
+FramePtr Streams::start_frame(bool with_hello) {
+  FramePtr frame = pool_.take();
+  frame->size = sizeof(FrameHeader);
+  if (with_hello) {
+    store(&frame->data[frame->size], Hello{node_.card(), network_ ? network_->name() : fabric::Name{}});
+    frame->size += sizeof(Hello);
+  }
+  return frame;
+}
+
 void Streams::open_next(Peer& peer) {
   send(peer);
-  peer.open = pool_.take();
-  peer.open->size = sizeof(FrameHeader);
-  if (peer.open_number == 1) {
-    store(peer.open->data.data() + sizeof(FrameHeader),
-          Hello{node_.card(), network_ ? network_->endpoint().name() : fabric::Name{}});
-    peer.open->size += sizeof(Hello);
-  }
+  peer.open = start_frame(peer.open_number == 1);
   activate(peer);
 }
 
@@ -106,29 +121,30 @@ bool Streams::want_ack(Peer& peer, std::uint64_t number) {
 }
 
 std::uint64_t Streams::submit(Peer& peer, Transfer transfer) {
-  const bool atomic = transfer.kind == Transfer::Kind::atomic;
-  if (atomic) transfer.local = transfer.staging.data();
-  transfer.registration = network_->registry().prepare(
-      transfer.local, atomic ? transfer.staging.size() : transfer.remote.bytes(),
-      transfer.kind == Transfer::Kind::write ? fabric::Access::source : fabric::Access::destination);
-  peer.transfers.push_back(std::move(transfer));
+  network_->submit(peer, std::move(transfer));
   note_traffic(Clock::now());
   if (!serve(peer)) activate(peer);
   return peer.transfers_done + peer.transfers.size();
+}
+
+/// Takes the frame, unless the ring or the provider pushes back.
+bool Streams::hand_over(Peer& peer, FramePtr& frame) {
+  if (peer.neighbour == nullptr) {
+    if (!network_) throw Error(Errc::transport, "there is no way to the peer", peer.fields());
+    return network_->send(peer, frame);
+  }
+  if (!peer.outbox) peer.outbox.emplace(*peer.neighbour, peer.card.mailbox);
+  if (!peer.outbox->send({frame->data.data(), frame->size})) return false;
+  pool_.give_back(std::move(frame));
+  return true;
 }
 
 /// True if the backlog is empty now.
 bool Streams::transmit(Peer& peer) {
   try {
     for (; !peer.backlog.empty() && !peer.failure; peer.backlog.pop_front()) {
-      FramePtr& frame = peer.backlog.front();
-      if (peer.neighbour == nullptr) {
-        if (!network_->send(peer, frame)) return false;
-        continue;
-      }
-      if (!peer.outbox) peer.outbox.emplace(*peer.neighbour, peer.card.mailbox);
-      if (!peer.outbox->send({frame->data.data(), frame->size})) return false;
-      pool_.give_back(std::move(frame));
+      if (!hand_over(peer, peer.backlog.front())) return false;
+      peer.vitals.frames_refused = {};
     }
   } catch (const Error& error) {
     // If the frame was an answer, no call of this process will ever come to report it.
@@ -145,7 +161,7 @@ bool Streams::serve(Peer& peer) {
   // Transfers raise no event at their target. A frame now and then keeps a target that waits in the
   // host polling, or its progress thread would have to share the core with that wait.
   if (has_transfers && peer.backlog.empty() && now_ - peer.last_sent > kLinger / 3 &&
-      network_->endpoint().traits().software) {
+      network_->traits().software) {
     send_soon(peer);
   }
   if (peer.due) send(peer);
@@ -187,7 +203,22 @@ void Streams::on_failure(Peer& peer, const Error& error) {
   peer.failure = error;
   peer.held.clear();
   peer.resume_at = 0;
-  note_traffic(now_);
+  if (network_) network_->lanes().shut_out(peer);
+  receiver_.on_failure(peer);
+  note_change();
+}
+
+Fields Streams::way_to(const Peer& peer) const {
+  if (!network_ || (peer.neighbour != nullptr && peer.transfers.empty())) {
+    return Fields().add("provider", "local").add("device", "shm");
+  }
+  return network_->way_to(peer, peer.transfers.empty() ? nullptr : &peer.transfers.front());
+}
+
+void Streams::give_up(Peer& peer, Errc code, const char* status, Duration waited, const std::string& hint) {
+  Fields fields = peer.fields().add(way_to(peer));
+  fields.add("status", status).add("vendor_err", 0).add("waited_s", in_seconds(waited));
+  on_failure(peer, Error(code, hint, fields));
 }
 
 bool Streams::poll(Time now) {
@@ -222,19 +253,29 @@ void Streams::handle(std::span<const fabric::Event> events, Time now) {
 void Streams::on_frame(Bytes frame) {
   const auto header = frame.size() >= sizeof(FrameHeader) ? load<FrameHeader>(frame.data()) : FrameHeader{};
   const bool has_hello = (header.flags & FrameHeader::kHello) != 0;
-  if (frame.size() < sizeof header + (has_hello ? sizeof(Hello) : 0) || header.to != node_.card().id) {
-    counters.add(Counter::dropped_frames);
-    return;
+  const bool is_notice = (header.flags & FrameHeader::kNotice) != 0;
+  const std::size_t preamble = sizeof header + (has_hello ? sizeof(Hello) : 0);
+  if (header.to != node_.card().id) return drop("it does not come from this job");
+  if (frame.size() < preamble + (is_notice ? sizeof(Notice) : 0) || (is_notice && !has_hello)) {
+    return drop("it is cut short");
+  }
+  const auto hello = has_hello ? std::optional(load<Hello>(frame.data() + sizeof header)) : std::nullopt;
+  if (hello && (hello->card.id != header.from || hello->name.length > hello->name.bytes.size())) {
+    return drop("its sender's address is malformed");
   }
   if (last_sender_ == nullptr || last_sender_->card.id != header.from) last_sender_ = &peer_with(header.from);
   Peer& peer = *last_sender_;
-  if (has_hello) {
-    const auto hello = load<Hello>(frame.data() + sizeof header);
-    connect(hello.card, hello.name);
-  }
+  if (hello) connect(hello->card, hello->name);
   const std::uint64_t number = widen(header.number, peer.executed);
-  if (peer.failure || number <= peer.executed) {
-    counters.add(Counter::dropped_frames);
+  peer.vitals.heard = true;
+  peer.vitals.announced = std::max(peer.vitals.announced, number);
+
+  if (is_notice) {
+    on_notice(peer, frame.subspan(preamble));
+  } else if (peer.failure) {
+    dismiss(peer);
+  } else if (number <= peer.executed || number - peer.executed > kMostHeld) {
+    drop("its number is out of place");
   } else if (number != peer.executed + 1 || !execute(peer, frame)) {
     // Two threads reading one queue can reorder frames even where the provider does not.
     peer.held.try_emplace(number, frame.begin(), frame.end());

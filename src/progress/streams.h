@@ -20,6 +20,10 @@ class Receiver {
   virtual std::size_t execute(Peer& from, Bytes records) = 0;
   /// Takes up work that had to be put off. True if some is still left.
   virtual bool resume() = 0;
+  /// What the peer's receiver has given to `Streams::tell`.
+  virtual void on_message(Peer& from, Bytes message) = 0;
+  /// It may be called from within any call to the streams.
+  virtual void on_failure(Peer& peer) = 0;
 
  protected:
   ~Receiver() = default;
@@ -27,19 +31,24 @@ class Receiver {
 
 /// The ordered, acknowledged stream of frames to and from each peer, and the transfers beside it.
 /// Nothing here blocks. Guarded by the engine's lock.
-class Streams final : private Network::Listener {
+class Streams final : private Listener {
  public:
   Streams(Node& node, Receiver& receiver) noexcept : node_(node), receiver_(receiver) {}
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
   ~Streams();
 
-  void open_network(const Settings& settings);
+  void open_network(const Settings& settings, const fabric::Surroundings& surroundings);
   [[nodiscard]] Network* network() const noexcept { return network_.get(); }
 
   [[nodiscard]] Peer* find(ProcessId id) const noexcept;
+  [[nodiscard]] const std::vector<std::unique_ptr<Peer>>& peers() const noexcept { return peers_; }
   /// `name` is empty if the provider is not needed to reach the peer.
   Peer& connect(const Card& card, const fabric::Name& name);
+  /// Null unless the card is a neighbour's.
+  Peer* connect_neighbour(const Card& card) {
+    return node_.neighbour(card) != nullptr ? &connect(card, {}) : nullptr;
+  }
 
   /// Room for a record in the peer's open frame, whose number is `peer.open_number` afterwards.
   /// The frame leaves when it is full, on request, or after a short while.
@@ -59,16 +68,26 @@ class Streams final : private Network::Listener {
   /// Gives the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
   std::uint64_t submit(Peer& peer, Transfer transfer);
 
+  /// Sends a notice, which may overtake frames, and which no frame can hold up.
+  void notify(Peer& peer, Notice notice, Bytes body) override;
+  void tell(Peer& peer, Bytes message) { notify(peer, {Notice::Kind::message}, message); }
+
   /// Fails all that is, or will be, aimed at the peer.
   void on_failure(Peer& peer, const Error& error) override;
+  /// The same for a peer that the provider has reported nothing about.
+  void give_up(Peer& peer, Errc code, const char* status, Duration waited, const std::string& hint);
+
+  /// The way to the peer, for a log line.
+  [[nodiscard]] Fields way_to(const Peer& peer) const;
 
   /// Receives and sends what can be. False if nothing arrived.
   bool poll(Time now);
   /// The same for events that a sleeping thread got.
   void handle(std::span<const fabric::Event> events, Time now);
-  /// Has the receiver resume its work now.
+  /// Has the receiver resume its work at the next poll, or now.
+  void resume_receiver_soon() noexcept { receiver_unfinished_ = true; }
   void resume_receiver() {
-    receiver_unfinished_ = true;
+    resume_receiver_soon();
     serve_active();
   }
   /// Sends all open frames.
@@ -78,9 +97,10 @@ class Streams final : private Network::Listener {
   [[nodiscard]] bool unfinished() const noexcept { return !active_.empty() || receiver_unfinished_; }
 
   /// True while a frame has not left this process.
-  [[nodiscard]] bool sending() const noexcept {
-    return !active_.empty() || (network_ && network_->sending());
-  }
+  [[nodiscard]] bool sending() const noexcept;
+
+  /// Changes the version.
+  void note_change() noexcept { note_traffic(now_); }
 
   // Any thread may ask these.
   /// When a frame or a transfer last came or went; the epoch if that was long ago.
@@ -90,8 +110,10 @@ class Streams final : private Network::Listener {
 
  private:
   Peer& peer_with(ProcessId id);
+  FramePtr start_frame(bool with_hello);
   void open_next(Peer& peer);
   void activate(Peer& peer);
+  bool hand_over(Peer& peer, FramePtr& frame);
   bool transmit(Peer& peer);
   bool serve(Peer& peer);
   void serve_active();
@@ -102,14 +124,22 @@ class Streams final : private Network::Listener {
   bool execute(Peer& peer, Bytes frame);
   void execute_held(Peer& peer);
 
+  // notices.cc
+  FramePtr make_notice(const Peer& peer, Notice notice, Bytes body);
+  void on_notice(Peer& from, Bytes notice);
+  void dismiss(Peer& peer);
+  void drop(const char* why);
+
   Node& node_;
   Receiver& receiver_;
   FramePool pool_;
   std::unique_ptr<Network> network_;
-  std::unordered_map<ProcessId, std::unique_ptr<Peer>> peers_;
+  std::vector<std::unique_ptr<Peer>> peers_;
+  std::unordered_map<ProcessId, Peer*> by_id_;
   Peer* last_sender_ = nullptr;
   std::vector<Peer*> active_;
   bool receiver_unfinished_ = false;
+  std::uint64_t dropped_ = 0;
   Time now_;
   Time last_sweep_;
   std::atomic<Time> last_traffic_{};

@@ -47,6 +47,13 @@ ProgressThread::~ProgressThread() {
   thread_.join();
 }
 
+void ProgressThread::bind(const fabric::Cpus& cpus) noexcept {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const unsigned cpu : cpus) CPU_SET(cpu, &set);
+  ::pthread_setaffinity_np(thread_.native_handle(), sizeof set, &set);
+}
+
 void ProgressThread::run() const {
   Duration nap = kShortestNap;
   while (!stopping_) {

@@ -5,10 +5,11 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "fabric/topology.h"
 
 namespace transom::progress {
 
-/// Serves peers while the application does not. It shares the application's core, so it never spins.
+/// Serves peers while the application does not. It may share the application's core, so it never spins.
 ///
 /// While an application thread polls, this one naps on a timer: were it asleep on the source of
 /// traffic, each arrival would cost a context switch.
@@ -27,6 +28,9 @@ class ProgressThread {
   ProgressThread(const ProgressThread&) = delete;
   ProgressThread& operator=(const ProgressThread&) = delete;
   ~ProgressThread();
+
+  /// A binding that the kernel refuses, as one outside the job's cpuset, changes nothing.
+  void bind(const fabric::Cpus& cpus) noexcept;
 
  private:
   void run() const;

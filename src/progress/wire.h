@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "base/bytes.h"
+#include "base/log.h"
 #include "fabric/types.h"
 #include "mr/arena.h"
 
@@ -20,11 +21,15 @@ enum class ProcessId : std::uint64_t {};
 struct Card {
   ProcessId id{};
   std::int32_t world_rank = 0;
-  std::uint32_t unused = 0;
+  std::uint32_t job = 0;  ///< As the launcher knows it; zero if it does not.
   std::uint64_t host_id = 0;
   FixedText<48> host;
   mr::ArenaName arena;
   mr::Place mailbox;
+
+  [[nodiscard]] Fields fields() const {
+    return Fields().add("peer", world_rank).add("peer_host", host.view());
+  }
 };
 static_assert(sizeof(Card) == 104 && std::has_unique_object_representations_v<Card>);
 
@@ -32,10 +37,11 @@ static_assert(sizeof(Card) == 104 && std::has_unique_object_representations_v<Ca
 struct FrameHeader {
   static constexpr std::uint32_t kAckWanted = 1;
   static constexpr std::uint32_t kHello = 2;
+  static constexpr std::uint32_t kNotice = 4;
 
   ProcessId to;
   ProcessId from;
-  std::uint32_t number;  ///< Low half of the frame's number. The first is 1.
+  std::uint32_t number;  ///< Low half of the frame's number, from 1. In a notice, of the last frame's.
   std::uint32_t ack;     ///< Low half of the last frame executed. Its replies are here or earlier.
   std::uint32_t flags;
   std::uint32_t unused;
@@ -48,6 +54,25 @@ struct Hello {
   fabric::Name name;
 };
 static_assert(sizeof(Hello) % 8 == 0);
+
+/// A message between engines that takes no place in the stream, and so gets past one that is held up.
+/// It follows a header and a hello.
+struct Notice {
+  enum class Kind : std::uint32_t {
+    ping,
+    pong,
+    dismissed,      ///< The sender has given the receiver up. The value is the Errc.
+    lane_wanted,    ///< The sender needs an address for transfers.
+    lane_granted,   ///< The value is the lane's number, and its name follows.
+    lane_revoked,   ///< The lane with that number is to be closed.
+    lane_released,  ///< The sender has nothing in flight to that lane, and will send no more.
+    message,        ///< What follows is for the layer above.
+  };
+
+  Kind kind;
+  std::uint32_t value = 0;
+};
+static_assert(sizeof(Notice) == 8);
 
 /// The number nearest to `near` that ends in `low`.
 constexpr std::uint64_t widen(std::uint32_t low, std::uint64_t near) noexcept {

@@ -3,6 +3,7 @@
 #define TRANSOM_TEST_H
 
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,6 +52,22 @@ static inline int finish_test(void) {
 static inline void pause_ms(long milliseconds) {
   const struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000};
   nanosleep(&time, NULL);
+}
+
+/* The kernel sends it, so it comes to a stopped process too. */
+static inline void signal_self_after(int number, long milliseconds) {
+  const struct itimerspec when = {{0, 0}, {milliseconds / 1000, milliseconds % 1000 * 1000000}};
+  struct sigevent event;
+  memset(&event, 0, sizeof event);
+  event.sigev_notify = SIGEV_SIGNAL;
+  event.sigev_signo = number;
+  timer_t timer;
+  timer_create(CLOCK_MONOTONIC, &event, &timer);
+  timer_settime(timer, 0, &when, NULL);
+}
+
+static inline int holds_only(const char* memory, size_t bytes, char value) {
+  return memory[0] == value && memcmp(memory, memory + 1, bytes - 1) == 0;
 }
 
 static inline int served_by_transom(MPI_Win win) {

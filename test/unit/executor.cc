@@ -1,72 +1,11 @@
-// Two engines in one process, joined by their mailboxes and polled by hand.
-
-#include "osc/executor.h"
-
 #include <sys/resource.h>
 
 #include <catch2/catch.hpp>
 
+#include "pair.h"
+
 namespace transom::osc {
 namespace {
-
-struct Side {
-  explicit Side(int rank)
-      : node(parse_settings([](const Setting& setting) { return setting.fallback; }), rank) {
-    executor.answer_through(streams);
-  }
-
-  progress::Node node;
-  Tables tables;
-  Executor executor{tables};
-  progress::Streams streams{node, executor};
-};
-
-struct Pair {
-  Pair() {
-    exposure.base = address_of(memory.data());
-    exposure.size = sizeof memory;
-    exposure.control = &control;
-    window = target.tables.exposures.insert(&exposure);
-    add({Kind::select}, Selection{window, origin.tables.answers.insert(&answers), 0});
-  }
-
-  template <class... Parts>
-  void add(RecordHeader header, const Parts&... parts) {
-    std::byte* next = store(origin.streams.append(peer, record_bytes(header)), header);
-    ((next = store(next, parts)), ...);
-    std::ignore = next;
-  }
-
-  Handle add_get(Address offset, std::int64_t& into) {
-    const Handle read = origin.tables.reads.insert({&peer, sizeof into, address_of(&into)});
-    add({.kind = Kind::get, .bytes = sizeof into}, read, offset);
-    return read;
-  }
-
-  void add_sum(std::int64_t value) {
-    add({Kind::accumulate, static_cast<std::uint8_t>(Op::sum), Element::i64, 0, sizeof value}, Address{0},
-        value);
-  }
-
-  /// True if all that was sent has been acknowledged.
-  bool exchange() {
-    origin.streams.want_ack(peer, peer.open_number);
-    origin.streams.send(peer);
-    const std::uint64_t sent = peer.open_number - 1;
-    target.streams.poll(Clock::now());
-    origin.streams.poll(Clock::now());
-    return peer.acked >= sent;
-  }
-
-  Side origin{0};
-  Side target{1};
-  progress::Peer& peer = origin.streams.connect(target.node.card(), {});
-  std::array<std::int64_t, 2> memory{5, 6};
-  Control control;
-  Exposure exposure;
-  Handle window;
-  Answers answers;
-};
 
 TEST_CASE_METHOD(Pair, "data for a read that has gone is dropped, even if its slot is in use again") {
   std::int64_t abandoned = 0;
@@ -103,7 +42,7 @@ TEST_CASE_METHOD(Pair, "a record whose runs outgrow its data fails the peer and 
 }
 
 TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking the engine") {
-  REQUIRE(control.accumulate.try_lock());
+  REQUIRE(control.accumulate.try_lock(1));
   add({.kind = Kind::put, .bytes = 8}, Address{8}, std::int64_t{7});
   add_sum(1);
   CHECK_FALSE(exchange());
@@ -147,6 +86,38 @@ TEST_CASE_METHOD(Pair, "an epoch waits at the target until its lock is granted")
   CHECK(answers.lock_answers == 1);
   CHECK(memory[0] == 6);
   CHECK(control.lock.try_shared());
+}
+
+TEST_CASE_METHOD(Pair, "a request that is withdrawn applies nothing and holds up nobody") {
+  const TicketLock::Ticket first = control.lock.request(LockMode::shared);
+  add({Kind::lock, static_cast<std::uint8_t>(LockMode::exclusive)});
+  add_sum(1);
+  add({Kind::withdraw});
+  CHECK(exchange());
+  const TicketLock::Ticket last = control.lock.request(LockMode::exclusive);
+  REQUIRE(control.lock.release(first.mode));
+  add({Kind::recheck});
+  CHECK(exchange());
+  CHECK(control.lock.granted(last));
+  CHECK(memory[0] == 5);
+}
+
+TEST_CASE_METHOD(Pair, "what a dead neighbour holds is released, and what a silent one holds is not") {
+  const Errc fate = GENERATE(Errc::transport, Errc::timeout);
+  seats[0].request(control.lock, LockMode::exclusive, 0);
+  REQUIRE(control.accumulate.try_lock(0));
+  const TicketLock::Ticket next = seats[1].request(control.lock, LockMode::shared, 1);
+  const Inquiry inquiry{.subject = Subject::lock, .window = window};
+  const Finding before = target.executor.examine(nullptr, inquiry);
+  CHECK((before.verdict == Errc::none && before.exclusive && before.holders.ranks[0] == 0));
+  CHECK((before.queue.count == 1 && before.queue.ranks[0] == 1));
+
+  target.streams.on_failure(*target.streams.find(origin.node.card().id), Error(fate, "lost"));
+  const Finding after = target.executor.examine(nullptr, inquiry);
+  target.streams.poll(Clock::now());
+  CHECK(after.verdict == (fate == Errc::timeout ? fate : Errc::none));
+  CHECK(control.lock.granted(next) == (fate == Errc::transport));
+  CHECK(control.accumulate.held() == (fate == Errc::timeout));
 }
 
 }  // namespace

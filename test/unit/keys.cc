@@ -19,8 +19,8 @@ class FakeProvider final : public fabric::Registrar {
 
   [[nodiscard]] const fabric::Traits& traits() const noexcept override { return properties; }
   std::unique_ptr<fabric::Region> register_memory(void* /*base*/, std::size_t /*bytes*/,
-                                                  fabric::Access /*access*/,
-                                                  std::uint64_t requested_key) override {
+                                                  fabric::Access /*access*/, std::uint64_t requested_key,
+                                                  const fabric::Endpoint* /*endpoint*/) override {
     return std::make_unique<FakeRegion>(issue(requested_key), open_regions);
   }
 
@@ -41,7 +41,13 @@ class FakeProvider final : public fabric::Registrar {
 };
 
 constexpr int kOwner = 3;
+constexpr Handle kWindow{0x100000007};
 std::array<std::byte, 64> memory;
+constexpr KeyClaim kClaim{kOwner, kWindow, KeyUse::window, sizeof memory};
+
+std::unique_ptr<Registration> expose(Registry& registry) {
+  return registry.expose(memory.data(), memory.size(), kWindow, KeyUse::window);
+}
 
 TEST_CASE("user keys fit their size and differ from all live ones") {
   FakeProvider provider(1, false);
@@ -49,12 +55,12 @@ TEST_CASE("user keys fit their size and differ from all live ones") {
   std::vector<std::unique_ptr<Registration>> live;
   std::set<std::uint64_t> values;
   while (values.size() == live.size() && live.size() < 200) {
-    values.insert(live.emplace_back(registry.expose(memory.data(), memory.size()))->key().value);
+    values.insert(live.emplace_back(expose(registry))->key().value);
   }
   CHECK(values.size() == 200);
   CHECK(*values.rbegin() <= 0xff);
   CHECK(error_of([&] {
-          while (live.size() < 257) live.push_back(registry.expose(memory.data(), memory.size()));
+          while (live.size() < 257) live.push_back(expose(registry));
         }) == Errc::no_memory);
   live.clear();
   CHECK(provider.open_regions == 0);
@@ -64,9 +70,9 @@ TEST_CASE("a provider key passes whole, and its generation tells recurrences apa
   FakeProvider provider(4, true);
   provider.issue = [](std::uint64_t) { return 0xc000000000000123; };
   Registry registry(provider, kOwner);
-  const KeyDescriptor first = registry.expose(memory.data(), memory.size())->key();
-  const KeyDescriptor second = registry.expose(memory.data(), memory.size())->key();
-  CHECK(RemoteKey(second, registry.rules(), kOwner, memory.size()).span(0, 1).key() == 0xc000000000000123);
+  const KeyDescriptor first = expose(registry)->key();
+  const KeyDescriptor second = expose(registry)->key();
+  CHECK(registry.accept(second, kClaim).span(0, 1).key() == 0xc000000000000123);
   CHECK(first.generation != second.generation);
 }
 
@@ -75,7 +81,7 @@ TEST_CASE("a registration that yields no key, or not the requested one, is refus
   FakeProvider provider(8, provider_keys);
   provider.issue = [&](std::uint64_t requested) { return provider_keys ? UINT64_MAX : requested ^ 1; };
   Registry registry(provider, kOwner);
-  CHECK(error_of([&] { registry.expose(memory.data(), memory.size()); }) == Errc::invalid_key);
+  CHECK(error_of([&] { expose(registry); }) == Errc::invalid_key);
   CHECK(provider.open_regions == 0);
 }
 
@@ -90,9 +96,9 @@ TEST_CASE("a provider that only pretends to choose keys is found out") {
 TEST_CASE("a key that is damaged, foreign or of the wrong kind never becomes usable") {
   FakeProvider provider(4, false);
   Registry registry(provider, kOwner);
-  const KeyDescriptor good = registry.expose(memory.data(), memory.size())->key();
+  const KeyDescriptor good = expose(registry)->key();
   const auto verdict = [&](const KeyDescriptor& key) {
-    return error_of([&] { std::ignore = RemoteKey(key, registry.rules(), kOwner, memory.size()); });
+    return error_of([&] { std::ignore = registry.accept(key, kClaim); });
   };
   const auto forged = [&](const std::function<void(KeyDescriptor&)>& change) {
     KeyDescriptor key = good;
@@ -112,15 +118,27 @@ TEST_CASE("a key that is damaged, foreign or of the wrong kind never becomes usa
   CHECK(forged([](KeyDescriptor& key) { key.bytes = 8; }) == Errc::invalid_key);
   CHECK(forged([](KeyDescriptor& key) { key.virtual_addresses = 1; }) == Errc::invalid_key);
   CHECK(forged([](KeyDescriptor& key) { ++key.owner; }) == Errc::invalid_key);
+  CHECK(forged([](KeyDescriptor& key) { key.window = Handle{0x300000007}; }) == Errc::invalid_key);
+  CHECK(forged([](KeyDescriptor& key) { key.use = KeyUse::lease; }) == Errc::invalid_key);
   CHECK(forged([](KeyDescriptor& key) { ++key.length; }) == Errc::invalid_key);
   CHECK(forged([](KeyDescriptor& key) { key.start = UINT64_MAX - 3; }) == Errc::invalid_key);
+}
+
+TEST_CASE("a closed key is refused, and its value may come again with a new one") {
+  FakeProvider provider(8, true);
+  provider.issue = [](std::uint64_t) { return 1; };
+  Registry registry(provider, kOwner);
+  const KeyDescriptor old = expose(registry)->key();
+  registry.note_closed(old);
+  CHECK(error_of([&] { std::ignore = registry.accept(old, kClaim); }) == Errc::invalid_key);
+  CHECK(error_of([&] { std::ignore = registry.accept(expose(registry)->key(), kClaim); }) == Errc::none);
 }
 
 TEST_CASE("a key gives spans only within its range, in the provider's way of addressing") {
   FakeProvider provider(8, false);
   provider.properties.virtual_addresses = GENERATE(false, true);
   Registry registry(provider, kOwner);
-  const RemoteKey key(registry.expose(memory.data(), 64)->key(), registry.rules(), kOwner, 64);
+  const RemoteKey key = registry.accept(expose(registry)->key(), kClaim);
   const std::uint64_t start = provider.properties.virtual_addresses ? address_of(memory.data()) : 0;
   CHECK(key.span(56, 8).address() == start + 56);
   CHECK(error_of([&] { std::ignore = key.span(57, 8); }) == Errc::invalid_key);

@@ -1,0 +1,153 @@
+// The barrier of MPI_Win_fence and MPI_Win_free, and what is left of it once a rank is lost.
+
+#include <numeric>
+
+#include "osc/window.h"
+
+namespace transom::osc {
+namespace {
+
+Error relayed(const Breach& breach, const Team& team) {
+  const progress::Card& card = team.card(breach.culprit);
+  const char* fate = breach.code == Errc::transport ? " has died or its connection broke"
+                     : breach.culprit_lives ? " did not make this call in time; see TRANSOM_SYNC_TIMEOUT"
+                                            : " is stopped or cut off; see TRANSOM_PEER_TIMEOUT";
+  return {breach.code, concat("another rank has found that rank ", card.world_rank, fate),
+          card.fields().add("provider", team.provider()).add("status", "relayed")};
+}
+
+}  // namespace
+
+void Window::find_partners() {
+  if (!partners_.empty()) return;
+  std::vector<Target*> partners;
+  const std::int64_t size = team_->size();
+  for (std::int64_t step = 1; step < size; step *= 2) {
+    partners.push_back(&target(static_cast<int>((origin_.rank + step) % size)));
+  }
+  partners_ = std::move(partners);
+}
+
+void Window::enter_barrier() noexcept {
+  ++exposure_.barriers;
+  exposure_.rounds_sent = 0;
+}
+
+/// A dissemination barrier. Each round has one sender, so counting its arrivals tells barriers apart.
+std::unique_ptr<Error> Window::barrier(Lock& lock, Subject subject) {
+  for (std::size_t round = 0; round < partners_.size() && !broken_; ++round) {
+    partners_[round]->signal(Kind::barrier, static_cast<std::uint8_t>(round));
+    partners_[round]->send();
+    ++exposure_.rounds_sent;
+    await_round(lock, subject, round);
+    if (broken_) spread_breach();
+  }
+  return broken_ ? std::make_unique<Error>(*broken_) : nullptr;
+}
+
+/// Returns when the round's signal has come, or with `broken_` set.
+void Window::await_round(Lock& lock, Subject subject, std::size_t round) {
+  const std::uint64_t number = exposure_.barriers;
+  const auto arrived = [&] { return progress::widen(exposure_.arrivals[round], number) >= number; };
+  const auto breached = [&] { return exposure_.breach && exposure_.breach->barrier <= number; };
+  const auto breach = [&](const Error& error, int culprit, bool lives) {
+    if (arrived() || breached()) return;
+    broken_ = error;
+    exposure_.breach = {number, culprit, error.code() == Errc::timeout ? Errc::timeout : Errc::transport,
+                        lives};
+  };
+  std::optional<Vigil> vigil;
+  const auto review = [&] {
+    const int sender =
+        static_cast<int>((origin_.rank - (std::int64_t{1} << round) + team_->size()) % team_->size());
+    const Target& awaited = reach(lock, sender);
+    if (awaited.peer->lost()) return breach(awaited.peer->failure->with(awaited.fields()), sender, false);
+    if (!vigil) {
+      vigil.emplace(origin_.runtime,
+                    Wait{subject, "the other ranks", number, static_cast<std::uint16_t>(round)});
+    }
+    if (const auto verdict = vigil->review(lock, origin_, {&sender, 1})) {
+      breach(verdict->error, verdict->culprit, verdict->culprit_lives);
+    }
+  };
+  engine().wait(
+      lock, [&] { return arrived() || breached(); }, review);
+  if (!broken_ && !arrived()) broken_ = relayed(*exposure_.breach, *team_);
+}
+
+/// Those who wait for this rank in later rounds would otherwise wait for good, and blame it.
+void Window::spread_breach() {
+  for (Target* partner : partners_) {
+    store(partner->signal(Kind::breach), *exposure_.breach);
+    partner->send();
+  }
+}
+
+/// In place of the barrier, asks every rank until each has entered MPI_Win_free or has failed.
+void Window::await_survivors(Lock& lock) {
+  const progress::Watchdog& watchdog = engine().watchdog();
+  const Breach breach = *exposure_.breach;
+  std::vector<int> missing(team_->size());
+  std::iota(missing.begin(), missing.end(), 0);
+  std::optional<RollCall> call;
+  Duration next_call{};
+  Vigil vigil(origin_.runtime, {Subject::close, "the other ranks", exposure_.barriers});
+
+  const auto settled = [&](int rank) {
+    if (const Finding* finding = call->finding(rank)) return finding->entered;
+    progress::Peer& peer = *reach(lock, rank).peer;
+    // Another rank has already waited out the timeout on it.
+    if (rank == breach.culprit && !breach.culprit_lives && peer.vitals.silent > 4 * watchdog.patience()) {
+      engine().streams().on_failure(peer, *broken_);
+    }
+    return peer.failure.has_value();
+  };
+  engine().wait(
+      lock, [&] { return missing.empty(); },
+      [&] {
+        if (!call && watchdog.awake() >= next_call)
+          call.emplace(origin_.runtime, missing, Inquiry{Subject::close});
+        if (call && call->advance(lock, origin_)) {
+          std::erase_if(missing, settled);
+          call.reset();
+          next_call = watchdog.awake() + watchdog.patience() / 2;
+        }
+        if (const auto verdict = vigil.review(lock, origin_, missing)) {
+          for (const int rank : std::exchange(missing, {})) {
+            if (rank != origin_.rank) engine().streams().on_failure(*reach(lock, rank).peer, verdict->error);
+          }
+        }
+      });
+}
+
+void Window::close() {
+  if (closed_) return;
+  require_no_access();
+  if (exposed_) fail(Errc::sync, "the window is freed before the MPI_Win_wait for its MPI_Win_post");
+  find_partners();
+  Lock lock = engine().lock();
+  const auto lost = complete_all(lock, Completion::remote);
+  if (lost && !lost->is_loss()) throw Error(*lost);
+  enter_barrier();
+  exposure_.closing = true;
+  const auto broken = barrier(lock, Subject::close);
+  if (broken) {
+    await_survivors(lock);
+    // A neighbour that was stopped may come back, and write to what it has mapped.
+    exposure_.control->freed = true;
+    control_.abandon();
+    if (team_->has_neighbours()) memory_.abandon();
+    if (shared_) shared_->abandon();
+  }
+  // Until its lane is closed, a failed peer's write may still be arriving.
+  if (progress::Network* network = team_->network()) {
+    engine().wait(
+        lock, [&] { return !network->lanes().retiring(); }, [] {});
+  }
+  closed_ = true;
+  for (const Error* failure : {lost.get(), broken.get()}) {
+    if (failure != nullptr && !failure->reported()) throw Error(*failure);
+  }
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <deque>
+
+#include "progress/lane.h"
+#include "progress/listener.h"
+
+namespace transom::progress {
+
+/// Opens, lends and closes the lanes. Guarded by the engine's lock.
+///
+/// A transfer cannot be cancelled: only closing its endpoint keeps late data out of the user's
+/// buffers. So transfers leave from a lane and, with a provider on which closing a region does not
+/// stop a write, arrive at one, whose address a peer asks for. When a peer fails, its lane is
+/// retired: new transfers take a new one, and the old one closes once all living peers have left it.
+class Lanes {
+ public:
+  Lanes(fabric::Domain& domain, mr::Registry& registry, Listener& listener) noexcept
+      : domain_(domain), registry_(registry), listener_(listener) {}
+  Lanes(const Lanes&) = delete;
+  Lanes& operator=(const Lanes&) = delete;
+  ~Lanes();
+
+  /// Opens one if there is none. Throws if that fails.
+  Lane& current();
+
+  /// Where transfers to the peer must go, if that is known; if not, it is asked.
+  std::optional<fabric::Destination> destination(Peer& peer);
+  void on_notice(Peer& from, Notice notice, Bytes body);
+  /// For a peer to which nothing is in flight any more.
+  void on_idle(Peer& peer);
+
+  /// Retires the current lane if the peer, which has failed, can reach memory through it.
+  void shut_out(Peer& peer);
+  /// The oldest retired lane if only failed peers are left on it; otherwise null.
+  [[nodiscard]] const Lane* deserted() const;
+  void close_oldest() noexcept { retired_.pop_front(); }
+  [[nodiscard]] bool retiring() const noexcept { return !retired_.empty(); }
+
+ private:
+  void grant(Peer& guest);
+
+  fabric::Domain& domain_;
+  mr::Registry& registry_;
+  Listener& listener_;
+  std::uint32_t opened_ = 0;
+  std::unique_ptr<Lane> current_;
+  std::deque<std::unique_ptr<Lane>> retired_;
+};
+
+}  // namespace transom::progress

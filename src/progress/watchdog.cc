@@ -1,0 +1,157 @@
+#include "progress/watchdog.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/rank_list.h"
+
+namespace transom::progress {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// On TCP, a connection whose other end has died refuses every post, and nothing else says so.
+constexpr Duration kBrokenAfter = 1s;
+/// TCP keeps frames in order, so one that is missing for this long was lost with its connection.
+constexpr Duration kLostAfter = 10s;
+
+std::atomic<std::uint32_t> signals_received{0};
+
+/// SIGURG, because a process that does not expect it ignores it. A program's own handler stays.
+std::uint32_t listen_for_looks() {
+  struct sigaction action {};
+  if (::sigaction(SIGURG, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) {
+    action.sa_handler = [](int) { signals_received.fetch_add(1, std::memory_order_relaxed); };
+    action.sa_flags = SA_RESTART;
+    ::sigaction(SIGURG, &action, nullptr);
+  }
+  return signals_received.load(std::memory_order_relaxed);
+}
+
+Duration period_for(const Settings& settings) {
+  const Duration shortest = std::min({settings.warn_after, settings.peer_timeout.value_or(Duration::max()),
+                                      settings.sync_timeout.value_or(Duration::max())});
+  return std::clamp<Duration>(shortest / 16, 20ms, 125ms);
+}
+
+bool owes_answer(const Peer& peer) {
+  return peer.acked < peer.ack_asked || !peer.backlog.empty() || !peer.transfers.empty();
+}
+
+/// Adds to `total` while the condition holds, and starts again when it does not.
+Duration lasting(Duration& total, bool condition, Duration elapsed) {
+  return total = condition ? total + elapsed : Duration{};
+}
+
+}  // namespace
+
+Watchdog::Watchdog(const Settings& settings, Streams& streams)
+    : settings_(settings), streams_(streams), period_(period_for(settings)), looks_(listen_for_looks()) {}
+
+void Watchdog::note_death(std::uint32_t job, std::int32_t rank) {
+  const std::lock_guard lock(deaths_mutex_);
+  deaths_.emplace(job, rank);
+}
+
+void Watchdog::tick(Time now) {
+  // Some thread polls at least every few milliseconds, unless all are stopped.
+  const Duration gap = now - std::exchange(last_tick_, now);
+  const Duration elapsed = gap > 2 * period_ + 100ms ? period_ : gap;
+  awake_ += elapsed;
+  if (const std::uint32_t received = signals_received.load(std::memory_order_relaxed); received != looks_) {
+    looks_ = received;
+    report_status();
+  }
+  const std::lock_guard lock(deaths_mutex_);
+  for (const auto& peer : streams_.peers()) {
+    peer->vitals.told = false;
+    if (peer->known && !peer->failure) examine(*peer, elapsed);
+  }
+}
+
+void Watchdog::examine(Peer& peer, Duration elapsed) {
+  if (deaths_.contains({peer.card.job, peer.card.world_rank})) {
+    return streams_.give_up(peer, Errc::transport, "ended", {},
+                            concat("the launcher says that rank ", peer.card.world_rank, " has died"));
+  }
+  check_transport(peer, elapsed);
+  if (!peer.failure) check_silence(peer, elapsed);
+}
+
+void Watchdog::check_transport(Peer& peer, Duration elapsed) {
+  Vitals& vitals = peer.vitals;
+  const int rank = peer.card.world_rank;
+  const Duration limit = settings_.peer_timeout.value_or(Duration::max());
+  const bool tcp =
+      peer.neighbour == nullptr && streams_.network() != nullptr && streams_.network()->traits().software;
+
+  // A peer that is stopped or cut off still takes posts, and one that was never connected looks dead.
+  lasting(vitals.frames_refused, !peer.backlog.empty() && peer.sends_in_flight == 0, elapsed);
+  if (tcp && vitals.connected && vitals.frames_refused > kBrokenAfter) {
+    return streams_.give_up(peer, Errc::transport, "connection_lost", vitals.frames_refused,
+                            concat("rank ", rank, " has died or its connection broke"));
+  }
+  lasting(vitals.transfers_refused, !peer.transfers.empty() && peer.pieces_in_flight == 0, elapsed);
+  const Duration refused = std::max(vitals.frames_refused, vitals.transfers_refused);
+  if (refused > limit && vitals.silent < refused / 2) {
+    return streams_.give_up(peer, Errc::transport, "refused", refused,
+                            concat("rank ", rank, " is heard from, but nothing can be sent to it"));
+  }
+
+  const bool stuck = std::exchange(vitals.executed, peer.executed) == peer.executed && peer.resume_at == 0;
+  lasting(vitals.frame_missing, stuck && vitals.announced > peer.executed, elapsed);
+  if (vitals.frame_missing > (tcp ? std::min(kLostAfter, limit) : limit) &&
+      vitals.silent < vitals.frame_missing / 2) {
+    streams_.give_up(peer, Errc::transport, "frame_lost", vitals.frame_missing,
+                     concat("a message from rank ", rank, " was lost, though later ones have come"));
+  }
+}
+
+void Watchdog::check_silence(Peer& peer, Duration elapsed) {
+  Vitals& vitals = peer.vitals;
+  const int rank = peer.card.world_rank;
+  vitals.busy = std::exchange(vitals.heard, false);
+  if (vitals.busy) vitals.suspected = false;
+  if (lasting(vitals.silent, !vitals.busy && (vitals.suspected || owes_answer(peer)), elapsed) < patience()) {
+    vitals.next_ping = {};
+    return;
+  }
+  if (peer.neighbour != nullptr && !peer.neighbour->alive()) {
+    return streams_.give_up(peer, Errc::transport, "ended", vitals.silent,
+                            concat("rank ", rank, " has died"));
+  }
+  // The first tick counts in full, though the silence began within it.
+  if (settings_.peer_timeout && vitals.silent - period_ >= *settings_.peer_timeout) {
+    return streams_.give_up(peer, Errc::timeout, "no_reply", vitals.silent,
+                            concat("rank ", rank, " is stopped or cut off; see TRANSOM_PEER_TIMEOUT"));
+  }
+  if (vitals.silent < vitals.next_ping || !peer.backlog.empty()) return;
+  streams_.notify(peer, {Notice::Kind::ping}, {});
+  vitals.suspected = true;
+  // Ever more seldom, since the pings pile up at a peer that is stopped.
+  vitals.next_ping = vitals.silent + std::max(patience(), vitals.silent / 8);
+}
+
+void Watchdog::report_status() const {
+  RankList owing;
+  RankList silent;
+  RankList failed;
+  for (const auto& peer : streams_.peers()) {
+    if (peer->failure) {
+      failed.add(peer->card.world_rank);
+    } else if (peer->vitals.silent >= 2 * patience()) {
+      silent.add(peer->card.world_rank);
+    } else if (owes_answer(*peer)) {
+      owing.add(peer->card.world_rank);
+    }
+  }
+  Fields fields;
+  fields.add("contacted", streams_.peers().size())
+      .add("owing", owing)
+      .add("silent", silent)
+      .add("failed", failed);
+  log_always(LogLevel::info, "status",
+             fields.add("hint", "a line follows for each wait in Transom, if there is any"));
+}
+
+}  // namespace transom::progress

@@ -1,0 +1,256 @@
+// The calls on an endpoint, and their checks. wire.cc carries them out.
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+#include "objects.h"
+
+namespace strict {
+namespace {
+
+using Kind = Packet::Kind;
+
+constexpr char kScribble = 0x5a;
+
+std::size_t scratch_bytes(const Domain& domain) {
+  if ((domain.info->mode & FI_CONTEXT2) != 0) return sizeof(fi_context2);
+  return (domain.info->mode & FI_CONTEXT) != 0 ? sizeof(fi_context) : 0;
+}
+
+void take_context(Domain& domain, void* context) {
+  if (scratch_bytes(domain) == 0) return;
+  if (context == nullptr || !domain.contexts.insert(context).second) breach("a context is missing or in use");
+  std::memset(context, kScribble, scratch_bytes(domain));
+}
+
+/// `prepare` names the operation's buffers.
+ssize_t post(fid_ep* handle, Operation operation, const std::function<void(Domain&, Operation&)>& prepare) {
+  auto& endpoint = object_of<Endpoint>(handle);
+  Domain& domain = endpoint.domain;
+  const std::lock_guard lock(domain.mutex);
+  require(endpoint.enabled, "an endpoint is used before it is enabled");
+  require(operation.packet.bytes != 0 && operation.packet.bytes <= kMessageBytes,
+          "an operation is empty or too long");
+  require(operation.packet.kind == Kind::send || operation.packet.key != FI_KEY_NOTAVAIL,
+          "FI_KEY_NOTAVAIL is used as a key");
+  if (domain.dice.pushes_back() || endpoint.waiting.size() + endpoint.sent.size() >= kTransmitDepth)
+    return -FI_EAGAIN;
+  prepare(domain, operation);
+  if (!operation.injected) take_context(domain, operation.context);
+  domain.has_posted = true;
+  operation.packet.id = ++domain.operations;
+  operation.packet.from = endpoint.name;
+  operation.due = Clock::now() + std::chrono::microseconds(domain.dice.delay_us());
+  endpoint.waiting.push_back(std::move(operation));
+  advance(endpoint);
+  return 0;
+}
+
+void add_source(Domain& domain, Operation& operation, iovec buffer, void* descriptor, std::uint64_t access) {
+  claim(domain, operation, buffer, descriptor, access);
+  operation.sources.push_back(buffer);
+}
+
+bool wants_delivery(std::uint64_t flags) {
+  const bool wanted = (flags & FI_DELIVERY_COMPLETE) != 0;
+  require(!wanted || profile()->delivery_complete, "FI_DELIVERY_COMPLETE is asked for, and was not offered");
+  return wanted;
+}
+
+ssize_t send(fid_ep* endpoint, const void* data, std::size_t bytes, void* descriptor, fi_addr_t to,
+             void* context) {
+  return post(endpoint, {{.kind = Kind::send, .bytes = bytes}, to, context},
+              [&](Domain& domain, Operation& operation) {
+                add_source(domain, operation, {const_cast<void*>(data), bytes}, descriptor, FI_SEND);
+              });
+}
+
+ssize_t inject(fid_ep* endpoint, const void* data, std::size_t bytes, fi_addr_t to) {
+  require(bytes <= profile()->inject_bytes, "an injected message is too long");
+  return post(endpoint, {{.kind = Kind::send, .bytes = bytes}, to, nullptr, true},
+              [&](Domain&, Operation& operation) {
+                operation.copy.assign(static_cast<const char*>(data), static_cast<const char*>(data) + bytes);
+              });
+}
+
+ssize_t receive(fid_ep* handle, void* data, std::size_t bytes, void* descriptor, fi_addr_t /*from*/,
+                void* context) {
+  auto& endpoint = object_of<Endpoint>(handle);
+  const std::lock_guard lock(endpoint.domain.mutex);
+  if (endpoint.receives.size() >= endpoint.domain.info->rx_attr->size) return -FI_EAGAIN;
+  Operation operation{.packet = {Kind::send}, .context = context, .result = {data, bytes}};
+  claim(endpoint.domain, operation, operation.result, descriptor, FI_RECV);
+  take_context(endpoint.domain, context);
+  endpoint.receives.push_back(std::move(operation));
+  return 0;
+}
+
+ssize_t write(fid_ep* endpoint, const fi_msg_rma* message, std::uint64_t flags) {
+  const fi_rma_iov& there = *message->rma_iov;
+  require(message->iov_count == 1 && message->rma_iov_count == 1 && message->msg_iov->iov_len == there.len,
+          "a write has too many vectors, or their lengths differ");
+  const Packet packet{.kind = Kind::write,
+                      .answered = wants_delivery(flags),
+                      .key = there.key,
+                      .address = there.addr,
+                      .bytes = there.len};
+  return post(endpoint, {packet, message->addr, message->context}, [&](Domain& domain, Operation& operation) {
+    add_source(domain, operation, *message->msg_iov, *message->desc, FI_WRITE);
+  });
+}
+
+ssize_t read(fid_ep* endpoint, void* data, std::size_t bytes, void* descriptor, fi_addr_t from,
+             std::uint64_t address, std::uint64_t key, void* context) {
+  const Packet packet{.kind = Kind::read, .answered = true, .key = key, .address = address, .bytes = bytes};
+  return post(endpoint, {packet, from, context}, [&](Domain& domain, Operation& operation) {
+    claim(domain, operation, operation.result = {data, bytes}, descriptor, FI_READ);
+  });
+}
+
+int atomic_valid(fid_ep* endpoint, fi_datatype type, fi_op op, std::size_t* count) {
+  *count = profile()->atomic_count;
+  const bool offered = (object_of<Endpoint>(endpoint).domain.info->caps & FI_ATOMIC) != 0;
+  return offered && element_bytes(type, op) != 0 ? 0 : -FI_EOPNOTSUPP;
+}
+
+ssize_t atomic(fid_ep* endpoint, const fi_msg_atomic* message, const fi_ioc* comparands,
+               void** compare_descriptor, const fi_ioc* results, void** result_descriptor,
+               std::uint64_t flags) {
+  const fi_rma_ioc& there = *message->rma_iov;
+  std::size_t most = 0;
+  require(atomic_valid(endpoint, message->datatype, message->op, &most) == 0 && there.count <= most &&
+              message->iov_count == 1 && message->rma_iov_count == 1 &&
+              message->msg_iov->count == there.count,
+          "an atomic is not offered, or is too long");
+  require((comparands != nullptr) == (message->op == FI_CSWAP) &&
+              (results != nullptr || message->op != FI_ATOMIC_READ),
+          "an atomic is posted by the wrong call");
+  const std::size_t bytes = there.count * element_bytes(message->datatype, message->op);
+  const Packet packet{Kind::atomic,
+                      wants_delivery(flags) || results != nullptr,
+                      message->datatype,
+                      message->op,
+                      0,
+                      there.key,
+                      there.addr,
+                      bytes};
+  return post(endpoint, {packet, message->addr, message->context}, [&](Domain& domain, Operation& operation) {
+    add_source(domain, operation, {message->msg_iov->addr, bytes}, *message->desc, FI_WRITE);
+    if (comparands != nullptr)
+      add_source(domain, operation, {comparands->addr, bytes}, *compare_descriptor, FI_WRITE);
+    if (results != nullptr)
+      claim(domain, operation, operation.result = {results->addr, bytes}, *result_descriptor, FI_READ);
+  });
+}
+
+int bind(fid* handle, fid* other, std::uint64_t flags) {
+  auto& endpoint = object_of<Endpoint>(handle);
+  if (other->fclass != FI_CLASS_CQ) {
+    endpoint.addresses = reinterpret_cast<fid_av*>(other);
+    return fi_ep_bind(endpoint.real, other, flags);
+  }
+  endpoint.queue = &object_of<Queue>(other);
+  return fi_ep_bind(endpoint.real, &endpoint.queue->real->fid, flags);
+}
+
+int control(fid* handle, int command, void* /*argument*/) {
+  auto& endpoint = object_of<Endpoint>(handle);
+  const std::lock_guard lock(endpoint.domain.mutex);
+  require(command == FI_ENABLE && endpoint.queue != nullptr && endpoint.addresses != nullptr,
+          "an endpoint is enabled before it is bound");
+  if (const int error = fi_enable(endpoint.real); error != 0) return error;
+  std::size_t length = endpoint.name.size();
+  fi_getname(&endpoint.real->fid, endpoint.name.data(), &length);
+  for (int i = 0; i < 4; ++i) {
+    auto carrier =
+        std::make_unique<Carrier>(Carrier{&endpoint, Buffer(sizeof(Packet) + kMessageBytes), true});
+    post_carrier(*carrier);
+    endpoint.domain.carriers.emplace(carrier.get(), std::move(carrier));
+  }
+  endpoint.enabled = true;
+  endpoint.domain.endpoints.insert(&endpoint);
+  return 0;
+}
+
+int close_endpoint(fid* handle) {
+  auto* endpoint = &object_of<Endpoint>(handle);
+  Domain& domain = endpoint->domain;
+  const std::lock_guard lock(domain.mutex);
+  require(std::none_of(domain.regions.begin(), domain.regions.end(),
+                       [&](Region* region) { return region->endpoint == endpoint; }),
+          "an endpoint is closed before its regions");
+  fi_close(&endpoint->real->fid);
+  for (const Operation& operation : endpoint->waiting) release(domain, operation);
+  for (const Operation& operation : endpoint->receives) release(domain, operation);
+  for (const auto& [id, operation] : endpoint->sent) release(domain, operation);
+  // The carriers stay, so that no new one takes the address by which a late completion names them.
+  for (const auto& [address, carrier] : domain.carriers) {
+    if (carrier->endpoint == endpoint) *carrier = {nullptr, {}};
+  }
+  domain.endpoints.erase(endpoint);
+  delete endpoint;
+  return 0;
+}
+
+struct Tables {
+  Tables() {
+    cm.getname = [](fid* handle, void* name, std::size_t* length) {
+      return fi_getname(&object_of<Endpoint>(handle).real->fid, name, length);
+    };
+    msg.send = send;
+    msg.inject = inject;
+    msg.recv = receive;
+    rma.writemsg = write;
+    rma.read = read;
+    atomics.writevalid = atomics.readwritevalid = atomics.compwritevalid = atomic_valid;
+    atomics.writemsg = [](fid_ep* endpoint, const fi_msg_atomic* message, std::uint64_t flags) {
+      return atomic(endpoint, message, nullptr, nullptr, nullptr, nullptr, flags);
+    };
+    atomics.readwritemsg = [](fid_ep* endpoint, const fi_msg_atomic* message, fi_ioc* results,
+                              void** descriptor, std::size_t, std::uint64_t flags) {
+      return atomic(endpoint, message, nullptr, nullptr, results, descriptor, flags);
+    };
+    atomics.compwritemsg = [](fid_ep* endpoint, const fi_msg_atomic* message, const fi_ioc* comparands,
+                              void** compare_descriptor, std::size_t, fi_ioc* results, void** descriptor,
+                              std::size_t, std::uint64_t flags) {
+      return atomic(endpoint, message, comparands, compare_descriptor, results, descriptor, flags);
+    };
+  }
+
+  fi_ops ops{sizeof(fi_ops), close_endpoint, bind, control, nullptr, nullptr, nullptr};
+  fi_ops_cm cm{};
+  fi_ops_msg msg{};
+  fi_ops_rma rma{};
+  fi_ops_atomic atomics{};
+};
+
+}  // namespace
+
+int open_endpoint(fid_domain* handle, fi_info* /*info*/, fid_ep** result, void* /*context*/) {
+  static Tables tables;
+  auto& domain = object_of<Domain>(handle);
+  fid_ep* real = nullptr;
+  if (const int error = fi_endpoint(domain.real, domain.real_info, &real, nullptr); error != 0) return error;
+  const fid_ep own{{FI_CLASS_EP, nullptr, &tables.ops},
+                   nullptr,
+                   &tables.cm,
+                   &tables.msg,
+                   &tables.rma,
+                   nullptr,
+                   &tables.atomics,
+                   nullptr};
+  *result = &(new Endpoint{own, domain, real})->handle;
+  return 0;
+}
+
+void release(Domain& domain, const Operation& operation) {
+  for (Region* region : operation.regions) --region->users;
+  if (operation.injected || scratch_bytes(domain) == 0) return;
+  const auto* scratch = static_cast<const char*>(operation.context);
+  require(std::all_of(scratch, scratch + scratch_bytes(domain), [](char c) { return c == kScribble; }),
+          "a context was changed while the provider had it");
+  domain.contexts.erase(operation.context);
+}
+
+}  // namespace strict

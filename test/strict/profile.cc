@@ -1,0 +1,105 @@
+#include "profile.h"
+
+#include <array>
+#include <cstdio>
+
+namespace strict {
+namespace {
+
+constexpr std::uint64_t kAtomicOrder =
+    FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
+constexpr int kVerbsLike = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
+
+constexpr std::array kProfiles{
+    Profile{.name = "cxi",
+            .mode = 0,
+            .mr_mode = FI_MR_ENDPOINT | FI_MR_ALLOCATED,
+            .user_key_bytes = 4,
+            .provider_key_bytes = 8,
+            .key_marker = std::uint64_t{3} << 62,
+            .live_keys = 100,
+            .order = FI_ORDER_SAS | FI_ORDER_RMA_RAR | FI_ORDER_RMA_WAW | kAtomicOrder,
+            .delivery_complete = true,
+            .wait_fd = true,
+            .inject_bytes = 192,
+            .atomic_count = 1,
+            .multiplies = false},
+    Profile{.name = "efa",
+            .mode = FI_CONTEXT2,
+            .mr_mode = kVerbsLike,
+            .user_key_bytes = 0,
+            .provider_key_bytes = 4,
+            .key_marker = 0x100000,
+            .live_keys = 1 << 18,
+            .order = FI_ORDER_SAS | kAtomicOrder,
+            .delivery_complete = true,
+            .wait_fd = false,
+            .inject_bytes = 4096,
+            .atomic_count = 512,
+            .multiplies = true},
+    Profile{.name = "verbs",
+            .mode = FI_CONTEXT,
+            .mr_mode = kVerbsLike,
+            .user_key_bytes = 0,
+            .provider_key_bytes = 4,
+            .key_marker = 0x80000000,
+            .live_keys = 1 << 18,
+            .order = FI_ORDER_SAS | FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAW |
+                     (kAtomicOrder & ~FI_ORDER_ATOMIC_WAR),
+            .delivery_complete = false,
+            .wait_fd = true,
+            .inject_bytes = 64,
+            .atomic_count = 256,
+            .multiplies = true},
+};
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+const Profile* find_profile() {
+  static Profile chosen;
+  for (const Profile& one : kProfiles) {
+    if (one.name != variable("FI_STRICT_PROFILE")) continue;
+    chosen = one;
+    if (const std::string keys = variable("FI_STRICT_KEYS"); !keys.empty())
+      chosen.live_keys = std::stoul(keys);
+    return &chosen;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const Profile* profile() {
+  static const Profile* const chosen = find_profile();
+  return chosen;
+}
+
+void breach(std::string_view what) {
+  std::fprintf(stderr, "strict: breach of contract: %.*s\n", static_cast<int>(what.size()), what.data());
+  std::abort();
+}
+
+Dice::Dice() : faults_(variable("FI_STRICT_FAULTS")) {
+  const std::string seed = variable("FI_STRICT_SEED") + ' ' + variable("PMIX_RANK") + variable("PMI_RANK");
+  random_.seed(std::hash<std::string>()(seed));
+}
+
+bool Dice::chance(std::string_view fault, unsigned one_in) {
+  return faults_.find(fault) != std::string::npos && random_() % one_in == 0;
+}
+
+bool Dice::pushes_back() {
+  if (storm_ == 0 && chance("again", 40)) storm_ = 1 + random_() % 60;
+  return storm_ != 0 && storm_-- != 0;
+}
+
+std::uint64_t Dice::delay_us() { return chance("delay", 8) ? random_() % 400 : 0; }
+
+bool Dice::refuses_registration() { return chance("register", 4); }
+
+bool Dice::fails_operation() { return chance("error", 200); }
+
+}  // namespace strict

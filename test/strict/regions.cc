@@ -1,0 +1,113 @@
+#include "objects.h"
+
+namespace strict {
+namespace {
+
+constexpr std::uint64_t kRemote = FI_REMOTE_READ | FI_REMOTE_WRITE;
+
+bool covers(std::uint64_t start, std::uint64_t length, std::uint64_t address, std::uint64_t bytes) {
+  return address >= start && address - start <= length && bytes <= length - (address - start);
+}
+
+void enable(Region& region) {
+  region.enabled = true;
+  region.handle.key = region.key;
+}
+
+int close_region(fid* handle) {
+  auto* region = &object_of<Region>(handle);
+  const std::lock_guard lock(region->domain.mutex);
+  require(region->users == 0, "a region is closed while an operation uses it");
+  if ((region->access & kRemote) != 0) region->domain.keys.erase(region->key);
+  region->domain.regions.erase(region);
+  delete region;
+  return 0;
+}
+
+int bind_region(fid* handle, fid* endpoint, std::uint64_t /*flags*/) {
+  auto& region = object_of<Region>(handle);
+  const std::lock_guard lock(region.domain.mutex);
+  require(region.domain.demands(FI_MR_ENDPOINT) && endpoint->fclass == FI_CLASS_EP,
+          "a region is bound needlessly");
+  region.endpoint = &object_of<Endpoint>(endpoint);
+  require(region.endpoint->enabled, "a region is bound to an endpoint that is not enabled");
+  return 0;
+}
+
+int control_region(fid* handle, int command, void* /*argument*/) {
+  auto& region = object_of<Region>(handle);
+  const std::lock_guard lock(region.domain.mutex);
+  require(command == FI_ENABLE && region.endpoint != nullptr, "a region is enabled before it is bound");
+  enable(region);
+  return 0;
+}
+
+/// The lowest that is free, so that values recur at once.
+std::uint64_t choose_key(const Domain& domain) {
+  std::uint64_t key = profile()->key_marker;
+  for (auto taken = domain.keys.begin(); taken != domain.keys.end() && taken->first == key; ++taken) ++key;
+  return key;
+}
+
+}  // namespace
+
+int register_memory(fid* handle, const void* base, std::size_t bytes, std::uint64_t access,
+                    std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** result,
+                    void* /*context*/) {
+  static fi_ops ops{sizeof(fi_ops), close_region, bind_region, control_region, nullptr, nullptr, nullptr};
+  auto& domain = object_of<Domain>(handle);
+  const std::lock_guard lock(domain.mutex);
+  const bool remote = (access & kRemote) != 0;
+  require(base != nullptr && bytes != 0 && offset == 0 && flags == 0,
+          "a registration has no memory, or odd arguments");
+  if ((remote || domain.has_posted) && domain.dice.refuses_registration()) return -FI_ENOMEM;
+  if (!remote) {
+    key = FI_KEY_NOTAVAIL;
+  } else if (domain.keys.size() >= profile()->live_keys) {
+    return -FI_ENOSPC;
+  } else if (domain.demands(FI_MR_PROV_KEY)) {
+    key = choose_key(domain);
+  } else {
+    require(key >> 8 * profile()->user_key_bytes == 0, "a user key is wider than mr_key_size");
+    require(!domain.keys.contains(key), "a user key is already in use");
+  }
+  auto* region = new Region{{{FI_CLASS_MR, nullptr, &ops}, nullptr, FI_KEY_NOTAVAIL},
+                            domain,
+                            static_cast<char*>(const_cast<void*>(base)),
+                            bytes,
+                            access,
+                            key};
+  region->handle.mem_desc = region;
+  if (!domain.demands(FI_MR_ENDPOINT)) enable(*region);
+  if (remote) domain.keys[key] = region;
+  domain.regions.insert(region);
+  *result = &region->handle;
+  return 0;
+}
+
+void claim(Domain& domain, Operation& operation, iovec buffer, void* descriptor, std::uint64_t access) {
+  if (descriptor == nullptr && !domain.demands(FI_MR_LOCAL)) return;
+  auto* region = static_cast<Region*>(descriptor);
+  if (!domain.regions.contains(region) || !region->enabled) breach("a buffer has no valid descriptor");
+  require(covers(reinterpret_cast<std::uintptr_t>(region->base), region->bytes,
+                 reinterpret_cast<std::uintptr_t>(buffer.iov_base), buffer.iov_len),
+          "a descriptor does not cover its buffer");
+  require((region->access & access) == access, "a descriptor lacks the access");
+  ++region->users;
+  operation.regions.push_back(region);
+}
+
+char* resolve(const Endpoint& endpoint, const Packet& packet, std::uint64_t access) {
+  const Domain& domain = endpoint.domain;
+  const auto found = domain.keys.find(packet.key);
+  if (found == domain.keys.end() || !found->second->enabled) breach("a key has come that is not open here");
+  const Region& region = *found->second;
+  const auto start = domain.demands(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(region.base) : 0;
+  require(covers(start, region.bytes, packet.address, packet.bytes),
+          "an access lies outside its key's region");
+  require((region.access & access) == access, "a key lacks the access");
+  require(region.endpoint == nullptr || region.endpoint == &endpoint, "a key has come to another endpoint");
+  return region.base + (packet.address - start);
+}
+
+}  // namespace strict

@@ -1,0 +1,72 @@
+// Two engines in one process, joined by their mailboxes and polled by hand.
+#pragma once
+
+#include "osc/executor.h"
+
+namespace transom::osc {
+
+inline constexpr std::uint32_t kJob = 77;
+
+struct Side {
+  explicit Side(int rank) : node(settings, rank, kJob) { executor.answer_through(streams); }
+
+  Settings settings = parse_settings([](const Setting& setting) { return setting.fallback; });
+  progress::Node node;
+  Tables tables;
+  Executor executor{tables};
+  progress::Streams streams{node, executor};
+};
+
+struct Pair {
+  Pair() {
+    exposure.base = address_of(memory.data());
+    exposure.size = sizeof memory;
+    exposure.control = &control;
+    exposure.seats = seats;
+    exposure.cards = cards;
+    window = target.tables.exposures.insert(&exposure);
+    add({Kind::select}, Selection{window, reply_to, 0});
+  }
+
+  template <class... Parts>
+  void add(RecordHeader header, const Parts&... parts) {
+    std::byte* next = store(origin.streams.append(peer, record_bytes(header)), header);
+    ((next = store(next, parts)), ...);
+    std::ignore = next;
+  }
+
+  Handle add_get(Address offset, std::int64_t& into) {
+    const Handle read = origin.tables.reads.insert({&peer, reply_to, sizeof into, address_of(&into)});
+    add({.kind = Kind::get, .bytes = sizeof into}, read, offset);
+    return read;
+  }
+
+  void add_sum(std::int64_t value) {
+    add({Kind::accumulate, static_cast<std::uint8_t>(Op::sum), Element::i64, 0, sizeof value}, Address{0},
+        value);
+  }
+
+  /// True if all that was sent has been acknowledged.
+  bool exchange() {
+    origin.streams.want_ack(peer, peer.open_number);
+    origin.streams.send(peer);
+    const std::uint64_t sent = peer.open_number - 1;
+    target.streams.poll(Clock::now());
+    origin.streams.poll(Clock::now());
+    return peer.acked >= sent;
+  }
+
+  Side origin{0};
+  Side target{1};
+  progress::Peer& peer = origin.streams.connect(target.node.card(), {});
+  std::array<std::int64_t, 2> memory{5, 6};
+  Control control;
+  std::array<Seat, 2> seats;
+  std::array<progress::Card, 2> cards{origin.node.card(), target.node.card()};
+  Exposure exposure;
+  Handle window;
+  Answers answers;
+  Handle reply_to = origin.tables.answers.insert(&answers);
+};
+
+}  // namespace transom::osc
