@@ -9,12 +9,14 @@ AM_LDFLAGS = $(MPI_RPATH)
 CXXFLAGS = @CXXFLAGS@ -O1 -g1
 LDADD = $(MPI_LIBS)
 
-EXTRA_DIST = apps apps.sh hosting.sh hosts launch.sh matrix.sh profiler.c rma/bindings.F90 \
-	rma/random_type.h rma/test.h run tsan.supp
+EXTRA_DIST = apps apps.sh failures.sh hosting.sh hosts launch.sh matrix.sh profiler.c providers.sh \
+	rma/bindings.F90 rma/random_type.h rma/test.h run stress.sh stress/stress.h tsan.supp
 
 check_PROGRAMS = \
 	rma/accumulate_many_fences rma/accumulate_offset_type rma/accumulate_padded_pairs \
-	rma/allocate_alignment rma/allocate_two_per_host rma/bad_keys rma/faults rma/revocation rma/stalls \
+	rma/allocate_alignment rma/allocate_two_per_host rma/bad_keys \
+	rma/descriptors rma/error_completion rma/faults rma/revocation rma/stalls \
+	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection \
 	rma/create_on_self rma/create_unaligned_base \
 	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \
 	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/locks rma/many_live_windows rma/misuse \

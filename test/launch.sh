@@ -14,6 +14,8 @@ have_test_hosts() {
 
 # launch SECONDS HOSTS RANKS COMMAND...
 # Deals ranks round-robin to private test hosts or, where there are none, runs on this one over loopback.
+# If $survivors is set, the job goes on when a rank dies. Such a job may never end by itself, so
+# call this in the background; it becomes the process to kill.
 launch() {
   local seconds=$1 hosts=$2 ranks=$3 command list=localhost
   local -x OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -28,11 +30,13 @@ launch() {
     *Intel*)
       local -x I_MPI_ROOT=${mpiexec%/bin/*} I_MPI_HYDRA_BOOTSTRAP_EXEC=/run/hosts/on I_MPI_PIN=0 FI_PROVIDER=tcp
       local -x LD_LIBRARY_PATH=$I_MPI_ROOT/lib
-      command+=(-hosts "$list" -ppn 1)
+      command+=(-hosts "$list" -ppn 1 ${survivors:+-disable-auto-cleanup})
       ;;
-    *HYDRA*) command+=(-hosts "$list") ;;
-    *'Open MPI) 5'*) command+=(-H "$list" --map-by node:oversubscribe --bind-to none) ;;
-    *) command+=(-H "$list" --map-by node --oversubscribe --bind-to none) ;;
+    *HYDRA*) command+=(-hosts "$list" ${survivors:+-disable-auto-cleanup}) ;;
+    *'Open MPI) 5'*)
+      command+=(-H "$list" --map-by node:oversubscribe --bind-to none ${survivors:+--runtime-options recoverable})
+      ;;
+    *) command+=(-H "$list" --map-by node --oversubscribe --bind-to none ${survivors:+--enable-recovery}) ;;
   esac
-  timeout -k 1 "$seconds" "${command[@]}" -n "$ranks" "${@:4}" </dev/null
+  ${survivors:+exec} timeout -k 1 "$seconds" "${command[@]}" -n "$ranks" "${@:4}" </dev/null
 }

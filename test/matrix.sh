@@ -1,11 +1,11 @@
 # shellcheck shell=bash
-# The programs in rma/, over places, routes and providers. Part of ./run, which explains the notation.
+# The programs in rma/, over places and routes. Part of ./run, which explains the notation.
 
 for place in node loopback hosts; do
   for program in accumulate_many_fences accumulate_padded_pairs create_on_self create_unaligned_base \
     dynamic_many_regions many_live_windows pscw_empty_group request_wait_after_unlock rget_strided \
     threads_fetch_op window_churn_memory window_error_handler window_exhaustion \
-    misuse progress reductions requests; do
+    misuse progress reductions requests revocation; do
     mpi $place 2 $program
   done
   for program in accumulate_offset_type allocate_alignment allocate_two_per_host fetch_op_unique_tickets \
@@ -49,9 +49,6 @@ for place in loopback hosts; do
   mpi $place 2 TRANSOM_ATOMICS=provider +fi_atomics model $((seed += 1000)) 4
 done
 mpi loopback 2 TRANSOM_ATOMICS=provider +fi_atomics +frame_ops reductions
-mpi loopback 2 TRANSOM_KEYS=provider TRANSOM_LOG=debug TRANSOM_ROUTE=direct +fi_reads \
-  '~event=received .*key_kind=provider' rget_strided
-mpi loopback 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' +frame_ops +fi_reads model 300 6
 
 mpi loopback 2 TRANSOM_WARN_AFTER=7min \
   '~level=warn kind=stall rank=0 .*peer=1 .*call=MPI_Win_fence window="late \\"one\\""' settings

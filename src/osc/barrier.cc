@@ -97,7 +97,7 @@ void Window::await_survivors(Lock& lock) {
     if (const Finding* finding = call->finding(rank)) return finding->entered;
     progress::Peer& peer = *reach(lock, rank).peer;
     // Another rank has already waited out the timeout on it.
-    if (rank == breach.culprit && !breach.culprit_lives && peer.vitals.silent > 4 * watchdog.patience()) {
+    if (rank == breach.culprit && !breach.culprit_lives && peer.vitals.unresponsive()) {
       engine().streams().on_failure(peer, *broken_);
     }
     return peer.failure.has_value();

@@ -50,7 +50,7 @@ class Executor::Suspects {
     const One& first = all_.front();
     finding.holders = sample_of(ranks);
     finding.holder_host = first.card->host;
-    finding.holder_silent = first.peer != nullptr && first.peer->vitals.next_ping != Duration{};
+    finding.holder_silent = first.peer != nullptr && (first.hopeless || first.peer->vitals.unresponsive());
     if (first.hopeless) finding.verdict = first.peer->failure->code();
   }
 

@@ -27,7 +27,7 @@ void RollCall::ask(Target& target) {
   progress::Peer& peer = *target.peer;
   peer.vitals.suspected = true;
   // Inquiries would only pile up at a peer that ignores the watchdog's pings.
-  if (peer.failure || peer.vitals.silent > runtime_.engine().watchdog().patience() + kAnswerTime) return;
+  if (peer.failure || peer.vitals.unresponsive()) return;
   runtime_.streams().tell(peer, bytes_of(inquiry_));
   ++expected_;
 }

@@ -56,8 +56,10 @@ void Engine::place_threads(const fabric::Housemates& housemates) {
   if (!neighbour_thread_ && !network_thread_) return;
   const fabric::Cpus& own = housemates.bindings.at(housemates.own);
   // The kernel does better for a rank that has more than one hardware thread itself.
-  if (own.size() != 1 || (spare_ && spare_->empty())) return;
+  if (own.size() != 1) return;
   if (!spare_) spare_ = fabric::Topology(/*with_devices=*/false).spare_threads(housemates);
+  if (spare_->empty()) return;
+  // A later communicator may bring ranks that the first did not have.
   for (const fabric::Cpus& binding : housemates.bindings) {
     for (const unsigned cpu : binding) spare_->erase(cpu);
   }

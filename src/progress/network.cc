@@ -25,6 +25,12 @@ Network::Network(const Settings& settings, const fabric::Surroundings& surroundi
     local_span(*frame, 0);  // Registers all before any is posted: a failure leaves the provider nothing.
   }
   post_receives();
+  Fields fields;
+  fields.add("provider", traits().provider)
+      .add("device", traits().device)
+      .add("local", domain_.describe(name()));
+  fields.add("key_kind", name_of(registry_.rules().kind)).add("key_bytes", int{traits().key_bytes});
+  log(LogLevel::info, "endpoint", fields.add("flush", traits().delivery_complete ? "delivery" : "read"));
 }
 
 Network::~Network() {

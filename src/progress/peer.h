@@ -33,8 +33,13 @@ struct Vitals {
   Duration silent{};
   Duration next_ping{};
   Duration frames_refused{};
-  Duration transfers_refused{};
+  Duration transfers_stuck{};
   Duration frame_missing{};
+
+  /// It has let a ping go unanswered for far longer than an answer takes.
+  [[nodiscard]] bool unresponsive() const noexcept {
+    return !heard && silent > std::chrono::milliseconds(1250);
+  }
 };
 
 /// The peer's endpoint at which transfers arrive. See Lanes.

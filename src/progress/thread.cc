@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/log.h"
+#include "base/rank_list.h"
+
 namespace transom::progress {
 namespace {
 
@@ -47,11 +50,14 @@ ProgressThread::~ProgressThread() {
   thread_.join();
 }
 
-void ProgressThread::bind(const fabric::Cpus& cpus) noexcept {
+void ProgressThread::bind(const fabric::Cpus& cpus) {
   cpu_set_t set;
   CPU_ZERO(&set);
   for (const unsigned cpu : cpus) CPU_SET(cpu, &set);
-  ::pthread_setaffinity_np(thread_.native_handle(), sizeof set, &set);
+  if (::pthread_setaffinity_np(thread_.native_handle(), sizeof set, &set) != 0) return;
+  RankList list;
+  for (const unsigned cpu : cpus) list.add(static_cast<int>(cpu));
+  log(LogLevel::info, "placement", Fields().add("progress_cpus", list));
 }
 
 void ProgressThread::run() const {

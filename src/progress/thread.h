@@ -30,7 +30,7 @@ class ProgressThread {
   ~ProgressThread();
 
   /// A binding that the kernel refuses, as one outside the job's cpuset, changes nothing.
-  void bind(const fabric::Cpus& cpus) noexcept;
+  void bind(const fabric::Cpus& cpus);
 
  private:
   void run() const;

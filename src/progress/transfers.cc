@@ -11,6 +11,8 @@ namespace {
 // Some providers take any number of posts, and hold 16 KiB for each, so the limits must be ours.
 constexpr std::size_t kPiecesPerPeer = 64;
 constexpr std::size_t kBytesPerPeer = 4 * kMiB;
+/// `sockets` deadlocks when atomics fill a connection in both directions.
+constexpr std::size_t kAtomicBytesPerPeer = 16 * kKiB;
 /// Each piece that finishes shows the watchdog that the peer lives.
 constexpr std::size_t kPieceBytes = kMiB;
 
@@ -46,6 +48,9 @@ bool Network::post_transfers(Peer& peer) {
     Transfer& transfer = peer.transfers[peer.transfers_posted];
     // The provider orders atomics only within one endpoint.
     if (transfer.lane != peer.transfers.front().lane) return true;
+    if (transfer.kind == Transfer::Kind::atomic && traits().software &&
+        peer.bytes_in_flight >= kAtomicBytesPerPeer)
+      return true;
     const auto to = traits().software ? lanes_.destination(peer) : destination(peer);
     if (!to || peer.failure) return true;
     if (!has_room() || !post_piece(peer, *to, transfer)) return false;
@@ -90,7 +95,6 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   ++transfer.pieces_in_flight;
   ++peer.pieces_in_flight;
   peer.bytes_in_flight += piece.bytes();
-  peer.vitals.transfers_refused = {};
   return true;
 }
 
@@ -102,6 +106,7 @@ void Network::finish_piece(const Posting& posting) {
   if (peer.failure) return;
   // A NIC answers for a stopped process too.
   peer.vitals.heard |= traits().software;
+  peer.vitals.transfers_stuck = {};
   retire_transfers(peer);
   if (peer.pieces_in_flight == 0) lanes_.on_idle(peer);
   if (peer.transfers_posted < peer.transfers.size()) listener_.on_room(peer);

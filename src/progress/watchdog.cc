@@ -91,11 +91,11 @@ void Watchdog::check_transport(Peer& peer, Duration elapsed) {
     return streams_.give_up(peer, Errc::transport, "connection_lost", vitals.frames_refused,
                             concat("rank ", rank, " has died or its connection broke"));
   }
-  lasting(vitals.transfers_refused, !peer.transfers.empty() && peer.pieces_in_flight == 0, elapsed);
-  const Duration refused = std::max(vitals.frames_refused, vitals.transfers_refused);
+  lasting(vitals.transfers_stuck, !peer.transfers.empty(), elapsed);
+  const Duration refused = std::max(vitals.frames_refused, vitals.transfers_stuck);
   if (refused > limit && vitals.silent < refused / 2) {
-    return streams_.give_up(peer, Errc::transport, "refused", refused,
-                            concat("rank ", rank, " is heard from, but nothing can be sent to it"));
+    return streams_.give_up(peer, Errc::transport, "stuck", refused,
+                            concat("rank ", rank, " is heard from, but the provider moves nothing to it"));
   }
 
   const bool stuck = std::exchange(vitals.executed, peer.executed) == peer.executed && peer.resume_at == 0;
@@ -139,7 +139,7 @@ void Watchdog::report_status() const {
   for (const auto& peer : streams_.peers()) {
     if (peer->failure) {
       failed.add(peer->card.world_rank);
-    } else if (peer->vitals.silent >= 2 * patience()) {
+    } else if (peer->vitals.unresponsive()) {
       silent.add(peer->card.world_rank);
     } else if (owes_answer(*peer)) {
       owing.add(peer->card.world_rank);

@@ -1,7 +1,7 @@
 /* faults SCENARIO, on 4 ranks, with TRANSOM_PEER_TIMEOUT set unless a rank dies.
  *
  * Rank 1 is at fault. The others must get the right error, go on working with each other, and free the
- * window. They cannot use the host MPI after that, so each ends by itself and the runner counts them. */
+ * window. They cannot use the host MPI after that, so the runner counts them and ends the job. */
 #define _GNU_SOURCE
 #include <stdint.h>
 #include <unistd.h>
@@ -192,8 +192,7 @@ int main(int argc, char** argv) {
   CHECK(code == MPI_SUCCESS ||
         (transom_failure_of(code) != TRANSOM_NO_FAILURE && MPI_Win_free(&on.win) == MPI_SUCCESS));
   if (is("large_put")) check_untouched(on.base, LARGE);
-  if (failures == 0) printf("rank %d survived\n", rank);
+  printf("rank %d %s\n", rank, failures == 0 ? "survived" : "failed");
   fflush(stdout);
-  pause_ms(1500); /* The others may still be asking whether this rank has come to free the window. */
-  _exit(EXIT_SUCCESS);
+  for (;;) pause();
 }

@@ -1,0 +1,97 @@
+# shellcheck shell=bash
+# Providers, keys and the choice of a device. Part of ./run, which explains the notation.
+# shellcheck disable=SC2154
+
+far=loopback
+! have_test_hosts || far=hosts
+strict=(TRANSOM_PROVIDER=strict "FI_PROVIDER_PATH=$build/test/strict/.libs")
+hostile=(FI_STRICT_FAULTS=again,delay FI_STRICT_SEED=1)
+seeds_for_all_routes=1
+
+# on SETTING...   The model over all routes, and with EVERY_PROVIDER all other programs too.
+on() {
+  local program atomics=()
+  [[ $* != *=strict* && $* != *ATOMICS=provider* ]] || atomics=(+fi_atomics)
+  mpi $far 2 "$@" +frame_ops +fi_reads +fi_writes "${atomics[@]}" model $seeds_for_all_routes 3
+  [[ -n ${EVERY_PROVIDER:-} ]] || return 0
+  for program in accumulate_many_fences accumulate_padded_pairs bad_keys create_on_self create_unaligned_base \
+    creation_failure dynamic_many_regions misuse progress pscw_empty_group reductions request_wait_after_unlock \
+    requests revocation rget_strided rget_then_fetch_op threads_fetch_op window_error_handler; do
+    mpi $far 2 "$@" $program
+  done
+  for program in accumulate_offset_type allocate_alignment allocate_two_per_host edges fence_get_flood \
+    fetch_op_unique_tickets flood locks queries shared_window_empty_segment; do
+    mpi $far 4 "$@" $program
+  done
+  mpi $far 2 "$@" TRANSOM_ROUTE=direct +fi_reads +fi_writes model $((seed += 1000)) 3
+  # Provider atomics cannot do without a key, and the cxi profile has too few for these.
+  [[ $* == *cxi*ATOMICS=provider* ]] || for program in many_live_windows window_churn_memory window_exhaustion; do
+    mpi $far 2 "$@" $program
+  done
+}
+
+on TRANSOM_KEYS=user
+on TRANSOM_KEYS=provider
+on 'TRANSOM_PROVIDER=tcp;ofi_rxm'
+on 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider
+on TRANSOM_PROVIDER=sockets
+on TRANSOM_PROVIDER=sockets TRANSOM_KEYS=provider TRANSOM_ATOMICS=provider
+for profile in cxi efa verbs; do
+  on FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}"
+  on FI_STRICT_PROFILE=$profile "${strict[@]}" TRANSOM_ATOMICS=provider
+  # A NIC does small gets and counters by itself.
+  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
+  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}" +fi_writes revocation
+  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=register +frame_ops model $((seed += 1000)) 3
+  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=error \
+    '~1~kind=transport rank=0 .*peer=1 .*provider=strict .*endpoint=1 .*key=0x.*vendor_err=42 vendor_text="an injected' error_completion
+done
+on FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" TRANSOM_KEYS=user
+mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~kind=endpoint .*flush=read' TRANSOM_ROUTE=direct +fi_writes progress
+mpi $far 4 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_atomics -frame_ops fetch_op_unique_tickets
+mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" '~frames will carry all data' +frame_ops many_live_windows
+mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_KEYS=0 TRANSOM_ROUTE=direct '~!fi_mr_reg failed: No space' rget_strided
+mpi $far 2 FI_STRICT_PROFILE=efa "${strict[@]}" TRANSOM_KEYS=user '~!no libfabric provider fits .*TRANSOM_KEYS=user' rget_strided
+mpi $far 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_KEYS=provider '~!does not choose keys' rget_strided
+
+refused=('~7~kind=key rank=0 .*key_owner=1 .*key_for=window .*peer=1 ' '~1~key_closed_s_ago=.*it has been closed')
+mpi $far 2 "${refused[@]}" bad_keys
+for keys in user provider; do
+  mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" TRANSOM_KEYS=$keys "${refused[@]}" bad_keys
+done
+life=()
+for event in created:1 published:1 received:0 first_used:0 closed:1; do
+  life+=("~kind=key rank=${event#*:} .*event=${event%:*} key=0x.* key_owner=1 key_generation=1 ")
+done
+mpi $far 2 TRANSOM_LOG=debug TRANSOM_ROUTE=direct "${life[@]}" rget_strided
+
+# as_rank_1 SETTING ARGUMENT...   A job in which only rank 1 has the setting.
+as_rank_1() {
+  # shellcheck disable=SC2016
+  job $far 2 "${@:2}" sh -c '[ "${PMIX_RANK:-$PMI_RANK}" = 0 ] || export "$1"; exec "$0"' "$programs/rget_strided" "$1"
+}
+check "ranks with different key kinds" as_rank_1 TRANSOM_KEYS=user FI_STRICT_PROFILE=cxi "${strict[@]}" \
+  '~!rank 0 on .* 8-byte provider keys .*, but rank 1 on .* 4-byte user keys'
+check "ranks with different addressing" as_rank_1 FI_STRICT_PROFILE=efa FI_STRICT_PROFILE=cxi "${strict[@]}" \
+  '~!rank 0 on .* offsets.*, but rank 1 on .* virtual addresses'
+check "ranks with different providers" as_rank_1 TRANSOM_PROVIDER=sockets '~!rank 0 on .*, but rank 1 on .* provider sockets'
+
+# Both hosts get an interface that leads nowhere, with the same address and one lower than the real one.
+bridged() {
+  local add='ip link add guest0 type veth peer guest1 && ip address add 10.1.0.1/16 dev guest0 &&
+    ip link set guest0 up && ip link set guest1 up'
+  job hosts 2 OMPI_MCA_btl_tcp_if_include=eth0 UCX_NET_DEVICES=eth0 '~2~kind=endpoint .*device=eth0' \
+    sh -c "$add && sleep 1 && exec \"\$0\"" "$programs/rget_strided"
+}
+if have_test_hosts; then
+  check "a container bridge is passed over" bridged
+else
+  skip "a container bridge is passed over" "several hosts need root, network namespaces and iproute2"
+fi
+
+if taskset -c 0 true 2>/dev/null && taskset -c 1 true 2>/dev/null; then
+  check "the progress thread takes a spare hardware thread" job loopback 2 '~2~kind=placement .*progress_cpus=1$' \
+    env 'HWLOC_SYNTHETIC=core:1 pu:2' taskset -c 0 "$programs/rget_strided"
+else
+  skip "the progress thread takes a spare hardware thread" "it needs processors 0 and 1"
+fi

@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# The programs in stress/, which end with a line of figures. Part of ./run, which explains the notation.
+# shellcheck disable=SC2154
+
+# figure NAME COMPARISON   Of the last job. A sanitizer's own memory and pace would make it meaningless.
+figure() {
+  [[ -n $sanitize ]] || grep -o " $1=[-0-9.]*" job | awk -F= "{ found = 1; if (!(\$2 $2)) exit 1 } END { if (!found) exit 1 }"
+}
+
+stress() { success='outcome=ok' job "$@"; }
+
+incast() { stress "$1" 8 STRESS_LIMIT_S=800 incast "${@:2}" && figure origin_growth_mib '<= 16' && figure target_growth_mib '<= 16'; }
+fair() { stress "$1" 6 lock_fairness && figure min_max_share '>= 0.9'; }
+scale() { stress $far 2 STRESS_LIMIT_S=800 scale "$1" "$2" && figure rss_growth_mib "<= $3"; }
+
+many=loopback
+! have_test_hosts || many=hosts4
+for operation in accumulate get; do check "incast of 2,000,000 ${operation}s" incast $many $operation 2000000; done
+check "locks are fair" fair $far
+check "windows that are freed leave nothing" scale churn 5000 1
+check "live windows are small" scale live 2000 12
+check "attached regions are small" scale attach 200000 32
+
+for mistake in range:RMA_RANGE far_range:RMA_RANGE detached:RMA_RANGE no_epoch:RMA_SYNC unlock:RMA_SYNC free_open:RMA_SYNC; do
+  reported="outcome=reported .*class=MPI_ERR_${mistake#*:} usable_after=1"
+  success=$reported mpi node 2 mistakes "${mistake%:*}"
+  for route in frames direct; do success=$reported mpi $far 2 TRANSOM_ROUTE=$route mistakes "${mistake%:*}"; done
+done
+
+for visit in "idle early" "http midrun" "random early" "random midrun"; do
+  # shellcheck disable=SC2086
+  success='outcome=ok ports=[1-9]' mpi hosts 2 stray_connection $visit
+done
+
+mpi $many 12 +frame_ops +fi_reads soak 3 3 300
+mpi $many 12 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_reads soak 3 3 100
