@@ -15,7 +15,7 @@ EXTRA_DIST = apps apps.sh failures.sh hosting.sh hosts launch.sh matrix.sh profi
 check_PROGRAMS = \
 	rma/accumulate_many_fences rma/accumulate_offset_type rma/accumulate_padded_pairs \
 	rma/allocate_alignment rma/allocate_two_per_host rma/bad_keys \
-	rma/descriptors rma/error_completion rma/faults rma/revocation rma/stalls \
+	rma/descriptors rma/error_completion rma/faults rma/missed_fence rma/revocation rma/stalls \
 	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection \
 	rma/create_on_self rma/create_unaligned_base \
 	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \

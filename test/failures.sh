@@ -29,20 +29,23 @@ fault $far stopped_large_get '~kind=timeout rank=0 .* endpoint=1 '
 fault $far stopped_large_put
 fault $far stopped_request
 fault $far stopped_fence '~3~kind=timeout .*peer=1 '
-fault $far stopped_lock '~3~kind=timeout .*peer=1 '
+fault $far stopped_lock '~3~kind=timeout .*peer=1 .*target=3 '
 fault $far dead_flush '~1~kind=transport rank=0 '
 fault $far dead_large_get '~1~kind=transport rank=0 '
 fault $far dead_fence '~3~kind=transport .*peer=1 '
 fault $far dead_lock
 fault $far dead_pscw '~kind=transport rank=2 .*peer=1 .*call=MPI_Win_wait'
 fault $far absent_fence '~3~kind=timeout .*peer=1 '
-fault $far absent_lock '~3~kind=timeout .*peer=1 '
+fault $far absent_lock '~3~kind=timeout .*peer=1 .*target=3 '
 fault $far absent_pscw '~kind=timeout rank=2 .*peer=1 .*call=MPI_Win_wait'
 fault $far stopped_large_get FI_STRICT_PROFILE=verbs "${strict[@]}"
-fault $far stopped_large_get FI_STRICT_PROFILE=cxi "${strict[@]}"
+fault $far stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
+fault $far stopped_large_put FI_STRICT_PROFILE=efa "${strict[@]}"
 fault node stopped_flush
 fault node dead_flush
 fault node dead_lock
+fault node dead_first_contact
+mpi node 3 '~kind=misuse .*in MPI_Win_fence and others in MPI_Win_free' missed_fence
 
 for spare in 0 2 6; do mpi node 2 descriptors $spare; done
 mpi $far 2 descriptors 4

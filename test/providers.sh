@@ -10,9 +10,14 @@ seeds_for_all_routes=1
 
 # on SETTING...   The model over all routes, and with EVERY_PROVIDER all other programs too.
 on() {
-  local program atomics=()
-  [[ $* != *=strict* && $* != *ATOMICS=provider* ]] || atomics=(+fi_atomics)
-  mpi $far 2 "$@" +frame_ops +fi_reads +fi_writes "${atomics[@]}" model $seeds_for_all_routes 3
+  local program direct=(+fi_reads +fi_writes)
+  # On verbs, atomics cost the order that a flush of writes relies on, so it is one or the other.
+  case $* in
+    *verbs*ATOMICS=provider*) direct=(+fi_reads -fi_writes +fi_atomics) ;;
+    *verbs*) direct+=(-fi_atomics) ;;
+    *=strict* | *ATOMICS=provider*) direct+=(+fi_atomics) ;;
+  esac
+  mpi $far 2 "$@" +frame_ops "${direct[@]}" model $seeds_for_all_routes 3
   [[ -n ${EVERY_PROVIDER:-} ]] || return 0
   for program in accumulate_many_fences accumulate_padded_pairs bad_keys create_on_self create_unaligned_base \
     creation_failure dynamic_many_regions misuse progress pscw_empty_group reductions request_wait_after_unlock \
@@ -23,7 +28,7 @@ on() {
     fetch_op_unique_tickets flood locks queries shared_window_empty_segment; do
     mpi $far 4 "$@" $program
   done
-  mpi $far 2 "$@" TRANSOM_ROUTE=direct +fi_reads +fi_writes model $((seed += 1000)) 3
+  [[ ${direct[*]} == *-fi_writes* ]] || mpi $far 2 "$@" TRANSOM_ROUTE=direct "${direct[@]}" model $seeds_for_all_routes 3
   # Provider atomics cannot do without a key, and the cxi profile has too few for these.
   [[ $* == *cxi*ATOMICS=provider* ]] || for program in many_live_windows window_churn_memory window_exhaustion; do
     mpi $far 2 "$@" $program
@@ -36,17 +41,22 @@ on 'TRANSOM_PROVIDER=tcp;ofi_rxm'
 on 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider
 on TRANSOM_PROVIDER=sockets
 on TRANSOM_PROVIDER=sockets TRANSOM_KEYS=provider TRANSOM_ATOMICS=provider
-for profile in cxi efa verbs; do
+for profile in cxi efa verbs pedant; do
   on FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}"
   on FI_STRICT_PROFILE=$profile "${strict[@]}" TRANSOM_ATOMICS=provider
-  # A NIC does small gets and counters by itself.
-  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
   mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}" +fi_writes revocation
   mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=register +frame_ops model $((seed += 1000)) 3
   mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=error \
     '~1~kind=transport rank=0 .*peer=1 .*provider=strict .*endpoint=1 .*key=0x.*vendor_err=42 vendor_text="an injected' error_completion
 done
 on FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" TRANSOM_KEYS=user
+# A NIC does small gets and counters by itself.
+for profile in cxi efa; do
+  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
+done
+mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" +fi_reads -fi_atomics rget_then_fetch_op
+mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" TRANSOM_ATOMICS=provider TRANSOM_ROUTE=direct \
+  '~!cannot tell when a write has arrived' rget_strided
 mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~kind=endpoint .*flush=read' TRANSOM_ROUTE=direct +fi_writes progress
 mpi $far 4 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_atomics -frame_ops fetch_op_unique_tickets
 mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" '~frames will carry all data' +frame_ops many_live_windows
@@ -54,7 +64,7 @@ mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_KEYS=0 TRANSOM_ROUTE=d
 mpi $far 2 FI_STRICT_PROFILE=efa "${strict[@]}" TRANSOM_KEYS=user '~!no libfabric provider fits .*TRANSOM_KEYS=user' rget_strided
 mpi $far 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_KEYS=provider '~!does not choose keys' rget_strided
 
-refused=('~7~kind=key rank=0 .*key_owner=1 .*key_for=window .*peer=1 ' '~1~key_closed_s_ago=.*it has been closed')
+refused=('~8~kind=key rank=0 .*peer=1 ' '~7~kind=key rank=0 .*key_owner=1 .*key_for=window .*peer=1 ' '~1~key_closed_s_ago=.*it has been closed')
 mpi $far 2 "${refused[@]}" bad_keys
 for keys in user provider; do
   mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" TRANSOM_KEYS=$keys "${refused[@]}" bad_keys

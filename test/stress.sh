@@ -11,15 +11,15 @@ stress() { success='outcome=ok' job "$@"; }
 
 incast() { stress "$1" 8 STRESS_LIMIT_S=800 incast "${@:2}" && figure origin_growth_mib '<= 16' && figure target_growth_mib '<= 16'; }
 fair() { stress "$1" 6 lock_fairness && figure min_max_share '>= 0.9'; }
-scale() { stress $far 2 STRESS_LIMIT_S=800 scale "$1" "$2" && figure rss_growth_mib "<= $3"; }
+scale() { stress "$1" 2 STRESS_LIMIT_S=800 scale "$2" "$3" && figure rss_growth_mib "<= $4"; }
 
 many=loopback
 ! have_test_hosts || many=hosts4
 for operation in accumulate get; do check "incast of 2,000,000 ${operation}s" incast $many $operation 2000000; done
 check "locks are fair" fair $far
-check "windows that are freed leave nothing" scale churn 5000 1
-check "live windows are small" scale live 2000 12
-check "attached regions are small" scale attach 200000 32
+check "windows that are freed leave nothing" scale $far churn 5000 1
+check "live windows are small" scale node live 2000 12
+check "attached regions are small" scale $far attach 200000 32
 
 for mistake in range:RMA_RANGE far_range:RMA_RANGE detached:RMA_RANGE no_epoch:RMA_SYNC unlock:RMA_SYNC free_open:RMA_SYNC; do
   reported="outcome=reported .*class=MPI_ERR_${mistake#*:} usable_after=1"

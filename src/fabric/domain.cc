@@ -64,7 +64,7 @@ void Domain::open_queue() {
   attributes.format = FI_CQ_FORMAT_MSG;
   attributes.wait_obj = FI_WAIT_FD;
   fid_cq* queue = nullptr;
-  can_sleep_ = fi_cq_open(domain_.get(), &attributes, &queue, nullptr) == 0;
+  can_sleep_ = traits_.sleeps && fi_cq_open(domain_.get(), &attributes, &queue, nullptr) == 0;
   if (!can_sleep_) {
     attributes.wait_obj = FI_WAIT_NONE;
     check(fi_cq_open(domain_.get(), &attributes, &queue, nullptr), "fi_cq_open");

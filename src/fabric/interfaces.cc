@@ -75,18 +75,17 @@ std::uint32_t source_for(std::uint32_t to) {
   return routed ? value_of(any) : 0;
 }
 
-std::vector<std::uint32_t> rank_addresses(const Interfaces& own, std::span<const Interfaces> others,
-                                          const std::function<std::uint32_t(std::uint32_t)>& route) {
+std::vector<Interface> rank_addresses(const Interfaces& own, std::span<const Interfaces> others,
+                                      const std::function<std::uint32_t(std::uint32_t)>& route) {
   std::uint32_t routed = 0;
   for (const Interface one : others.empty() ? Interfaces{} : others.front()) {
     if (routed == 0 && one.address != 0 && !has(own, one.address)) routed = route(one.address);
   }
-  std::vector<std::uint32_t> addresses;
+  std::vector<Interface> addresses;
   using enum Prospect;
   for (const Prospect prospect : {common_subnet, by_route, unknown, not_unique}) {
     for (const Interface mine : own) {
-      if (mine.address != 0 && prospect_of(mine, others, routed) == prospect)
-        addresses.push_back(mine.address);
+      if (mine.address != 0 && prospect_of(mine, others, routed) == prospect) addresses.push_back(mine);
     }
   }
   return addresses;

@@ -23,8 +23,7 @@ Interfaces own_interfaces();
 std::uint32_t source_for(std::uint32_t to);
 
 /// This host's addresses, the likeliest to reach all `others` first.
-std::vector<std::uint32_t> rank_addresses(
-    const Interfaces& own, std::span<const Interfaces> others,
-    const std::function<std::uint32_t(std::uint32_t)>& route = source_for);
+std::vector<Interface> rank_addresses(const Interfaces& own, std::span<const Interfaces> others,
+                                      const std::function<std::uint32_t(std::uint32_t)>& route = source_for);
 
 }  // namespace transom::fabric

@@ -31,9 +31,9 @@ Library open_library() {
   const KeptSignals signals;
   const SharedLibrary fabric("libfabric.so.1");
   Library functions{};
-  if (!fabric.bind("fi_getinfo", functions.getinfo) || !fabric.bind("fi_dupinfo", functions.dupinfo) ||
-      !fabric.bind("fi_freeinfo", functions.freeinfo) || !fabric.bind("fi_fabric", functions.fabric) ||
-      !fabric.bind("fi_strerror", functions.strerror)) {
+  if (!fabric.bind("fi_version", functions.version) || !fabric.bind("fi_getinfo", functions.getinfo) ||
+      !fabric.bind("fi_dupinfo", functions.dupinfo) || !fabric.bind("fi_freeinfo", functions.freeinfo) ||
+      !fabric.bind("fi_fabric", functions.fabric) || !fabric.bind("fi_strerror", functions.strerror)) {
     fail(Errc::setup, "cannot load libfabric: ", ::dlerror());
   }
   return functions;

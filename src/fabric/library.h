@@ -14,6 +14,7 @@ namespace transom::fabric {
 /// The library is opened on first use rather than linked. Linking would displace the copy that the
 /// host MPI ships, and would cost every program its load time, 0.2 s on Debian.
 struct Library {
+  decltype(&fi_version) version;
   decltype(&fi_getinfo) getinfo;
   decltype(&fi_dupinfo) dupinfo;
   decltype(&fi_freeinfo) freeinfo;

@@ -4,11 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <optional>
 #include <set>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -62,17 +64,22 @@ Info offers(const Settings& settings, Wishes wishes) {
   if (!settings.provider.empty()) hints->fabric_attr->prov_name = ::strdup(settings.provider.c_str());
 
   fi_info* list = nullptr;
-  const int result = library().getinfo(FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION), nullptr, nullptr, 0,
-                                       hints.get(), &list);
+  // Asked for less than 1.18, efa turns RDMA off on some devices.
+  constexpr std::uint32_t kHeaders = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
+  const std::uint32_t version =
+      std::max(kHeaders, std::min<std::uint32_t>(library().version(), FI_VERSION(1, 18)));
+  const int result = library().getinfo(version, nullptr, nullptr, 0, hints.get(), &list);
   if (result != -FI_ENODATA) check(result, "fi_getinfo");
   return Info(list);
 }
 
 /// Lower is better; nothing if the provider must not be used.
 std::optional<std::size_t> provider_rank(const fi_info& info, const Settings& settings) {
+  // It has the same provider name and domains as `efa`, but sends only one packet at a time.
+  if (info.fabric_attr->name == "efa-direct"sv) return std::nullopt;
   if (settings.provider.empty()) {
     const auto* found = std::find(kPreferred.begin(), kPreferred.end(), name_of(info));
-    if (found == kPreferred.end() || info.fabric_attr->name == "efa-direct"sv) return std::nullopt;
+    if (found == kPreferred.end()) return std::nullopt;
     return found - kPreferred.begin();
   }
   if (name_of(info) == settings.provider) return 0;
@@ -81,13 +88,17 @@ std::optional<std::size_t> provider_rank(const fi_info& info, const Settings& se
 }
 
 /// Lower is better: loopback and link-local addresses reach no other host.
-std::ptrdiff_t address_rank(const fi_info& info, const std::vector<std::uint32_t>& preferred) {
+std::ptrdiff_t address_rank(const fi_info& info, const std::vector<Interface>& preferred) {
   const std::ptrdiff_t unlisted = std::ssize(preferred);
   if (info.src_addr == nullptr) return 0;
   if (info.addr_format == FI_SOCKADDR_IN) {
     const in_addr_t address = ntohl(static_cast<const sockaddr_in*>(info.src_addr)->sin_addr.s_addr);
     if (address >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET) return unlisted + 2;
-    return std::find(preferred.begin(), preferred.end(), address) - preferred.begin();
+    // RDMA NICs on one subnet are rails of one fabric, between which nearness decides.
+    const auto matches = [&](Interface one) {
+      return ((one.address ^ address) & (is_software(info) ? ~0U : one.mask)) == 0;
+    };
+    return std::find_if(preferred.begin(), preferred.end(), matches) - preferred.begin();
   }
   if (info.addr_format == FI_SOCKADDR_IN6) {
     const in6_addr& address = static_cast<const sockaddr_in6*>(info.src_addr)->sin6_addr;
@@ -96,7 +107,8 @@ std::ptrdiff_t address_rank(const fi_info& info, const std::vector<std::uint32_t
   return 0;
 }
 
-using Score = std::pair<std::size_t, std::ptrdiff_t>;
+/// Lower is better: the provider, the link's speed negated, the address.
+using Score = std::tuple<std::size_t, std::int64_t, std::ptrdiff_t>;
 
 std::optional<Score> score(const fi_info& info, const Settings& settings, const Surroundings& surroundings) {
   const auto rank = provider_rank(info, settings);
@@ -105,9 +117,9 @@ std::optional<Score> score(const fi_info& info, const Settings& settings, const 
   if (settings.atomics == AtomicsChoice::provider && is_stream(info)) return std::nullopt;
   const std::size_t key_bytes = info.domain_attr->mr_key_size;
   if (key_bytes == 0 || key_bytes > sizeof(std::uint64_t)) return std::nullopt;
-  // A host's NICs of an RDMA fabric all reach the peers, so only nearness decides between them.
-  static const std::vector<std::uint32_t> no_preference;
-  return Score{*rank, address_rank(info, is_software(info) ? surroundings.addresses : no_preference)};
+  const fi_link_attr* link = info.nic != nullptr && !is_software(info) ? info.nic->link_attr : nullptr;
+  const auto speed = static_cast<std::int64_t>(link != nullptr ? link->speed : 0);
+  return Score{*rank, -speed, address_rank(info, surroundings.addresses)};
 }
 
 std::optional<PciAddress> pci_address(const fi_info& info) {
@@ -136,7 +148,9 @@ const fi_info* best_of(const Info& list, const Settings& settings, const Surroun
 /// The best first. Frames are numbered, so only atomics and a flush by reading ask for an order.
 std::vector<Wishes> wishes_for(const fi_info& info, const Settings& settings) {
   const bool demanded = settings.atomics == AtomicsChoice::provider;
-  const bool welcome = settings.atomics == AtomicsChoice::automatic && !is_software(info);
+  // RxM's atomics are messages like our frames, and cost it the order between writes and reads.
+  const bool welcome = settings.atomics == AtomicsChoice::automatic && !is_software(info) &&
+                       !name_of(info).ends_with(";ofi_rxm");
   std::vector<Wishes> completions{{false, false, FI_ORDER_RMA_RAW}, {false, false, FI_ORDER_RAW}};
   // RxM grants the flag over verbs, whose manual promises no more than transmit-complete.
   if (core_of(info) != "verbs") completions.insert(completions.begin(), {false, true, 0});
@@ -170,6 +184,7 @@ Traits traits_of(const fi_info& info, Wishes wishes) {
   traits.device = info.domain_attr->name;
   traits.software = is_software(info);
   traits.stream = is_stream(info);
+  traits.sleeps = core_of(info) != "opx";
   traits.delivery_complete = wishes.delivery_complete;
   if (wishes.delivery_complete) {
     traits.write_bytes = endpoint.max_msg_size;
@@ -193,6 +208,15 @@ Traits traits_of(const fi_info& info, Wishes wishes) {
   return traits;
 }
 
+/// The cache gives a buffer within a window the window's key. RxM's table of keys for atomics refuses
+/// the second entry, and drops the first with it.
+void require_no_region_cache() {
+  const char* entries = std::getenv("FI_MR_CACHE_MAX_COUNT");
+  if (entries == nullptr || entries != "0"sv) {
+    fail(Errc::setup, "TRANSOM_ATOMICS=provider on verbs needs FI_MR_CACHE_MAX_COUNT=0");
+  }
+}
+
 [[noreturn]] void fail_no_provider(const Settings& settings) {
   std::set<std::string> names;
   const Info list = offers(Settings{}, {});
@@ -214,9 +238,13 @@ Traits traits_of(const fi_info& info, Wishes wishes) {
 void FreeInfo::operator()(fi_info* info) const noexcept { library().freeinfo(info); }
 
 Offer choose_provider(const Settings& settings, const Surroundings& surroundings) {
-  const Info plain = offers(settings, {.atomics = settings.atomics == AtomicsChoice::provider});
+  // Keys play no part here, or asking for user keys would quietly trade an RDMA NIC for TCP.
+  Settings any_keys = settings;
+  any_keys.keys = KeysChoice::automatic;
+  const Info plain = offers(any_keys, {.atomics = settings.atomics == AtomicsChoice::provider});
   const fi_info* chosen = best_of(plain, settings, surroundings);
   if (chosen == nullptr) fail_no_provider(settings);
+  if (settings.atomics == AtomicsChoice::provider && core_of(*chosen) == "verbs") require_no_region_cache();
 
   Settings narrowed = settings;
   narrowed.provider = name_of(*chosen);
@@ -231,6 +259,8 @@ Offer choose_provider(const Settings& settings, const Surroundings& surroundings
     // Providers that need no keys of their own may still make them when the domain is opened so.
     if (settings.keys == KeysChoice::provider) info->domain_attr->mr_mode |= FI_MR_PROV_KEY;
     Traits traits = traits_of(*info, wishes);
+    // Atomics that nobody asked for are not worth the writes.
+    if (traits.write_bytes == 0 && wishes.atomics && settings.atomics != AtomicsChoice::provider) continue;
     return {std::move(info), std::move(traits)};
   }
   fail_no_provider(settings);

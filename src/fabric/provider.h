@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/settings.h"
+#include "fabric/interfaces.h"
 #include "fabric/topology.h"
 #include "fabric/types.h"
 
@@ -24,7 +25,7 @@ struct Offer {
 /// What decides between the NICs of one provider.
 struct Surroundings {
   /// This host's IPv4 addresses, the likeliest to reach the peers first.
-  std::vector<std::uint32_t> addresses;
+  std::vector<Interface> addresses;
   Housemates housemates;
 };
 

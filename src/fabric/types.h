@@ -37,6 +37,7 @@ struct Traits {
   std::string device;
   bool software = false;           ///< The target's CPU moves the data, and only while it polls.
   bool stream = false;             ///< Messages of any size are sent eagerly, and each costs a system call.
+  bool sleeps = false;             ///< False if it accepts a wait object and then aborts in fi_cq_sread.
   bool delivery_complete = false;  ///< A write's event means that the data is in the target's memory.
   std::size_t write_bytes = 0;     ///< The longest write whose arrival can be known; maybe none.
   std::size_t inject_bytes = 0;

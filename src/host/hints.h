@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <cstdint>
+#include <map>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -18,11 +19,7 @@ class Hints {
   struct Hint {
     const char* key;
     std::string value;
-    bool (*accepts)(std::string_view value);  ///< Null if the program cannot change it any more.
   };
-
-  /// The defaults.
-  Hints();
 
   [[nodiscard]] std::vector<Hint> all() const;
   [[nodiscard]] bool page_per_rank() const;
@@ -32,12 +29,15 @@ class Hints {
   void note_created(std::string provider);
 
   /// Takes the value if it is a valid one, and gives the one in use; null for an unknown key.
-  const char* set(std::string_view key, std::string_view value);
+  const char* set(std::string_view key, std::string_view text);
   void update(MPI_Info info);
 
  private:
+  [[nodiscard]] const char* value(std::size_t row) const;
+
   mutable std::mutex mutex_;
-  std::vector<Hint> hints_;
+  std::map<std::size_t, std::string> changed_;  ///< By row. Programs have thousands of windows, and set few.
+  bool created_ = false;
 };
 
 }  // namespace transom::host

@@ -23,6 +23,12 @@ bool KeyRules::admit(std::uint64_t value) const noexcept {
   return kind == KeyKind::provider || bytes >= sizeof value || value >> (8 * bytes) == 0;
 }
 
+KeyDescriptor KeyDescriptor::none() noexcept {
+  KeyDescriptor key;
+  key.checksum = key.expected_checksum();
+  return key;
+}
+
 std::uint64_t KeyDescriptor::expected_checksum() const noexcept {
   return hash(bytes_of(*this).first(offsetof(KeyDescriptor, checksum)));
 }

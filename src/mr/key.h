@@ -41,6 +41,9 @@ struct KeyDescriptor {
   KeyUse use = KeyUse::window;
   std::uint64_t checksum = 0;
 
+  /// Says that the memory has no key. Damage does not turn another into this.
+  static KeyDescriptor none() noexcept;
+
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept;
   [[nodiscard]] Fields fields() const;
   /// Logs a step in the key's life, at the debug level.

@@ -120,15 +120,18 @@ std::vector<int> Window::missing_origins() const {
   std::vector<int> completed = exposure_.completed;
   std::sort(completed.begin(), completed.end());
   std::vector<int> missing = origins_;
-  std::erase_if(missing,
-                [&](int rank) { return std::binary_search(completed.begin(), completed.end(), rank); });
+  std::erase_if(missing, [&](int rank) {
+    // What has come from an origin that was given up may belong to an earlier epoch.
+    const Target* origin = targets_[rank].load(std::memory_order_acquire);
+    if (origin_lost_ && origin != nullptr && origin->failed()) return false;
+    return std::binary_search(completed.begin(), completed.end(), rank);
+  });
   return missing;
 }
 
 /// Closes the exposure epoch if all of its origins have completed.
 bool Window::exposure_complete() {
   if (exposure_.completed.size() < origins_.size()) return false;
-  // An origin that was given up may have completed an earlier epoch since.
   if (origin_lost_ && !missing_origins().empty()) return false;
   exposure_.completed.clear();
   exposed_ = false;

@@ -7,8 +7,14 @@
 namespace transom::osc {
 namespace {
 
-Error relayed(const Breach& breach, const Team& team) {
+Error error_for(const Breach& breach, const Team& team, const progress::Streams& streams) {
   const progress::Card& card = team.card(breach.culprit);
+  if (breach.code == Errc::sync) {
+    return {Errc::sync, "some ranks are in MPI_Win_fence and others in MPI_Win_free", card.fields()};
+  }
+  // One loss, one line.
+  if (const progress::Peer* known = streams.find(card.id); known != nullptr && known->failure)
+    return *known->failure;
   const char* fate = breach.code == Errc::transport ? " has died or its connection broke"
                      : breach.culprit_lives ? " did not make this call in time; see TRANSOM_SYNC_TIMEOUT"
                                             : " is stopped or cut off; see TRANSOM_PEER_TIMEOUT";
@@ -36,7 +42,8 @@ void Window::enter_barrier() noexcept {
 /// A dissemination barrier. Each round has one sender, so counting its arrivals tells barriers apart.
 std::unique_ptr<Error> Window::barrier(Lock& lock, Subject subject) {
   for (std::size_t round = 0; round < partners_.size() && !broken_; ++round) {
-    partners_[round]->signal(Kind::barrier, static_cast<std::uint8_t>(round));
+    partners_[round]->signal(subject == Subject::close ? Kind::farewell : Kind::barrier,
+                             static_cast<std::uint8_t>(round));
     partners_[round]->send();
     ++exposure_.rounds_sent;
     await_round(lock, subject, round);
@@ -48,7 +55,7 @@ std::unique_ptr<Error> Window::barrier(Lock& lock, Subject subject) {
 /// Returns when the round's signal has come, or with `broken_` set.
 void Window::await_round(Lock& lock, Subject subject, std::size_t round) {
   const std::uint64_t number = exposure_.barriers;
-  const auto arrived = [&] { return progress::widen(exposure_.arrivals[round], number) >= number; };
+  const auto arrived = [&] { return exposure_.rounds[round].arrivals >= number; };
   const auto breached = [&] { return exposure_.breach && exposure_.breach->barrier <= number; };
   const auto breach = [&](const Error& error, int culprit, bool lives) {
     if (arrived() || breached()) return;
@@ -56,10 +63,10 @@ void Window::await_round(Lock& lock, Subject subject, std::size_t round) {
     exposure_.breach = {number, culprit, error.code() == Errc::timeout ? Errc::timeout : Errc::transport,
                         lives};
   };
+  const int sender =
+      static_cast<int>((origin_.rank - (std::int64_t{1} << round) + team_->size()) % team_->size());
   std::optional<Vigil> vigil;
   const auto review = [&] {
-    const int sender =
-        static_cast<int>((origin_.rank - (std::int64_t{1} << round) + team_->size()) % team_->size());
     const Target& awaited = reach(lock, sender);
     if (awaited.peer->lost()) return breach(awaited.peer->failure->with(awaited.fields()), sender, false);
     if (!vigil) {
@@ -72,7 +79,12 @@ void Window::await_round(Lock& lock, Subject subject, std::size_t round) {
   };
   engine().wait(
       lock, [&] { return arrived() || breached(); }, review);
-  if (!broken_ && !arrived()) broken_ = relayed(*exposure_.breach, *team_);
+  if (broken_) return;
+  if (arrived()) {
+    if ((exposure_.rounds[round].farewell == number) == (subject == Subject::close)) return;
+    exposure_.breach = {number, sender, Errc::sync, true};
+  }
+  broken_ = error_for(*exposure_.breach, *team_, engine().streams());
 }
 
 /// Those who wait for this rank in later rounds would otherwise wait for good, and blame it.
@@ -133,10 +145,10 @@ void Window::close() {
   const auto broken = barrier(lock, Subject::close);
   if (broken) {
     await_survivors(lock);
-    // A neighbour that was stopped may come back, and write to what it has mapped.
+    // A rank that was stopped may come back, and write to what it has mapped or has a key for.
     exposure_.control->freed = true;
     control_.abandon();
-    if (team_->has_neighbours()) memory_.abandon();
+    memory_.abandon();
     if (shared_) shared_->abandon();
   }
   // Until its lane is closed, a failed peer's write may still be arriving.

@@ -19,7 +19,7 @@ bool note_breach(Exposure& exposure, const std::byte* body) {
   auto breach = load<Breach>(body);
   breach.culprit_lives = body[offsetof(Breach, culprit_lives)] != std::byte{0};
   if (static_cast<std::size_t>(breach.culprit) >= exposure.cards.size()) return false;
-  if (breach.code != Errc::timeout) breach.code = Errc::transport;
+  if (breach.code != Errc::timeout && breach.code != Errc::sync) breach.code = Errc::transport;
   if (!exposure.breach || breach.barrier < exposure.breach->barrier) exposure.breach = breach;
   return true;
 }
@@ -125,9 +125,13 @@ Executor::Outcome Executor::execute_control(const Origin& origin, RecordHeader h
     case Kind::post: ++exposure.posts[origin.selection.rank]; break;
     case Kind::complete: exposure.completed.push_back(static_cast<int>(origin.selection.rank)); break;
     case Kind::barrier:
-      if (header.detail >= exposure.arrivals.size()) return Outcome::malformed;
-      ++exposure.arrivals[header.detail];
+    case Kind::farewell: {
+      if (header.detail >= exposure.rounds.size()) return Outcome::malformed;
+      Exposure::Round& round = exposure.rounds[header.detail];
+      ++round.arrivals;
+      if (header.kind == Kind::farewell) round.farewell = round.arrivals;
       break;
+    }
     case Kind::breach: return note_breach(exposure, body) ? Outcome::done : Outcome::malformed;
     default: return Outcome::malformed;
   }

@@ -90,6 +90,7 @@ Finding Executor::examine(const progress::Peer* asker, const Inquiry& inquiry) {
   finding.signalled = std::pair(exposure.barriers, exposure.rounds_sent) >
                       std::pair(inquiry.barrier, std::size_t{inquiry.round});
   if (inquiry.claim != 0) {
+    exposure.claims.resize(kSubjects);
     finding.reported =
         settle_claim(exposure.claims.at(static_cast<std::size_t>(inquiry.subject)), asker, inquiry);
   }
@@ -101,7 +102,10 @@ Finding Executor::examine(const progress::Peer* asker, const Inquiry& inquiry) {
   const bool held_up = asker != nullptr && asker->resume_at != 0;
   Exposure** blocked =
       held_up ? tables_.exposures.find(tables_.selections_of(*asker).received.window) : found;
-  if (blocked != nullptr) examine_accumulate(**blocked, suspects);
+  const bool turn_has_come = inquiry.subject == Subject::lock && !exposure.queue.empty() &&
+                             exposure.control->lock.granted(exposure.queue.front().ticket);
+  if (blocked != nullptr && (held_up || turn_has_come || inquiry.subject == Subject::accumulate))
+    examine_accumulate(**blocked, suspects);
   suspects.tell(finding);
   if (!unsettled_.empty()) streams_->resume_receiver_soon();
   return finding;
@@ -114,6 +118,7 @@ progress::Peer* Executor::neighbour_at(const Exposure& exposure, int rank) {
 
 void Executor::examine_lock(Handle window, Exposure& exposure, Suspects& suspects, Finding& finding) {
   const TicketLock& lock = exposure.control->lock;
+  recheck(window);  // A neighbour may have released it and failed before it said so.
   for (const auto& [rank, holder] : std::vector(exposure.holders.begin(), exposure.holders.end())) {
     if (is_dead(holder.peer)) {
       release_lock(window, exposure, rank);

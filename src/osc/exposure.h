@@ -1,11 +1,10 @@
 #pragma once
 
-#include <array>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
 #include "mr/registry.h"
@@ -39,6 +38,12 @@ struct Exposure {
     const progress::Peer* peer = nullptr;
   };
 
+  /// What has come for one round of the barrier.
+  struct Round {
+    std::uint64_t arrivals = 0;
+    std::uint64_t farewell = 0;  ///< Which of them was that of MPI_Win_free.
+  };
+
   struct Leased {
     progress::Peer* peer = nullptr;
     int rank = 0;
@@ -61,29 +66,29 @@ struct Exposure {
   std::unique_ptr<mr::Registration> registration;
 
   // Dynamic windows.
-  std::optional<Attachments> attachments;
+  std::unique_ptr<Attachments> attachments;
   /// The memory of the process's allocated windows counts as attached. gfortran has OpenCoarrays
   /// allocate a window for a coarray's component, and then reach it through the dynamic window.
   const Attachments* allocated = nullptr;
   SlotTable<Leased> leases;
 
   // Passive target.
-  std::list<Waiter> queue;                                                ///< In the order of their tickets.
-  std::unordered_map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
-  std::unordered_map<std::int64_t, Holder> holders;
+  std::list<Waiter> queue;                                      ///< In the order of their tickets.
+  std::map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
+  std::map<std::int64_t, Holder> holders;
   std::vector<TicketLock::Ticket> orphans;  ///< Whose origins have died or given up.
 
   // Active target.
-  std::unordered_map<std::int64_t, std::uint64_t> posts;  ///< By sender, since they come early too.
-  std::vector<int> completed;                             ///< The origins that have, in this epoch.
-  std::array<std::uint32_t, 31> arrivals{};               ///< At all barriers so far, by round.
+  std::map<std::int64_t, std::uint64_t> posts;  ///< By sender, since they come early too.
+  std::vector<int> completed;                   ///< The origins that have, in this epoch.
+  std::vector<Round> rounds;
   std::optional<Breach> breach;
 
   // What this rank tells those who wait for it.
   std::uint64_t barriers = 0;   ///< That it has entered.
   std::size_t rounds_sent = 0;  ///< Of the last.
   bool closing = false;
-  std::array<Claim, kSubjects> claims{};
+  std::vector<Claim> claims;  ///< By Subject, once there is any.
 };
 
 }  // namespace transom::osc

@@ -10,7 +10,7 @@
 namespace transom::osc {
 
 /// What a wait is for.
-enum class Subject : std::uint8_t { operations, lock, post, complete, fence, close, lease };
+enum class Subject : std::uint8_t { operations, accumulate, lock, post, complete, fence, close, lease };
 inline constexpr std::size_t kSubjects = static_cast<std::size_t>(Subject::lease) + 1;
 
 /// What a rank that has waited for long asks another's engine. It travels as a notice.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -147,11 +148,16 @@ class AccumulateLock {
 /// What a rank shares with its neighbours for each window, besides the memory. A Seat for each rank
 /// of the node follows it.
 struct Control {
-  alignas(kCacheLine) TicketLock lock;
-  alignas(kCacheLine) AccumulateLock accumulate;
+  AccumulateLock accumulate;
   std::atomic<bool> freed{false};  ///< Set if the window was freed without waiting for all neighbours.
+  std::array<std::byte, kCacheLine - 8> apart{};
+  TicketLock lock;
 
+  /// The first seats share the lock's cache line, which their owners need anyway.
   [[nodiscard]] Seat* seats() noexcept { return reinterpret_cast<Seat*>(this + 1); }
+  static constexpr std::size_t bytes(std::size_t seats) noexcept {
+    return sizeof(Control) + seats * sizeof(Seat);
+  }
 };
 
 }  // namespace transom::osc

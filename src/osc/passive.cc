@@ -68,6 +68,8 @@ void Window::acquire(Target& target) {
 
 /// Those behind the ticket would wait for it for good, so the target's engine sees it through.
 void Window::abandon_ticket(Target& target, TicketLock::Ticket ticket) {
+  // That engine would not hear of it. From the seat it can at least tell its waiters whom they wait for.
+  if (!target.own() && target.peer->failure) return;
   target.seat->vacate();
   if (target.own()) {
     origin_.runtime.executor().adopt(handle_, exposure_, ticket);

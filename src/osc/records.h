@@ -29,7 +29,8 @@ enum class Kind : std::uint8_t {
   recheck,    ///< A neighbour has released the lock.
   post,       ///< From the target of an epoch to its origin, which here is the target of the record.
   complete,   ///< The end of an access epoch.
-  barrier,    ///< The detail is the round.
+  barrier,    ///< Of a fence. The detail is the round.
+  farewell,   ///< The same for MPI_Win_free.
   breach,     ///< Breach.
   end_lease,  ///< LeaseEnd.
   // From target to origin.

@@ -24,7 +24,8 @@ class Issuer {
 
   void run() {
     target_.await_bypass(lock_);
-    keep_order();
+    const Bounds bounds = *operation_.target.bounds();
+    keep_order(bounds);
     const bool native = atomics_.has(operation_.element(), operation_.op);
     const std::uint64_t limit = (native ? atomics_.limit(operation_.element()) : 1) * element_bytes_;
     Cursor there(operation_.target);
@@ -44,16 +45,24 @@ class Issuer {
       }
       left -= bytes;
     }
+    const bool fetches = reads(operation_.kind);
+    if (!traits_.atomics_ordered || (fetches && !traits_.atomic_write_after_read)) {
+      target_.atomics.push_back({bounds, last_transfer_, fetches});
+    }
   }
 
  private:
-  /// MPI orders an origin's accumulates. Where the provider would not, the earlier ones finish first.
-  void keep_order() {
-    if (!traits_.atomics_ordered) {
-      target_.await_transfers(lock_, target_.last_atomic);
-    } else if (operation_.has_operand() && !traits_.atomic_write_after_read) {
-      target_.await_transfers(lock_, target_.last_fetch);
-    }
+  /// MPI orders an origin's accumulates on the same memory. Where the provider would not, the earlier
+  /// ones finish first.
+  void keep_order(Bounds bounds) {
+    std::uint64_t latest = 0;
+    std::erase_if(target_.atomics, [&](const Target::Atomics& earlier) {
+      const bool overlaps = earlier.bounds.begin < bounds.end && bounds.begin < earlier.bounds.end;
+      if (overlaps && (!traits_.atomics_ordered || (earlier.fetches && operation_.has_operand())))
+        latest = earlier.last_transfer;
+      return earlier.last_transfer <= target_.peer->transfers_done;
+    });
+    target_.await_transfers(lock_, latest);
   }
 
   void submit(Address offset, std::uint64_t bytes, Op op, std::byte* operand,
@@ -67,14 +76,12 @@ class Issuer {
     constexpr int kTries = 16;
     for (int tries = 1;; ++tries) {
       const auto failure = attempt([&] {
-        target_.last_atomic =
-            target_.submit(lock_, {Transfer::Kind::atomic, operand, remote, atomic, on_result});
+        last_transfer_ = target_.submit(lock_, {Transfer::Kind::atomic, operand, remote, atomic, on_result});
       });
       if (!failure) break;
       if (failure->is_loss() || tries == kTries) throw Error(*failure);
       target_.await_transfers(lock_);
     }
-    if (on_result) target_.last_fetch = target_.last_atomic;
   }
 
   void send(Address offset, std::uint64_t bytes) {
@@ -129,6 +136,7 @@ class Issuer {
   const ProviderAtomics& atomics_;
   const fabric::Traits& traits_;
   const std::size_t element_bytes_;
+  std::uint64_t last_transfer_ = 0;
   Cursor operands_;
   Cursor results_;
   std::vector<std::byte> operand_;  ///< Of one piece, with room for comparands.

@@ -116,8 +116,7 @@ bool issue_cma(Target& target, const Operation& operation) {
     if (!failure) return;
     progress::Peer& peer = *target.peer;
     if (peer.neighbour->alive()) throw failure->with(peer.fields());
-    target.runtime().streams().give_up(peer, Errc::transport, "ended", {},
-                                       concat("rank ", peer.card.world_rank, " has died"));
+    target.runtime().streams().note_death(peer, {});
     target.fail(lock);
   });
 }

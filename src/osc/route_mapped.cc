@@ -20,7 +20,7 @@ using Held = std::lock_guard<AccumulateLock>;
     cpu_relax();
   }
   Lock lock = target.runtime().engine().lock();
-  target.wait(lock, {Subject::operations, "another accumulate on the target"},
+  target.wait(lock, {Subject::accumulate, "another accumulate on the target"},
               [&] { return wanted.try_lock(target.origin_rank()); });
 }
 

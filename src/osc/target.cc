@@ -30,6 +30,7 @@ void Target::make_room(Lock& lock, std::size_t cost) {
   if (peer->credits.available()) return;
   if (runtime().streams().want_ack(*peer, peer->open_number - 1)) send();
   wait(lock, {Subject::operations, "credit"}, [this] { return peer->credits.available(); });
+  if (failed()) fail(lock);
 }
 
 std::byte* Target::begin_request(Lock& lock, RecordHeader header, std::size_t reply_bytes) {
@@ -63,6 +64,7 @@ void Target::await_lock(Lock& lock) {
   send();
   wait(lock, {Subject::lock, "the lock"},
        [this, requests = lock_requests_] { return answers.lock_answers >= requests; });
+  if (failed()) fail(lock);  // The grant may have crossed the request's withdrawal.
 }
 
 void Target::await_bypass(Lock& lock) {

@@ -54,7 +54,7 @@ class Target : public std::enable_shared_from_this<Target> {
       : rank(target_rank), part(target_part), origin_(origin) {}
 
   const int rank;
-  const Part part;
+  const Part& part;
   progress::Peer* peer = nullptr;  ///< Null for this rank itself, unless the provider accumulates.
   std::optional<mr::RemoteKey> key;
   std::optional<Error> key_failure;  ///< In its place, if the key that came was refused.
@@ -70,9 +70,13 @@ class Target : public std::enable_shared_from_this<Target> {
   LockMode lock_mode = LockMode::shared;
   std::atomic<bool> started{false};  ///< In the group of MPI_Win_start.
   std::atomic<bool> posted{false};
-  /// Marks the last atomic that the provider was given, and the last that fetches.
-  std::uint64_t last_atomic = 0;
-  std::uint64_t last_fetch = 0;
+  /// The accumulates that the provider may still be working on, oldest first.
+  struct Atomics {
+    Bounds bounds;
+    std::uint64_t last_transfer;
+    bool fetches;
+  };
+  std::vector<Atomics> atomics;
 
   [[nodiscard]] Runtime& runtime() const noexcept { return origin_.runtime; }
   [[nodiscard]] const WindowName& window_name() const noexcept { return origin_.name; }

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/counters.h"
-#include "fabric/interfaces.h"
 
 namespace transom::osc {
 namespace {
@@ -95,7 +94,7 @@ fabric::Housemates Team::find_housemates() {
 }
 
 /// Gives this host's addresses, the best first.
-std::vector<std::uint32_t> Team::exchange_needs(const Communicator& communicator) {
+std::vector<fabric::Interface> Team::exchange_needs(const Communicator& communicator) {
   progress::Node& node = runtime_.engine().node();
   Need mine{};
   const auto failure = attempt([&] {

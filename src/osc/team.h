@@ -36,7 +36,7 @@ class Team {
  private:
   bool exchange_cards(const Communicator& communicator);
   fabric::Housemates find_housemates();
-  std::vector<std::uint32_t> exchange_needs(const Communicator& communicator);
+  std::vector<fabric::Interface> exchange_needs(const Communicator& communicator);
   void exchange_addresses(const Communicator& communicator, const fabric::Surroundings& surroundings);
 
   Runtime& runtime_;

@@ -35,7 +35,7 @@ std::optional<Vigil::Occasion> Vigil::due() {
   const progress::Watchdog& watchdog = runtime_.engine().watchdog();
   const Duration so_far = waited();
   if (std::exchange(looks_, watchdog.looks()) != watchdog.looks()) return Occasion::look;
-  const bool for_a_call = wait_.subject != Subject::operations && wait_.subject != Subject::lease;
+  const bool for_a_call = wait_.subject >= Subject::lock && wait_.subject != Subject::lease;
   if (for_a_call && so_far >= runtime_.settings().sync_timeout.value_or(Duration::max()))
     return Occasion::timeout;
   if (so_far >= next_warning_) {

@@ -1,6 +1,7 @@
 #include "osc/window.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/counters.h"
 
@@ -19,7 +20,8 @@ Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communi
     const ProviderAtomics* atomics = runtime.provider_atomics();
     if (atomics != nullptr && atomics->elements() != 0) provider_atomics_ = atomics;
   }
-  if (flavor_ == Flavor::shared) shared_.emplace(runtime, *team_, communicator, spec);
+  if (flavor_ == Flavor::shared)
+    shared_ = std::make_unique<SharedMemory>(runtime, *team_, communicator, spec);
 
   // All that can fail comes before the one exchange, which so serves as the agreement too.
   Part mine;
@@ -39,15 +41,16 @@ Window::~Window() { withdraw(); }
 Part Window::expose(const WindowSpec& spec) {
   spec.check();
   mr::Arena& arena = engine().node().arena();
-  control_ = arena.allocate(sizeof(Control) + team_->seats() * sizeof(Seat));
+  control_ = arena.allocate(Control::bytes(team_->seats()));
   exposure_.control = new (control_.data()) Control;
   exposure_.seats = {exposure_.control->seats(), team_->seats()};
   exposure_.cards = team_->cards();
+  exposure_.rounds.resize(std::bit_width(team_->cards().size() - 1));
   exposure_.size = spec.size;
   switch (flavor_) {
     case Flavor::create: exposure_.base = address_of(spec.base); break;
     case Flavor::shared: exposure_.base = address_of(shared_->of(origin_.rank)); break;
-    case Flavor::dynamic: exposure_.attachments.emplace(); break;
+    case Flavor::dynamic: exposure_.attachments = std::make_unique<Attachments>(); break;
     case Flavor::allocate:
       memory_ = team_->has_neighbours() ? arena.allocate(spec.size + spec.slack())
                                         : arena.allocate_private(spec.size + spec.slack());
@@ -68,7 +71,7 @@ Part Window::expose(const WindowSpec& spec) {
           .memory = memory_.place(),
           .skip = spec.skip(memory_.data()),
           .control = control_.place(),
-          .key = exposure_.registration ? exposure_.registration->key() : mr::KeyDescriptor{}};
+          .key = exposure_.registration ? exposure_.registration->key() : mr::KeyDescriptor::none()};
 }
 
 void Window::register_memory() {
@@ -114,15 +117,19 @@ Target& Window::contact(int rank) {
   if (own) {
     target->control = exposure_.control;
     target->mapped = exposure_.base;
-  } else if (target->peer->neighbour != nullptr) {
-    map_neighbour(*target, *target->peer->neighbour);
+  } else if (mr::Neighbour* neighbour = target->peer->neighbour) {
+    if (const auto failure = attempt([&] { map_neighbour(*target, *neighbour); })) {
+      if (neighbour->alive()) throw Error(*failure);
+      const Lock lock = engine().lock();
+      engine().streams().note_death(*target->peer, {});
+    }
   }
 
   if (target->control != nullptr) target->seat = target->control->seats() + team_->seat();
 
   const Lock lock = engine().lock();
   contacted_.push_back(target);
-  if (team_->network() != nullptr && part.key != mr::KeyDescriptor{}) {
+  if (team_->network() != nullptr && part.key != mr::KeyDescriptor::none()) {
     // The rank can still be synchronised with, so that the window can be freed.
     const auto failure = attempt([&] {
       target->key = team_->network()->registry().accept(
@@ -234,8 +241,10 @@ void Window::detach(const void* base) {
     exposure_.leases.erase_if([&](const Exposure::Leased& lease) {
       if (std::max(lease.bounds.begin, region.begin) >= std::min(lease.bounds.end, region.end)) return false;
       if (!lease.peer->cut_off()) return borrowers.push_back(lease.rank), false;
-      // Nothing can keep a neighbour that was stopped within a copy from going on with it.
-      if (!lease.registration && lease.peer->failure->code() == Errc::timeout) unsafe = lease.peer->failure;
+      // Nothing can keep a neighbour that was stopped within a copy from going on with it. Nor is there
+      // a lane to close where keys are tied to the endpoint.
+      const bool revoked = lease.registration && !team_->network()->traits().bound_regions;
+      if (!revoked && lease.peer->failure->code() == Errc::timeout) unsafe = lease.peer->failure;
       return true;
     });
     return borrowers.empty();

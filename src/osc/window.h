@@ -172,7 +172,7 @@ class Window {
   const ProviderAtomics* provider_atomics_ = nullptr;
 
   mr::Block memory_;
-  std::optional<SharedMemory> shared_;
+  std::unique_ptr<SharedMemory> shared_;
   mr::Block control_;
   Exposure exposure_;
   Handle handle_ = Handle::none;  ///< Of the exposure.

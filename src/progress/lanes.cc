@@ -77,10 +77,7 @@ const Lane* Lanes::deserted() const {
   if (retired_.empty()) return nullptr;
   const Lane* lane = retired_.front().get();
   bool needed = false;
-  for (Peer* guest : lane->guests) {
-    guest->vitals.suspected = true;
-    needed |= !guest->failure;
-  }
+  for (const Peer* guest : lane->guests) needed |= !guest->failure;
   for (const Peer* user : lane->users) {
     needed |= !user->failure && !user->transfers.empty() && user->transfers.front().lane == lane;
   }

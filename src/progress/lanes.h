@@ -10,9 +10,9 @@ namespace transom::progress {
 /// Opens, lends and closes the lanes. Guarded by the engine's lock.
 ///
 /// A transfer cannot be cancelled: only closing its endpoint keeps late data out of the user's
-/// buffers. So transfers leave from a lane and, with a provider on which closing a region does not
-/// stop a write, arrive at one, whose address a peer asks for. When a peer fails, its lane is
-/// retired: new transfers take a new one, and the old one closes once all living peers have left it.
+/// buffers. So transfers leave from a lane, and arrive at one, whose address a peer asks for, unless
+/// the provider ties keys to the first endpoint. When a peer fails, its lane is retired: new transfers
+/// take a new one, and the old one closes once all living peers have left it.
 class Lanes {
  public:
   Lanes(fabric::Domain& domain, mr::Registry& registry, Listener& listener) noexcept

@@ -40,7 +40,7 @@ bool Outbox::open() {
     if (*index_ < Mailbox::kRings)
       ring_ = neighbour_.map_pages({header().rings.offset + *index_ * sizeof(Ring), sizeof(Ring)});
   });
-  if (failure && !std::exchange(warned_, true)) {
+  if (failure && neighbour_.alive() && !std::exchange(warned_, true)) {
     log(LogLevel::warn, "setup", Fields().add("hint", concat(failure->what(), "; frames to it are waiting")));
   }
   if (!failure && ring_.data() == nullptr) {

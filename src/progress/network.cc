@@ -17,6 +17,10 @@ Network::Network(const Settings& settings, const fabric::Surroundings& surroundi
   if (traits().message_bytes < payload_ + kFrameOverhead) {
     fail(Errc::setup, traits().provider, " sends at most ", traits().message_bytes, " bytes at once");
   }
+  if (settings.route == RouteChoice::direct && traits().write_bytes == 0) {
+    fail(Errc::setup, "TRANSOM_ROUTE=direct, but with these settings ", traits().provider,
+         " cannot tell when a write has arrived");
+  }
   if (settings.keys == KeysChoice::provider) registry_.require_provider_keys();
   // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
   unposted_receives_.resize(std::min<std::size_t>(traits().stream ? 16 : 128, traits().receive_depth));
@@ -43,8 +47,6 @@ Network::~Network() {
   }
   domain_.endpoint().close();
 }
-
-bool Network::has_room() const noexcept { return postings_.size() < fabric::Domain::kQueueDepth; }
 
 fabric::Destination Network::destination(Peer& peer) {
   if (!peer.destination) {
@@ -80,11 +82,13 @@ void Network::post_receives() {
 bool Network::send(Peer& peer, FramePtr& frame) {
   const fabric::Destination to = destination(peer);
   const std::size_t bytes = frame->size;
-  fabric::Posted posted{.again = true};
+  fabric::Posted posted;
+  peer.vitals.pushed_back = false;
   if (bytes <= traits().inject_bytes) {
     posted = domain_.endpoint().inject(to, {frame->data.data(), bytes});
     if (posted.accepted()) pool_.give_back(std::move(frame));
-  } else if (has_room()) {
+  } else {
+    if (postings_.size() >= fabric::Domain::kQueueDepth) return false;
     fabric::LocalSpan message{};
     // Registrations may be short for a moment. If it is for long, the watchdog ends the retries.
     if (attempt([&] { message = local_span(*frame, bytes); })) return false;
@@ -99,9 +103,9 @@ bool Network::send(Peer& peer, FramePtr& frame) {
   }
   if (posted.error != 0)
     throw transport_error(peer, nullptr, bytes, {.error = posted.error, .error_text = {}});
-  if (posted.again) return false;
-  peer.vitals.connected = true;
-  return true;
+  peer.vitals.pushed_back = posted.again;
+  peer.vitals.connected |= !posted.again;
+  return !posted.again;
 }
 
 bool Network::poll() {

@@ -58,7 +58,6 @@ class Network {
   };
 
   // network.cc
-  [[nodiscard]] bool has_room() const noexcept;
   fabric::Destination destination(Peer& peer);
   fabric::LocalSpan local_span(Frame& frame, std::size_t bytes);
   void post_receives();

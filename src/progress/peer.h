@@ -26,12 +26,14 @@ struct Vitals {
   bool heard = false;           ///< Since the last tick.
   bool busy = false;            ///< Heard during the tick before.
   bool suspected = false;       ///< Somebody waits for it, though it may owe no answer.
-  bool connected = false;       ///< The provider has taken a message for it.
+  bool connected = false;       ///< The provider has carried a message to or from it.
+  bool pushed_back = false;     ///< By the provider itself, at the last attempt.
   bool told = false;            ///< Of its dismissal, during this tick.
   std::uint64_t announced = 0;  ///< The last frame that it is known to have sent.
   std::uint64_t executed = 0;   ///< At the last tick.
   Duration silent{};
   Duration next_ping{};
+  Duration next_warning{};
   Duration frames_refused{};
   Duration transfers_stuck{};
   Duration frame_missing{};

@@ -173,7 +173,7 @@ bool Streams::serve(Peer& peer) {
       on_failure(peer, error);
     }
   }
-  return done && !peer.open && peer.resume_at == 0;
+  return done && !peer.open && peer.backlog.empty() && peer.resume_at == 0;
 }
 
 void Streams::serve_active() {
@@ -268,6 +268,7 @@ void Streams::on_frame(Bytes frame) {
   if (hello) connect(hello->card, hello->name);
   const std::uint64_t number = widen(header.number, peer.executed);
   peer.vitals.heard = true;
+  peer.vitals.connected |= peer.known && !node_.may_bypass(peer.card);
   peer.vitals.announced = std::max(peer.vitals.announced, number);
 
   if (is_notice) {

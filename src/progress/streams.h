@@ -76,6 +76,9 @@ class Streams final : private Listener {
   void on_failure(Peer& peer, const Error& error) override;
   /// The same for a peer that the provider has reported nothing about.
   void give_up(Peer& peer, Errc code, const char* status, Duration waited, const std::string& hint);
+  void note_death(Peer& peer, Duration waited) {
+    give_up(peer, Errc::transport, "ended", waited, concat("rank ", peer.card.world_rank, " has died"));
+  }
 
   /// The way to the peer, for a log line.
   [[nodiscard]] Fields way_to(const Peer& peer) const;

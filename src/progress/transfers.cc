@@ -10,6 +10,8 @@ namespace {
 
 // Some providers take any number of posts, and hold 16 KiB for each, so the limits must be ours.
 constexpr std::size_t kPiecesPerPeer = 64;
+/// The rest of the completion queue is kept for frames.
+constexpr std::size_t kPiecesInAll = fabric::Domain::kQueueDepth / 2;
 constexpr std::size_t kBytesPerPeer = 4 * kMiB;
 /// `sockets` deadlocks when atomics fill a connection in both directions.
 constexpr std::size_t kAtomicBytesPerPeer = 16 * kKiB;
@@ -51,9 +53,9 @@ bool Network::post_transfers(Peer& peer) {
     if (transfer.kind == Transfer::Kind::atomic && traits().software &&
         peer.bytes_in_flight >= kAtomicBytesPerPeer)
       return true;
-    const auto to = traits().software ? lanes_.destination(peer) : destination(peer);
+    const auto to = traits().bound_regions ? destination(peer) : lanes_.destination(peer);
     if (!to || peer.failure) return true;
-    if (!has_room() || !post_piece(peer, *to, transfer)) return false;
+    if (postings_.size() >= kPiecesInAll || !post_piece(peer, *to, transfer)) return false;
     if (transfer.remote.bytes() == 0 && !transfer.unconfirmed) ++peer.transfers_posted;
   }
   return true;

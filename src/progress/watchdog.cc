@@ -63,9 +63,31 @@ void Watchdog::tick(Time now) {
     report_status();
   }
   const std::lock_guard lock(deaths_mutex_);
+  bool lane_at_risk = false;
   for (const auto& peer : streams_.peers()) {
     peer->vitals.told = false;
-    if (peer->known && !peer->failure) examine(*peer, elapsed);
+    if (!peer->known || peer->failure) continue;
+    examine(*peer, elapsed);
+    lane_at_risk |= peer->vitals.unresponsive() && (peer->lanes_lent != 0 || !peer->transfers.empty());
+  }
+  if (streams_.network() != nullptr && (lane_at_risk || streams_.network()->lanes().retiring()))
+    watch_guests();
+}
+
+/// A lane closes only once each guest has left it or failed. If the second silent one were suspected
+/// only when the first has timed out, the timeout would take twice as long.
+void Watchdog::watch_guests() {
+  const bool retiring = streams_.network()->lanes().retiring();
+  for (const auto& peer : streams_.peers()) {
+    if (peer->lanes_lent == 0 || peer->failure) continue;
+    Vitals& vitals = peer->vitals;
+    vitals.suspected = true;
+    if (!retiring || vitals.silent < std::max(settings_.warn_after, vitals.next_warning)) continue;
+    vitals.next_warning = 2 * vitals.silent;
+    Fields fields = peer->fields().add("status", "no_reply").add("waited_s", in_seconds(vitals.silent));
+    log(LogLevel::warn, "stall",
+        fields.add("hint",
+                   "an endpoint must be closed against a failed rank, and this one has yet to leave it"));
   }
 }
 
@@ -87,7 +109,7 @@ void Watchdog::check_transport(Peer& peer, Duration elapsed) {
 
   // A peer that is stopped or cut off still takes posts, and one that was never connected looks dead.
   lasting(vitals.frames_refused, !peer.backlog.empty() && peer.sends_in_flight == 0, elapsed);
-  if (tcp && vitals.connected && vitals.frames_refused > kBrokenAfter) {
+  if (tcp && vitals.connected && vitals.pushed_back && vitals.frames_refused > kBrokenAfter) {
     return streams_.give_up(peer, Errc::transport, "connection_lost", vitals.frames_refused,
                             concat("rank ", rank, " has died or its connection broke"));
   }
@@ -113,12 +135,11 @@ void Watchdog::check_silence(Peer& peer, Duration elapsed) {
   vitals.busy = std::exchange(vitals.heard, false);
   if (vitals.busy) vitals.suspected = false;
   if (lasting(vitals.silent, !vitals.busy && (vitals.suspected || owes_answer(peer)), elapsed) < patience()) {
-    vitals.next_ping = {};
+    vitals.next_ping = vitals.next_warning = {};
     return;
   }
   if (peer.neighbour != nullptr && !peer.neighbour->alive()) {
-    return streams_.give_up(peer, Errc::transport, "ended", vitals.silent,
-                            concat("rank ", rank, " has died"));
+    return streams_.note_death(peer, vitals.silent);
   }
   // The first tick counts in full, though the silence began within it.
   if (settings_.peer_timeout && vitals.silent - period_ >= *settings_.peer_timeout) {

@@ -39,6 +39,7 @@ class Watchdog {
 
   void tick(Time now);
   void examine(Peer& peer, Duration elapsed);
+  void watch_guests();
   void check_transport(Peer& peer, Duration elapsed);
   void check_silence(Peer& peer, Duration elapsed);
   void report_status() const;

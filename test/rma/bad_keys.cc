@@ -65,6 +65,7 @@ int main(int argc, char** argv) {
   try_key(nullptr);
   try_key([freed = last_key](KeyDescriptor& key) { key = freed; });
   try_key([](KeyDescriptor& key) { key.value &= 0xffff; });
+  try_key([](KeyDescriptor& key) { key = {}; });
   try_key(sealed([](KeyDescriptor& key) {
     key.bytes /= 2;
     key.value &= (std::uint64_t{1} << 8 * key.bytes) - 1;

@@ -124,6 +124,13 @@ static void fence(void) {
   expect_failure(MPI_Win_fence(0, on.win));
 }
 
+/* The culprit dies before this window has contacted it, so its memory cannot even be mapped. */
+static void first_contact(void) {
+  if (rank == CULPRIT) suffer();
+  pause_ms(300);
+  expect_failure(MPI_Win_lock(MPI_LOCK_SHARED, CULPRIT, 0, on.win));
+}
+
 /* The culprit holds the lock on rank 3. */
 static void lock(void) {
   if (rank == CULPRIT) suffer();
@@ -162,15 +169,14 @@ int main(int argc, char** argv) {
   scenario = argv[1];
   if (is("dead")) expected = TRANSOM_TRANSPORT_ERROR;
   buffer = calloc(LARGE, 1);
-  on = open_window(CREATE, LARGE);
+  on = open_window(is("first_contact") ? ALLOCATE : CREATE, LARGE);
   MPI_Win_set_name(on.win, "field");
   MPI_Win_set_errhandler(on.win, MPI_ERRORS_RETURN);
-  MPI_Win_lock_all(0, on.win);
-  for (int target = 0; target < ranks; ++target) {
+  for (int target = 0; target < ranks && !is("first_contact"); ++target) {
+    MPI_Win_lock(MPI_LOCK_SHARED, target, 0, on.win);
     MPI_Get(buffer, 1 << 16, MPI_CHAR, target, on.at[target], 1 << 16, MPI_CHAR, on.win);
-    MPI_Win_flush(target, on.win);
+    MPI_Win_unlock(target, on.win);
   }
-  MPI_Win_unlock_all(on.win);
   MPI_Barrier(MPI_COMM_WORLD);
   if (is("lock") && rank == CULPRIT) {
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3, 0, on.win);
@@ -186,6 +192,7 @@ int main(int argc, char** argv) {
   if (is("fence")) fence();
   if (is("lock")) lock();
   if (is("pscw")) pscw();
+  if (is("first_contact")) first_contact();
   if (!is("lock") || is("dead")) work_with_the_others();
 
   const int code = MPI_Win_free(&on.win);

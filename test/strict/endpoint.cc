@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <utility>
 
 #include "objects.h"
 
@@ -25,18 +26,19 @@ void take_context(Domain& domain, void* context) {
 }
 
 /// `prepare` names the operation's buffers.
-ssize_t post(fid_ep* handle, Operation operation, const std::function<void(Domain&, Operation&)>& prepare) {
+ssize_t post(fid_ep* handle, Operation operation,
+             const std::function<void(const Endpoint&, Operation&)>& prepare) {
   auto& endpoint = object_of<Endpoint>(handle);
   Domain& domain = endpoint.domain;
   const std::lock_guard lock(domain.mutex);
-  require(endpoint.enabled, "an endpoint is used before it is enabled");
+  require(endpoint.enabled, "an endpoint is used while it is not enabled");
   require(operation.packet.bytes != 0 && operation.packet.bytes <= kMessageBytes,
           "an operation is empty or too long");
   require(operation.packet.kind == Kind::send || operation.packet.key != FI_KEY_NOTAVAIL,
           "FI_KEY_NOTAVAIL is used as a key");
   if (domain.dice.pushes_back() || endpoint.waiting.size() + endpoint.sent.size() >= kTransmitDepth)
     return -FI_EAGAIN;
-  prepare(domain, operation);
+  prepare(endpoint, operation);
   if (!operation.injected) take_context(domain, operation.context);
   domain.has_posted = true;
   operation.packet.id = ++domain.operations;
@@ -47,8 +49,9 @@ ssize_t post(fid_ep* handle, Operation operation, const std::function<void(Domai
   return 0;
 }
 
-void add_source(Domain& domain, Operation& operation, iovec buffer, void* descriptor, std::uint64_t access) {
-  claim(domain, operation, buffer, descriptor, access);
+void add_source(const Endpoint& from, Operation& operation, iovec buffer, void* descriptor,
+                std::uint64_t access) {
+  claim(from, operation, buffer, descriptor, access);
   operation.sources.push_back(buffer);
 }
 
@@ -61,15 +64,15 @@ bool wants_delivery(std::uint64_t flags) {
 ssize_t send(fid_ep* endpoint, const void* data, std::size_t bytes, void* descriptor, fi_addr_t to,
              void* context) {
   return post(endpoint, {{.kind = Kind::send, .bytes = bytes}, to, context},
-              [&](Domain& domain, Operation& operation) {
-                add_source(domain, operation, {const_cast<void*>(data), bytes}, descriptor, FI_SEND);
+              [&](const Endpoint& from, Operation& operation) {
+                add_source(from, operation, {const_cast<void*>(data), bytes}, descriptor, FI_SEND);
               });
 }
 
 ssize_t inject(fid_ep* endpoint, const void* data, std::size_t bytes, fi_addr_t to) {
   require(bytes <= profile()->inject_bytes, "an injected message is too long");
   return post(endpoint, {{.kind = Kind::send, .bytes = bytes}, to, nullptr, true},
-              [&](Domain&, Operation& operation) {
+              [&](const Endpoint&, Operation& operation) {
                 operation.copy.assign(static_cast<const char*>(data), static_cast<const char*>(data) + bytes);
               });
 }
@@ -80,7 +83,7 @@ ssize_t receive(fid_ep* handle, void* data, std::size_t bytes, void* descriptor,
   const std::lock_guard lock(endpoint.domain.mutex);
   if (endpoint.receives.size() >= endpoint.domain.info->rx_attr->size) return -FI_EAGAIN;
   Operation operation{.packet = {Kind::send}, .context = context, .result = {data, bytes}};
-  claim(endpoint.domain, operation, operation.result, descriptor, FI_RECV);
+  claim(endpoint, operation, operation.result, descriptor, FI_RECV);
   take_context(endpoint.domain, context);
   endpoint.receives.push_back(std::move(operation));
   return 0;
@@ -95,16 +98,17 @@ ssize_t write(fid_ep* endpoint, const fi_msg_rma* message, std::uint64_t flags) 
                       .key = there.key,
                       .address = there.addr,
                       .bytes = there.len};
-  return post(endpoint, {packet, message->addr, message->context}, [&](Domain& domain, Operation& operation) {
-    add_source(domain, operation, *message->msg_iov, *message->desc, FI_WRITE);
-  });
+  return post(endpoint, {packet, message->addr, message->context},
+              [&](const Endpoint& from, Operation& operation) {
+                add_source(from, operation, *message->msg_iov, *message->desc, FI_WRITE);
+              });
 }
 
-ssize_t read(fid_ep* endpoint, void* data, std::size_t bytes, void* descriptor, fi_addr_t from,
+ssize_t read(fid_ep* endpoint, void* data, std::size_t bytes, void* descriptor, fi_addr_t target,
              std::uint64_t address, std::uint64_t key, void* context) {
   const Packet packet{.kind = Kind::read, .answered = true, .key = key, .address = address, .bytes = bytes};
-  return post(endpoint, {packet, from, context}, [&](Domain& domain, Operation& operation) {
-    claim(domain, operation, operation.result = {data, bytes}, descriptor, FI_READ);
+  return post(endpoint, {packet, target, context}, [&](const Endpoint& from, Operation& operation) {
+    claim(from, operation, operation.result = {data, bytes}, descriptor, FI_READ);
   });
 }
 
@@ -135,13 +139,14 @@ ssize_t atomic(fid_ep* endpoint, const fi_msg_atomic* message, const fi_ioc* com
                       there.key,
                       there.addr,
                       bytes};
-  return post(endpoint, {packet, message->addr, message->context}, [&](Domain& domain, Operation& operation) {
-    add_source(domain, operation, {message->msg_iov->addr, bytes}, *message->desc, FI_WRITE);
-    if (comparands != nullptr)
-      add_source(domain, operation, {comparands->addr, bytes}, *compare_descriptor, FI_WRITE);
-    if (results != nullptr)
-      claim(domain, operation, operation.result = {results->addr, bytes}, *result_descriptor, FI_READ);
-  });
+  return post(
+      endpoint, {packet, message->addr, message->context}, [&](const Endpoint& from, Operation& operation) {
+        add_source(from, operation, {message->msg_iov->addr, bytes}, *message->desc, FI_WRITE);
+        if (comparands != nullptr)
+          add_source(from, operation, {comparands->addr, bytes}, *compare_descriptor, FI_WRITE);
+        if (results != nullptr)
+          claim(from, operation, operation.result = {results->addr, bytes}, *result_descriptor, FI_READ);
+      });
 }
 
 int bind(fid* handle, fid* other, std::uint64_t flags) {
@@ -181,9 +186,7 @@ int close_endpoint(fid* handle) {
                        [&](Region* region) { return region->endpoint == endpoint; }),
           "an endpoint is closed before its regions");
   fi_close(&endpoint->real->fid);
-  for (const Operation& operation : endpoint->waiting) release(domain, operation);
-  for (const Operation& operation : endpoint->receives) release(domain, operation);
-  for (const auto& [id, operation] : endpoint->sent) release(domain, operation);
+  abandon(*endpoint);
   // The carriers stay, so that no new one takes the address by which a late completion names them.
   for (const auto& [address, carrier] : domain.carriers) {
     if (carrier->endpoint == endpoint) *carrier = {nullptr, {}};
@@ -242,6 +245,13 @@ int open_endpoint(fid_domain* handle, fi_info* /*info*/, fid_ep** result, void* 
                    nullptr};
   *result = &(new Endpoint{own, domain, real})->handle;
   return 0;
+}
+
+void abandon(Endpoint& endpoint) {
+  for (const Operation& operation : std::exchange(endpoint.waiting, {})) release(endpoint.domain, operation);
+  for (const Operation& operation : std::exchange(endpoint.receives, {})) release(endpoint.domain, operation);
+  for (const auto& [id, operation] : std::exchange(endpoint.sent, {})) release(endpoint.domain, operation);
+  endpoint.enabled = false;
 }
 
 void release(Domain& domain, const Operation& operation) {

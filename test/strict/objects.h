@@ -142,7 +142,8 @@ int register_memory(fid* domain, const void* base, std::size_t bytes, std::uint6
                     std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** region,
                     void* context);
 /// Checks that the operation may use the buffer.
-void claim(Domain& domain, Operation& operation, iovec buffer, void* descriptor, std::uint64_t access);
+void claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* descriptor,
+           std::uint64_t access);
 /// The memory that a packet from a peer names.
 char* resolve(const Endpoint& endpoint, const Packet& packet, std::uint64_t access);
 
@@ -151,6 +152,8 @@ int open_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** queue, void*
 
 // endpoint.cc
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* context);
+/// Drops all its operations, and takes no more.
+void abandon(Endpoint& endpoint);
 /// Gives the operation's buffers and context back.
 void release(Domain& domain, const Operation& operation);
 

@@ -2,7 +2,7 @@
 // operations in messages of a real one, and aborts on any breach of the contract.
 //
 //   FI_PROVIDER_PATH    the folder of libstrict-fi.so
-//   FI_STRICT_PROFILE   cxi, efa or verbs
+//   FI_STRICT_PROFILE   cxi, efa, verbs, or pedant, which makes every demand at once
 //   FI_STRICT_FAULTS    any of again, delay, register, error, separated by commas
 //   FI_STRICT_SEED      for the faults
 //   FI_STRICT_KEYS      the most remote keys that may be live
@@ -31,6 +31,8 @@ struct Profile {
   std::uint64_t key_marker;  ///< Set in every provider key.
   std::size_t live_keys;
   std::uint64_t order;
+  bool orders_reads_and_writes;  ///< Of any size. Otherwise only writes among themselves.
+  bool atomics_cost_order;
   bool delivery_complete;
   bool wait_fd;
   std::size_t inject_bytes;

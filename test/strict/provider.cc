@@ -29,8 +29,12 @@ void disguise(fi_info& info, const fi_info& hints, const Profile& rules) {
   info.tx_attr->size = kTransmitDepth;
   info.tx_attr->iov_limit = info.tx_attr->rma_iov_limit = info.rx_attr->iov_limit = 1;
   info.rx_attr->size = 32;
-  info.ep_attr->max_msg_size = info.ep_attr->max_order_raw_size = kMessageBytes;
-  info.ep_attr->max_order_war_size = info.ep_attr->max_order_waw_size = kMessageBytes;
+  const bool ordered = !rules.atomics_cost_order || (hints.caps & FI_ATOMIC) == 0;
+  fi_ep_attr& limits = *info.ep_attr;
+  limits.max_msg_size = kMessageBytes;
+  limits.max_order_waw_size = ordered ? kMessageBytes : 0;
+  limits.max_order_raw_size = limits.max_order_war_size =
+      ordered && rules.orders_reads_and_writes ? kMessageBytes : 0;
   info.domain_attr->mr_mode = rules.mr_mode | (chooses_keys ? FI_MR_PROV_KEY : 0);
   info.domain_attr->mr_key_size = chooses_keys ? rules.provider_key_bytes : rules.user_key_bytes;
 }
@@ -115,7 +119,7 @@ fi_info* real_offers(const char* domain) {
 }  // namespace strict
 
 extern "C" [[gnu::visibility("default")]] fi_provider* fi_prov_ini() {
-  static fi_provider provider{FI_VERSION(1, 0), strict::kVersion,    {},   "strict",
+  static fi_provider provider{FI_VERSION(1, 0), fi_version(),        {},   "strict",
                               strict::get_info, strict::open_fabric, [] {}};
   return &provider;
 }

@@ -17,6 +17,8 @@ void enable(Region& region) {
 int close_region(fid* handle) {
   auto* region = &object_of<Region>(handle);
   const std::lock_guard lock(region->domain.mutex);
+  // A bound region must go before its endpoint, even with operations posted. Nothing more may happen there.
+  if (region->users != 0 && region->endpoint != nullptr) abandon(*region->endpoint);
   require(region->users == 0, "a region is closed while an operation uses it");
   if ((region->access & kRemote) != 0) region->domain.keys.erase(region->key);
   region->domain.regions.erase(region);
@@ -85,7 +87,9 @@ int register_memory(fid* handle, const void* base, std::size_t bytes, std::uint6
   return 0;
 }
 
-void claim(Domain& domain, Operation& operation, iovec buffer, void* descriptor, std::uint64_t access) {
+void claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* descriptor,
+           std::uint64_t access) {
+  const Domain& domain = endpoint.domain;
   if (descriptor == nullptr && !domain.demands(FI_MR_LOCAL)) return;
   auto* region = static_cast<Region*>(descriptor);
   if (!domain.regions.contains(region) || !region->enabled) breach("a buffer has no valid descriptor");
@@ -93,6 +97,7 @@ void claim(Domain& domain, Operation& operation, iovec buffer, void* descriptor,
                  reinterpret_cast<std::uintptr_t>(buffer.iov_base), buffer.iov_len),
           "a descriptor does not cover its buffer");
   require((region->access & access) == access, "a descriptor lacks the access");
+  require(region->endpoint == nullptr || region->endpoint == &endpoint, "a descriptor is another endpoint's");
   ++region->users;
   operation.regions.push_back(region);
 }

@@ -37,6 +37,12 @@ std::uint64_t orders_between(const Packet& earlier, const Packet& later) {
   return later.kind == Kind::read ? FI_ORDER_RMA_RAW : FI_ORDER_RMA_WAW;
 }
 
+/// An order holds only up to the size that goes with it.
+std::uint64_t order_of(const Endpoint& endpoint) {
+  const fi_info& info = *endpoint.domain.info;
+  return info.tx_attr->msg_order & (info.ep_attr->max_order_waw_size != 0 ? ~std::uint64_t{0} : FI_ORDER_SAS);
+}
+
 void report(Endpoint& endpoint, const Operation& operation, std::size_t bytes, int error) {
   release(endpoint.domain, operation);
   if (operation.injected) return;
@@ -71,7 +77,7 @@ void launch(Endpoint& endpoint, Operation operation) {
 }
 
 void launch_due(Endpoint& endpoint, Clock::time_point now) {
-  const std::uint64_t order = endpoint.domain.info->tx_attr->msg_order;
+  const std::uint64_t order = order_of(endpoint);
   for (auto next = endpoint.waiting.begin(); next != endpoint.waiting.end();) {
     const auto holds_back = [&](const Operation& earlier) {
       return earlier.to == next->to && (orders_between(earlier.packet, next->packet) & order) != 0;
@@ -108,7 +114,7 @@ void execute(Endpoint& endpoint, const Buffer& buffer) {
 
 /// Lands those that are due, and those that `next` is ordered behind.
 void land_writes(Endpoint& endpoint, Clock::time_point now, const Packet* next) {
-  const std::uint64_t order = endpoint.domain.info->tx_attr->msg_order;
+  const std::uint64_t order = order_of(endpoint);
   std::erase_if(endpoint.unapplied, [&](const auto& entry) {
     const Packet packet = packet_of(entry.second);
     const bool pushed =

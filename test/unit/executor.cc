@@ -114,6 +114,10 @@ TEST_CASE_METHOD(Pair, "what a dead neighbour holds is released, and what a sile
 
   target.streams.on_failure(*target.streams.find(origin.node.card().id), Error(fate, "lost"));
   const Finding after = target.executor.examine(nullptr, inquiry);
+  CHECK(target.executor.examine(nullptr, {.subject = Subject::operations, .window = window}).verdict ==
+        Errc::none);
+  CHECK(target.executor.examine(nullptr, {.subject = Subject::accumulate, .window = window}).verdict ==
+        after.verdict);
   target.streams.poll(Clock::now());
   CHECK(after.verdict == (fate == Errc::timeout ? fate : Errc::none));
   CHECK(control.lock.granted(next) == (fate == Errc::transport));

@@ -24,6 +24,7 @@ struct Pair {
     exposure.control = &control;
     exposure.seats = seats;
     exposure.cards = cards;
+    exposure.rounds.resize(4);
     window = target.tables.exposures.insert(&exposure);
     add({Kind::select}, Selection{window, reply_to, 0});
   }

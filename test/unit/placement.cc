@@ -99,7 +99,7 @@ constexpr Interface at(std::uint32_t a, std::uint32_t b, std::uint32_t c, std::u
 }
 
 std::uint32_t best(const Interfaces& own, const std::vector<Interfaces>& others, Interface routed = {}) {
-  return rank_addresses(own, others, [&](std::uint32_t) { return routed.address; }).front();
+  return rank_addresses(own, others, [&](std::uint32_t) { return routed.address; }).front().address;
 }
 
 TEST_CASE("an address that another host has too is never preferred") {

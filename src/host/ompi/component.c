@@ -142,17 +142,34 @@ static int free_window(ompi_win_t* win) {
   return OMPI_SUCCESS;
 }
 
+/* A subscription costs 450 bytes. They are the same for all windows, so they are made once, on this. */
+static opal_infosubscriber_t* subscriptions;
+static opal_mutex_t subscriptions_lock = OPAL_MUTEX_STATIC_INIT;
+
 static char* set_hint(opal_infosubscriber_t* win, char* key, char* value) {
+  if (win == subscriptions) return NULL;
   return (char*)transom_set_hint(transom_window_of((MPI_Win)win), key, value);
 }
 
 static void subscribe(MPI_Win win, const char* key, const char* value) {
+  opal_info_set(win->super.s_info, key, value);
+  const size_t length = strlen(key);
   /* A subscription's key must leave room for a prefix. */
-  if (strlen(key) + strlen(OPAL_INFO_SAVE_PREFIX) < OPAL_MAX_INFO_KEY) {
-    opal_infosubscribe_subscribe(&win->super, (char*)key, (char*)value, set_hint);
-  } else {
-    opal_info_set(win->super.s_info, key, value);
+  if (length + strlen(OPAL_INFO_SAVE_PREFIX) >= OPAL_MAX_INFO_KEY) return;
+  opal_list_t* callbacks = NULL;
+  OPAL_THREAD_LOCK(&subscriptions_lock);
+  if (subscriptions == NULL) {
+    subscriptions = OBJ_NEW(opal_infosubscriber_t);
+    subscriptions->s_info = NULL; /* Its constructor does not set it. */
   }
+  opal_hash_table_t* table = &subscriptions->s_subscriber_table;
+  if (opal_hash_table_get_value_ptr(table, key, length, (void**)&callbacks) != OPAL_SUCCESS) {
+    opal_infosubscribe_subscribe(subscriptions, (char*)key, (char*)value, set_hint);
+    opal_hash_table_get_value_ptr(table, key, length, (void**)&callbacks);
+  }
+  OPAL_THREAD_UNLOCK(&subscriptions_lock);
+  OBJ_RETAIN(callbacks);
+  opal_hash_table_set_value_ptr(&win->super.s_subscriber_table, key, length, callbacks);
 }
 
 /* Each rank picks its component alone, so the answer must not depend on anything. */

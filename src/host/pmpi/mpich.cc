@@ -102,8 +102,7 @@ int create_shadow(MPI_Comm self, MPI_Win* shadow) {
   MPI_Comm trial = MPI_COMM_NULL;
   if (const int code = PMPI_Comm_dup(self, &trial); code != MPI_SUCCESS) return code;
   PMPI_Comm_free(&trial);
-  void* base = nullptr;
-  return real.Win_allocate(0, 1, MPI_INFO_NULL, self, &base, shadow);
+  return real.Win_create_dynamic(MPI_INFO_NULL, self, shadow);
 }
 
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
