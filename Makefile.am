@@ -69,7 +69,8 @@ mca_osc_transom_la_CPPFLAGS = $(libhost_la_CPPFLAGS) -include config.h
 mca_osc_transom_la_LDFLAGS = $(MODULE_LDFLAGS)
 mca_osc_transom_la_LIBADD = libhost.la $(MPI_LIBS)
 mca_osc_transom_la_SOURCES = \
-	src/host/ompi/bridge.h src/host/ompi/calls.cc src/host/ompi/component.c src/host/ompi/lifecycle.cc
+	src/host/ompi/bridge.h src/host/ompi/calls.cc src/host/ompi/component.c src/host/ompi/info.c \
+	src/host/ompi/lifecycle.cc
 
 else
 

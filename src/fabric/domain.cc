@@ -136,9 +136,18 @@ std::span<Event> Domain::collect(std::span<Event, kEventBatch> events, int timeo
 std::span<Event> Domain::poll(std::span<Event, kEventBatch> events) { return collect(events, 0); }
 
 std::span<Event> Domain::sleep(std::span<Event, kEventBatch> events, Duration limit) {
-  if (can_sleep_ && limit >= 1ms) return collect(events, static_cast<int>(limit / 1ms));
-  std::this_thread::sleep_for(std::min<Duration>(limit, 1ms));
-  return poll(events);
+  const bool in_provider = can_sleep_ && limit >= 1ms;
+  if (!in_provider) std::this_thread::sleep_for(std::min<Duration>(limit, 1ms));
+  const std::lock_guard lock(sleep_mutex_);
+  return collect(events, in_provider ? static_cast<int>(limit / 1ms) : 0);
+}
+
+std::unique_lock<std::mutex> Domain::keep_awake() noexcept {
+  std::unique_lock lock(sleep_mutex_, std::try_to_lock);
+  if (lock) return lock;
+  wake();
+  lock.lock();
+  return lock;
 }
 
 void Domain::wake() noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 
@@ -43,6 +44,8 @@ class Domain final : public Registrar {
   /// The same, but first sleeps until an event, `wake` or the limit. Incoming RMA is served meanwhile.
   std::span<Event> sleep(std::span<Event, kEventBatch> events, Duration limit);
   void wake() noexcept;
+  /// Keeps `sleep` out of the provider. RxM crashes if it runs while an endpoint is half open.
+  [[nodiscard]] std::unique_lock<std::mutex> keep_awake() noexcept;
 
  private:
   friend class Endpoint;
@@ -58,6 +61,7 @@ class Domain final : public Registrar {
   Owned<fid_av> addresses_;
   Owned<fid_cq> queue_;
   bool can_sleep_ = false;
+  std::mutex sleep_mutex_;
   std::unique_ptr<Endpoint> endpoint_;
 };
 

@@ -55,6 +55,15 @@ constexpr std::size_t kProvider = 2;
 
 }  // namespace
 
+const std::vector<const char*>& Hints::keys() {
+  static const std::vector<const char*> all = [] {
+    std::vector<const char*> names(kRows.size());
+    std::transform(kRows.begin(), kRows.end(), names.begin(), [](const Row& row) { return row.key; });
+    return names;
+  }();
+  return all;
+}
+
 const char* Hints::value(std::size_t row) const {
   const auto found = changed_.find(row);
   return found != changed_.end() ? found->second.c_str() : kRows[row].fallback;

@@ -21,6 +21,9 @@ class Hints {
     std::string value;
   };
 
+  static const std::vector<const char*>& keys();
+  /// That of `keys()[row]`, for while no other thread can set one.
+  [[nodiscard]] const char* value(std::size_t row) const;
   [[nodiscard]] std::vector<Hint> all() const;
   [[nodiscard]] bool page_per_rank() const;
   [[nodiscard]] std::uint64_t alignment() const;
@@ -33,8 +36,6 @@ class Hints {
   void update(MPI_Info info);
 
  private:
-  [[nodiscard]] const char* value(std::size_t row) const;
-
   mutable std::mutex mutex_;
   std::map<std::size_t, std::string> changed_;  ///< By row. Programs have thousands of windows, and set few.
   bool created_ = false;

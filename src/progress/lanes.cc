@@ -9,8 +9,15 @@ Lanes::~Lanes() {
 }
 
 Lane& Lanes::current() {
-  if (!current_) current_ = std::make_unique<Lane>(domain_, registry_, ++opened_);
+  if (current_) return *current_;
+  const auto awake = domain_.keep_awake();
+  current_ = std::make_unique<Lane>(domain_, registry_, ++opened_);
   return *current_;
+}
+
+void Lanes::close_oldest() noexcept {
+  const auto awake = domain_.keep_awake();
+  retired_.pop_front();
 }
 
 std::optional<fabric::Destination> Lanes::destination(Peer& peer) {

@@ -34,7 +34,7 @@ class Lanes {
   void shut_out(Peer& peer);
   /// The oldest retired lane if only failed peers are left on it; otherwise null.
   [[nodiscard]] const Lane* deserted() const;
-  void close_oldest() noexcept { retired_.pop_front(); }
+  void close_oldest() noexcept;
   [[nodiscard]] bool retiring() const noexcept { return !retired_.empty(); }
 
  private:

@@ -66,7 +66,10 @@ static void check_hints(MPI_Win win) {
   MPI_Info_set(info, "alloc_shared_noncontig", "true");
   MPI_Info_set(info, "transom_provider", "forged");
   MPI_Info_set(info, "unheard_of", "1");
+  struct window other = open_window(CREATE, 1);
   MPI_Win_set_info(win, info);
+  CHECK(has_hint(other.win, "accumulate_ordering", "rar,raw,war,waw"));
+  close_window(&other);
   MPI_Info_free(&info);
   CHECK(has_hint(win, "accumulate_ordering", "raw,waw"));
   if (COMPONENT) return; /* Open MPI 4 repeats whatever was set, not what its component took. */

@@ -1,5 +1,5 @@
-/* Most of Open MPI's internal headers are not valid C++, so component.c has them to itself. This is what it
- * and the C++ side offer each other. */
+/* Most of Open MPI's internal headers are not valid C++, so two C files have them to themselves. This is what
+ * they and the C++ side offer each other. */
 #pragma once
 
 #include "ompi_config.h"
@@ -24,6 +24,11 @@ MPI_Request transom_finished_request(void);
 MPI_Request transom_pending_request(MPI_Win win);
 void transom_finish_request(void* request, int code);
 
+/* From info.c. */
+
+void transom_open_info(MPI_Win win);
+void transom_close_info(MPI_Win win);
+
 /* From lifecycle.cc. */
 
 struct transom_setting {
@@ -41,7 +46,8 @@ int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MP
                         int flavor, void** window);
 int transom_close_window(void* window);
 void transom_destroy_window(void* window);
-void transom_list_hints(MPI_Win win, void (*each)(MPI_Win win, const char* key, const char* value));
+/* The value of the hint with that index, and its key; NULL beyond the last. */
+const char* transom_hint(void* window, size_t index, const char** key);
 const char* transom_set_hint(void* window, const char* key, const char* value);
 
 /* From calls.cc. Sets all functions but osc_free. */

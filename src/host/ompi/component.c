@@ -1,4 +1,4 @@
-/* The MCA component osc/transom: all that touches Open MPI's internals. */
+/* The MCA component osc/transom: with info.c, all that touches Open MPI's internals. */
 
 #include "host/ompi/bridge.h"
 /* That header comes first. */
@@ -12,7 +12,6 @@
 #include "ompi/win/win.h"
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/runtime/opal_progress.h"
-#include "opal/util/info_subscriber.h"
 
 /* Above every component that Open MPI ships. */
 enum { PRIORITY = 200, MOST_SETTINGS = 64 };
@@ -136,40 +135,11 @@ static int free_window(ompi_win_t* win) {
     win->w_f_to_c_index = -1;
     return code;
   }
+  transom_close_info(win);
   transom_destroy_window(window);
   free(module);
   win->w_osc_module = NULL;
   return OMPI_SUCCESS;
-}
-
-/* A subscription costs 450 bytes. They are the same for all windows, so they are made once, on this. */
-static opal_infosubscriber_t* subscriptions;
-static opal_mutex_t subscriptions_lock = OPAL_MUTEX_STATIC_INIT;
-
-static char* set_hint(opal_infosubscriber_t* win, char* key, char* value) {
-  if (win == subscriptions) return NULL;
-  return (char*)transom_set_hint(transom_window_of((MPI_Win)win), key, value);
-}
-
-static void subscribe(MPI_Win win, const char* key, const char* value) {
-  opal_info_set(win->super.s_info, key, value);
-  const size_t length = strlen(key);
-  /* A subscription's key must leave room for a prefix. */
-  if (length + strlen(OPAL_INFO_SAVE_PREFIX) >= OPAL_MAX_INFO_KEY) return;
-  opal_list_t* callbacks = NULL;
-  OPAL_THREAD_LOCK(&subscriptions_lock);
-  if (subscriptions == NULL) {
-    subscriptions = OBJ_NEW(opal_infosubscriber_t);
-    subscriptions->s_info = NULL; /* Its constructor does not set it. */
-  }
-  opal_hash_table_t* table = &subscriptions->s_subscriber_table;
-  if (opal_hash_table_get_value_ptr(table, key, length, (void**)&callbacks) != OPAL_SUCCESS) {
-    opal_infosubscribe_subscribe(subscriptions, (char*)key, (char*)value, set_hint);
-    opal_hash_table_get_value_ptr(table, key, length, (void**)&callbacks);
-  }
-  OPAL_THREAD_UNLOCK(&subscriptions_lock);
-  OBJ_RETAIN(callbacks);
-  opal_hash_table_set_value_ptr(&win->super.s_subscriber_table, key, length, callbacks);
 }
 
 /* Each rank picks its component alone, so the answer must not depend on anything. */
@@ -193,7 +163,7 @@ static int select_window(ompi_win_t* win, void** base, size_t size, int disp_uni
   }
   win->w_osc_module = &module->super;
   *model = MPI_WIN_UNIFIED;
-  transom_list_hints(win, subscribe);
+  transom_open_info(win);
   return OMPI_SUCCESS;
 }
 

@@ -55,12 +55,10 @@ int transom_close_window(void* window) {
 
 void transom_destroy_window(void* window) { delete static_cast<Window*>(window); }
 
-void transom_list_hints(MPI_Win win, void (*each)(MPI_Win win, const char* key, const char* value)) {
-  guarded("window creation", nullptr, [&] {
-    for (const Hints::Hint& hint : static_cast<Window*>(transom_window_of(win))->hints().all()) {
-      each(win, hint.key, hint.value.c_str());
-    }
-  });
+const char* transom_hint(void* window, size_t index, const char** key) {
+  if (index >= Hints::keys().size()) return nullptr;
+  *key = Hints::keys()[index];
+  return static_cast<Window*>(window)->hints().value(index);
 }
 
 const char* transom_set_hint(void* window, const char* key, const char* value) {
