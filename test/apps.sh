@@ -2,21 +2,14 @@
 # Real applications, from Debian's packages. Part of ./run, which sets the variables.
 # shellcheck disable=SC2154
 
-case $(readlink -f "$(command -v "$mpicc")"):${MPIEXEC:-} in
-  /usr/bin/opal_wrapper:) debian=openmpi ;;
-  /usr/bin/mpicc.mpich:) debian=mpich ;;
-  *) debian=none ;;
-esac
-place=loopback
-! have_test_hosts || place=hosts
 coarrays=$(echo /usr/lib/*/open-coarrays/$debian/lib/libcaf_mpi.a)
 python=${MPI4PY_PYTHON:-/usr/bin/python3}
 
-heat() { fortran -O2 -fcoarray=lib "$test_dir/apps/heat.f90" "$coarrays" -o heat && job $place 2 +frame_ops ./heat; }
+heat() { fortran -O2 -fcoarray=lib "$test_dir/apps/heat.f90" "$coarrays" -o heat && job "$far" 2 +frame_ops ./heat; }
 
 # B3LYP, MP2 and CCSD(T), each to a millionth.
 water() {
-  success='Total times' job $place 2 +frame_ops "nwchem.$debian" "$test_dir/apps/water.nw" &&
+  success='Total times' job "$far" 2 +frame_ops "nwchem.$debian" "$test_dir/apps/water.nw" &&
     grep -q 'Total DFT energy = *-76.420369' job && grep -q 'Total MP2 energy *-76.228438' job &&
     grep -q 'Total CCSD(T) energy: *-76.241041' job
 }
@@ -31,7 +24,7 @@ else
   skip OpenCoarrays "Debian's libcoarrays for this MPI is missing"
 fi
 if [[ $debian == openmpi || -n ${MPI4PY_PYTHON:-} ]] && "$python" -c 'import mpi4py' 2>/dev/null; then
-  check mpi4py job $place 2 +frame_ops "$python" "$test_dir/apps/histogram.py"
+  check mpi4py job "$far" 2 +frame_ops "$python" "$test_dir/apps/histogram.py"
 else
   skip mpi4py "no mpi4py is built for this MPI (MPI4PY_PYTHON can name one)"
 fi

@@ -2,16 +2,6 @@
 # Stalls, timeouts and deaths. Part of ./run, which explains the notation.
 # shellcheck disable=SC2154
 
-for place in node $far; do
-  mpi "$place" 6 TRANSOM_WARN_AFTER=1s \
-    '~1~kind=stall .*peer=1 .*peers=1-2,4 status=not_entered .*call=MPI_Win_fence window=fence' '~1~kind=stall .*window=fence' \
-    '~kind=status rank=0 .*peers=1-2,4 .*call=MPI_Win_fence window=fence' \
-    '~1~kind=stall .*peer=3 .*target=1 status=lock_held lock=exclusive queue=(.,){4}. .*window=lock' '~1~kind=stall .*window=lock' \
-    '~kind=stall rank=0 .*peer=1 .*status=no_post .*window=pscw' \
-    '~kind=stall rank=3 .*peer=2 .*status=no_complete .*window=pscw' \
-    '~kind=stall rank=0 .*peer=1 .*status=no_reply .*op=accumulate .*window=pause' '~0~level=error' stalls
-done
-
 # fault PLACE SCENARIO [SETTING | EXPECTATION]...
 fault() {
   local kind=timeout limit=TRANSOM_PEER_TIMEOUT=2s
@@ -24,28 +14,39 @@ fault() {
 
 line='~1~kind=timeout rank=0 host=.* peer=1 peer_host=.* provider=.* device=.* endpoint=0 local=.* remote=.* status=no_reply'
 line+=' vendor_err=0 waited_s=2.* op=fetch_and_op bytes=8 key=0x.* key_kind=user call=MPI_Win_flush window=field hint='
-fault $far stopped_flush "$line"
-fault $far stopped_large_get '~kind=timeout rank=0 .* endpoint=1 '
-fault $far stopped_large_put
-fault $far stopped_request
-fault $far stopped_fence '~3~kind=timeout .*peer=1 '
-fault $far stopped_lock '~3~kind=timeout .*peer=1 .*target=3 '
-fault $far dead_flush '~1~kind=transport rank=0 '
-fault $far dead_large_get '~1~kind=transport rank=0 '
-fault $far dead_fence '~3~kind=transport .*peer=1 '
-fault $far dead_lock
-fault $far dead_pscw '~kind=transport rank=2 .*peer=1 .*call=MPI_Win_wait'
-fault $far absent_fence '~3~kind=timeout .*peer=1 '
-fault $far absent_lock '~3~kind=timeout .*peer=1 .*target=3 '
-fault $far absent_pscw '~kind=timeout rank=2 .*peer=1 .*call=MPI_Win_wait'
-fault $far stopped_large_get FI_STRICT_PROFILE=verbs "${strict[@]}"
-fault $far stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
-fault $far stopped_large_put FI_STRICT_PROFILE=efa "${strict[@]}"
-fault node stopped_flush
+fault "$far" stopped_flush "$line"
+fault "$far" stopped_request
+fault "$far" dead_fence '~3~kind=transport .*peer=1 '
 fault node dead_flush
+for spare in 0 2 6; do mpi node 2 descriptors $spare; done
+mpi "$far" 2 descriptors 4
+thorough || return 0
+
+fault "$far" stopped_large_get '~kind=timeout rank=0 .* endpoint=1 '
+fault "$far" stopped_large_put
+fault "$far" stopped_fence '~3~kind=timeout .*peer=1 '
+fault "$far" stopped_lock '~3~kind=timeout .*peer=1 .*target=3 '
+fault "$far" dead_flush '~1~kind=transport rank=0 '
+fault "$far" dead_large_get '~1~kind=transport rank=0 '
+fault "$far" dead_lock
+fault "$far" dead_pscw '~kind=transport rank=2 .*peer=1 .*call=MPI_Win_wait'
+fault "$far" absent_fence '~3~kind=timeout .*peer=1 '
+fault "$far" absent_lock '~3~kind=timeout .*peer=1 .*target=3 '
+fault "$far" absent_pscw '~kind=timeout rank=2 .*peer=1 .*call=MPI_Win_wait'
+fault "$far" stopped_large_get FI_STRICT_PROFILE=verbs "${strict[@]}"
+fault "$far" stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
+fault "$far" stopped_large_put FI_STRICT_PROFILE=efa "${strict[@]}"
+fault node stopped_flush
 fault node dead_lock
 fault node dead_first_contact
 mpi node 3 '~kind=misuse .*in MPI_Win_fence and others in MPI_Win_free' missed_fence
 
-for spare in 0 2 6; do mpi node 2 descriptors $spare; done
-mpi $far 2 descriptors 4
+for place in node "$far"; do
+  mpi "$place" 6 TRANSOM_WARN_AFTER=1s \
+    '~1~kind=stall .*peer=1 .*peers=1-2,4 status=not_entered .*call=MPI_Win_fence window=fence' '~1~kind=stall .*window=fence' \
+    '~kind=status rank=0 .*peers=1-2,4 .*call=MPI_Win_fence window=fence' \
+    '~1~kind=stall .*peer=3 .*target=1 status=lock_held lock=exclusive queue=(.,){4}. .*window=lock' '~1~kind=stall .*window=lock' \
+    '~kind=stall rank=0 .*peer=1 .*status=no_post .*window=pscw' \
+    '~kind=stall rank=3 .*peer=2 .*status=no_complete .*window=pscw' \
+    '~kind=stall rank=0 .*peer=1 .*status=no_reply .*op=accumulate .*window=pause' '~0~level=error' stalls
+done

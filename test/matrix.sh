@@ -19,12 +19,13 @@ done
 mpi node 1 edges
 mpi loopback 2 edges
 mpi node 2 +cma_ops get_over_2gib
+mpi node 2 +cma_ops progress
 mpi hosts 2 +fi_reads get_over_2gib
 
 # The counters show that each route carried the data.
 mpi node 4 +frame_ops -fi_reads fence_get_flood
 mpi node 2 +mapped_ops -frame_ops rget_then_fetch_op
-mpi node 2 +mapped_ops +cma_ops +frame_ops -fi_writes model 100 12
+mpi node 2 +mapped_ops +frame_ops -fi_writes model 100 12
 mpi node 3 model 200 4
 seed=0
 for place in loopback hosts; do
@@ -48,7 +49,6 @@ for place in loopback hosts; do
   mpi $place 4 TRANSOM_ATOMICS=provider +fi_atomics -frame_ops -mapped_ops fetch_op_unique_tickets
   mpi $place 2 TRANSOM_ATOMICS=provider +fi_atomics model $((seed += 1000)) 4
 done
-mpi loopback 2 TRANSOM_ATOMICS=provider +fi_atomics +frame_ops reductions
 
 mpi loopback 2 TRANSOM_WARN_AFTER=7min \
   '~level=warn kind=stall rank=0 .*peer=1 .*call=MPI_Win_fence window="late \\"one\\""' settings

@@ -2,10 +2,6 @@
 # Providers, keys and the choice of a device. Part of ./run, which explains the notation.
 # shellcheck disable=SC2154
 
-far=loopback
-! have_test_hosts || far=hosts
-strict=(TRANSOM_PROVIDER=strict "FI_PROVIDER_PATH=$build/test/strict/.libs")
-hostile=(FI_STRICT_FAULTS=again,delay FI_STRICT_SEED=1)
 seeds_for_all_routes=1
 
 # on SETTING...   The model over all routes, and with EVERY_PROVIDER all other programs too.
@@ -17,26 +13,32 @@ on() {
     *verbs*) direct+=(-fi_atomics) ;;
     *=strict* | *ATOMICS=provider*) direct+=(+fi_atomics) ;;
   esac
-  mpi $far 2 "$@" +frame_ops "${direct[@]}" model $seeds_for_all_routes 3
+  mpi "$far" 2 "$@" +frame_ops "${direct[@]}" model $seeds_for_all_routes 3
   [[ -n ${EVERY_PROVIDER:-} ]] || return 0
   for program in accumulate_many_fences accumulate_padded_pairs bad_keys create_on_self create_unaligned_base \
     creation_failure dynamic_many_regions misuse progress pscw_empty_group reductions request_wait_after_unlock \
     requests revocation rget_strided rget_then_fetch_op threads_fetch_op window_error_handler; do
-    mpi $far 2 "$@" $program
+    mpi "$far" 2 "$@" $program
   done
   for program in accumulate_offset_type allocate_alignment allocate_two_per_host edges fence_get_flood \
     fetch_op_unique_tickets flood locks queries shared_window_empty_segment; do
-    mpi $far 4 "$@" $program
+    mpi "$far" 4 "$@" $program
   done
-  [[ ${direct[*]} == *-fi_writes* ]] || mpi $far 2 "$@" TRANSOM_ROUTE=direct "${direct[@]}" model $seeds_for_all_routes 3
+  [[ ${direct[*]} == *-fi_writes* ]] || mpi "$far" 2 "$@" TRANSOM_ROUTE=direct "${direct[@]}" model $seeds_for_all_routes 3
   # Provider atomics cannot do without a key, and the cxi profile has too few for these.
   [[ $* == *cxi*ATOMICS=provider* ]] || for program in many_live_windows window_churn_memory window_exhaustion; do
-    mpi $far 2 "$@" $program
+    mpi "$far" 2 "$@" $program
   done
 }
 
+refused=('~8~kind=key rank=0 .*peer=1 ' '~7~kind=key rank=0 .*key_owner=1 .*key_for=window .*peer=1 '
+  '~1~key_closed_s_ago=.*it has been closed')
+mpi "$far" 2 "${refused[@]}" bad_keys
 on TRANSOM_KEYS=user
 on TRANSOM_KEYS=provider
+on FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" TRANSOM_KEYS=user
+thorough || return 0
+
 on 'TRANSOM_PROVIDER=tcp;ofi_rxm'
 on 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider
 on TRANSOM_PROVIDER=sockets
@@ -44,41 +46,38 @@ on TRANSOM_PROVIDER=sockets TRANSOM_KEYS=provider TRANSOM_ATOMICS=provider
 for profile in cxi efa verbs pedant; do
   on FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}"
   on FI_STRICT_PROFILE=$profile "${strict[@]}" TRANSOM_ATOMICS=provider
-  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}" +fi_writes revocation
-  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=register +frame_ops model $((seed += 1000)) 3
-  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=error \
+  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}" +fi_writes revocation
+  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=register +frame_ops model $seeds_for_all_routes 3
+  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=error \
     '~1~kind=transport rank=0 .*peer=1 .*provider=strict .*endpoint=1 .*key=0x.*vendor_err=42 vendor_text="an injected' error_completion
 done
-on FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" TRANSOM_KEYS=user
 # A NIC does small gets and counters by itself.
 for profile in cxi efa; do
-  mpi $far 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
+  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
 done
-mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" +fi_reads -fi_atomics rget_then_fetch_op
-mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" TRANSOM_ATOMICS=provider TRANSOM_ROUTE=direct \
+mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" +fi_reads -fi_atomics rget_then_fetch_op
+mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" TRANSOM_ATOMICS=provider TRANSOM_ROUTE=direct \
   '~!cannot tell when a write has arrived' rget_strided
-mpi $far 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~kind=endpoint .*flush=read' TRANSOM_ROUTE=direct +fi_writes progress
-mpi $far 4 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_atomics -frame_ops fetch_op_unique_tickets
-mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" '~frames will carry all data' +frame_ops many_live_windows
-mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_KEYS=0 TRANSOM_ROUTE=direct '~!fi_mr_reg failed: No space' rget_strided
-mpi $far 2 FI_STRICT_PROFILE=efa "${strict[@]}" TRANSOM_KEYS=user '~!no libfabric provider fits .*TRANSOM_KEYS=user' rget_strided
-mpi $far 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_KEYS=provider '~!does not choose keys' rget_strided
+mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~kind=endpoint .*flush=read' TRANSOM_ROUTE=direct +fi_writes progress
+mpi "$far" 4 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_atomics -frame_ops fetch_op_unique_tickets
+mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" '~frames will carry all data' +frame_ops many_live_windows
+mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_KEYS=0 TRANSOM_ROUTE=direct '~!fi_mr_reg failed: No space' rget_strided
+mpi "$far" 2 FI_STRICT_PROFILE=efa "${strict[@]}" TRANSOM_KEYS=user '~!no libfabric provider fits .*TRANSOM_KEYS=user' rget_strided
+mpi "$far" 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_KEYS=provider '~!does not choose keys' rget_strided
 
-refused=('~8~kind=key rank=0 .*peer=1 ' '~7~kind=key rank=0 .*key_owner=1 .*key_for=window .*peer=1 ' '~1~key_closed_s_ago=.*it has been closed')
-mpi $far 2 "${refused[@]}" bad_keys
 for keys in user provider; do
-  mpi $far 2 FI_STRICT_PROFILE=cxi "${strict[@]}" TRANSOM_KEYS=$keys "${refused[@]}" bad_keys
+  mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" TRANSOM_KEYS=$keys "${refused[@]}" bad_keys
 done
 life=()
 for event in created:1 published:1 received:0 first_used:0 closed:1; do
   life+=("~kind=key rank=${event#*:} .*event=${event%:*} key=0x.* key_owner=1 key_generation=1 ")
 done
-mpi $far 2 TRANSOM_LOG=debug TRANSOM_ROUTE=direct "${life[@]}" rget_strided
+mpi "$far" 2 TRANSOM_LOG=debug TRANSOM_ROUTE=direct "${life[@]}" rget_strided
 
 # as_rank_1 SETTING ARGUMENT...   A job in which only rank 1 has the setting.
 as_rank_1() {
   # shellcheck disable=SC2016
-  job $far 2 "${@:2}" sh -c '[ "${PMIX_RANK:-$PMI_RANK}" = 0 ] || export "$1"; exec "$0"' "$programs/rget_strided" "$1"
+  job "$far" 2 "${@:2}" sh -c '[ "${PMIX_RANK:-$PMI_RANK}" = 0 ] || export "$1"; exec "$0"' "$programs/rget_strided" "$1"
 }
 check "ranks with different key kinds" as_rank_1 TRANSOM_KEYS=user FI_STRICT_PROFILE=cxi "${strict[@]}" \
   '~!rank 0 on .* 8-byte provider keys .*, but rank 1 on .* 4-byte user keys'

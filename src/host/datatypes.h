@@ -29,9 +29,11 @@ class Datatypes {
 
   /// Valid until the datatype is freed. Throws if the datatype is not valid.
   const osc::Layout& layout(MPI_Datatype type) {
-    const osc::LayoutPtr& named = slot_for(type).layout;
-    return named ? *named : derived(type);
+    const osc::Layout* known = named(type);
+    return known != nullptr ? *known : derived(type);
   }
+  /// Null unless it is a named datatype.
+  const osc::Layout* named(MPI_Datatype type) noexcept { return slot_for(type).layout.get(); }
 
  private:
   struct Slot {

@@ -7,25 +7,6 @@
 namespace transom::host {
 namespace {
 
-osc::Op op_of(MPI_Op op) {
-  using enum osc::Op;
-  if (op == MPI_SUM) return sum;
-  if (op == MPI_REPLACE) return replace;
-  if (op == MPI_NO_OP) return no_op;
-  if (op == MPI_MIN) return min;
-  if (op == MPI_MAX) return max;
-  if (op == MPI_PROD) return prod;
-  if (op == MPI_LAND) return land;
-  if (op == MPI_LOR) return lor;
-  if (op == MPI_LXOR) return lxor;
-  if (op == MPI_BAND) return band;
-  if (op == MPI_BOR) return bor;
-  if (op == MPI_BXOR) return bxor;
-  if (op == MPI_MINLOC) return minloc;
-  if (op == MPI_MAXLOC) return maxloc;
-  fail(Errc::operation, "one-sided calls take only predefined operations");
-}
-
 osc::Asserts asserts_of(int asserts, int allowed) {
   if ((asserts & ~allowed) != 0)
     fail(Errc::assertion, "this call does not take the assertion ", asserts & ~allowed);
@@ -97,10 +78,39 @@ osc::Buffer Window::predefined(Remote target) {
   return at;
 }
 
-void Window::accumulate(Data origin, Remote target, MPI_Op op) {
+osc::Op Window::other_op(MPI_Op op) {
+  using enum osc::Op;
+  if (op == MPI_REPLACE) return replace;
+  if (op == MPI_NO_OP) return no_op;
+  if (op == MPI_MIN) return min;
+  if (op == MPI_MAX) return max;
+  if (op == MPI_PROD) return prod;
+  if (op == MPI_LAND) return land;
+  if (op == MPI_LOR) return lor;
+  if (op == MPI_LXOR) return lxor;
+  if (op == MPI_BAND) return band;
+  if (op == MPI_BOR) return bor;
+  if (op == MPI_BXOR) return bxor;
+  if (op == MPI_MINLOC) return minloc;
+  if (op == MPI_MAXLOC) return maxloc;
+  fail(Errc::operation, "one-sided calls take only predefined operations");
+}
+
+void Window::put_in_general(Data origin, Remote target) {
   const osc::Buffer at = buffer(target);
   const osc::Buffer from = buffer(origin, at, target.type);
-  const osc::Op operation = op_of(op);
+  if (target.rank != MPI_PROC_NULL) core_.put(from, target.rank, at);
+}
+
+void Window::get_in_general(Data origin, Remote target) {
+  const osc::Buffer at = buffer(target);
+  const osc::Buffer to = buffer(origin, at, target.type);
+  if (target.rank != MPI_PROC_NULL) core_.get(to, target.rank, at);
+}
+
+void Window::accumulate_in_general(Data origin, Remote target, osc::Op operation) {
+  const osc::Buffer at = buffer(target);
+  const osc::Buffer from = buffer(origin, at, target.type);
   if (target.rank != MPI_PROC_NULL) core_.accumulate(from, target.rank, at, operation);
 }
 
@@ -113,9 +123,8 @@ void Window::get_accumulate(Data origin, Data result, Remote target, MPI_Op op) 
   if (target.rank != MPI_PROC_NULL) core_.get_accumulate(from, to, target.rank, at, operation);
 }
 
-void Window::fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op) {
+void Window::fetch_and_op_in_general(const void* origin, void* result, Remote target, osc::Op operation) {
   const osc::Buffer at = predefined(target);
-  const osc::Op operation = op_of(op);
   if (target.rank == MPI_PROC_NULL) return;
   core_.get_accumulate({address_of(origin), 1, at.layout}, {address_of(result), 1, at.layout}, target.rank,
                        at, operation);
@@ -127,13 +136,16 @@ void Window::compare_and_swap(const void* origin, const void* compare, void* res
   core_.compare_and_swap(origin, compare, {address_of(result), 1, at.layout}, target.rank, at);
 }
 
-std::vector<int> Window::ranks_of(MPI_Group group) const {
+/// Valid until this thread calls it again.
+std::span<const int> Window::ranks_of(MPI_Group group) const {
+  thread_local std::vector<int> members;
+  thread_local std::vector<int> ranks;
   int size = 0;
   if (!plausible(group, MPI_GROUP_NULL) || PMPI_Group_size(group, &size) != MPI_SUCCESS)
     fail(Errc::group, "the group is not valid");
   if (size == 0) return {};
-  std::vector<int> members(size);
-  std::vector<int> ranks(size);
+  members.resize(size);
+  ranks.resize(size);
   std::iota(members.begin(), members.end(), 0);
   check(PMPI_Group_translate_ranks(group, size, members.data(), group_, ranks.data()),
         "MPI_Group_translate_ranks");

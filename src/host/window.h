@@ -2,7 +2,7 @@
 
 #include <mpi.h>
 
-#include <vector>
+#include <span>
 
 #include "host/errors.h"
 #include "host/hints.h"
@@ -39,18 +39,24 @@ class Window {
   [[nodiscard]] MPI_Group group() const noexcept { return group_; }
 
   void put(Data origin, Remote target) {
-    const osc::Buffer at = buffer(target);
-    const osc::Buffer from = buffer(origin, at, target.type);
-    if (target.rank != MPI_PROC_NULL) core_.put(from, target.rank, at);
+    if (!try_mapped<osc::Kind::put>(origin, nullptr, target)) put_in_general(origin, target);
   }
   void get(Data origin, Remote target) {
-    const osc::Buffer at = buffer(target);
-    const osc::Buffer to = buffer(origin, at, target.type);
-    if (target.rank != MPI_PROC_NULL) core_.get(to, target.rank, at);
+    if (!try_mapped<osc::Kind::get>(origin, const_cast<void*>(origin.address), target))
+      get_in_general(origin, target);
   }
-  void accumulate(Data origin, Remote target, MPI_Op op);
+  void accumulate(Data origin, Remote target, MPI_Op op) {
+    const osc::Op operation = op_of(op);
+    if (!try_mapped<osc::Kind::accumulate>(origin, nullptr, target, operation))
+      accumulate_in_general(origin, target, operation);
+  }
+  void fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op) {
+    const osc::Op operation = op_of(op);
+    if (!try_mapped<osc::Kind::get_accumulate>({origin, 1, target.type}, result, target, operation)) {
+      fetch_and_op_in_general(origin, result, target, operation);
+    }
+  }
   void get_accumulate(Data origin, Data result, Remote target, MPI_Op op);
-  void fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op);
   void compare_and_swap(const void* origin, const void* compare, void* result, Remote target);
   /// For the operation just issued.
   osc::Request request(int rank) { return rank != MPI_PROC_NULL ? core_.request(rank) : osc::Request(); }
@@ -78,6 +84,21 @@ class Window {
   class Communicator;
   Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec);
 
+  static osc::Op op_of(MPI_Op op) { return op == MPI_SUM ? osc::Op::sum : other_op(op); }
+  static osc::Op other_op(MPI_Op op);
+
+  template <osc::Kind kKind>
+  bool try_mapped(Data origin, void* result, Remote target, osc::Op op = osc::Op::replace) noexcept {
+    const osc::Layout* layout = process_.datatypes.named(target.type);
+    return layout != nullptr && layout->dense && origin.type == target.type && origin.count == target.count &&
+           core_.try_mapped<kKind>(origin.address, result, target.rank,
+                                   {target.disp, static_cast<std::uint64_t>(target.count), layout}, op);
+  }
+  void put_in_general(Data origin, Remote target);
+  void get_in_general(Data origin, Remote target);
+  void accumulate_in_general(Data origin, Remote target, osc::Op operation);
+  void fetch_and_op_in_general(const void* origin, void* result, Remote target, osc::Op operation);
+
   static std::uint64_t checked(MPI_Count count) {
     if (count < 0) [[unlikely]]
       fail(Errc::count, "the count is negative: ", count);
@@ -92,7 +113,7 @@ class Window {
             data.type == target_type ? at.layout : &process_.datatypes.layout(data.type)};
   }
   osc::Buffer predefined(Remote target);
-  [[nodiscard]] std::vector<int> ranks_of(MPI_Group group) const;
+  [[nodiscard]] std::span<const int> ranks_of(MPI_Group group) const;
 
   Process& process_;
   Hints hints_;

@@ -50,21 +50,19 @@ void Window::fence(Asserts asserts) {
 void Window::post(std::span<const int> origins, Asserts asserts) {
   if (exposed_) fail(Errc::sync, "an exposure epoch is already open; MPI_Win_wait is missing");
   if (epoch() == Epoch::fence) require_no_access();
-  std::vector<Target*> told;
-  if (!asserts.no_check) {
-    for (const int rank : origins) told.push_back(&target(rank));
-  }
+  const std::span<const int> told = asserts.no_check ? std::span<const int>() : origins;
+  for (const int rank : told) target(rank);  // A first contact needs the lock free, and may fail.
 
   const Lock lock = engine().lock();
   if (epoch() == Epoch::fence_idle) set_epoch(Epoch::none);
   exposed_ = true;
   origins_.assign(origins.begin(), origins.end());
-  for (Target* origin : told) {
-    if (origin->rank == origin_.rank) {
-      ++exposure_.posts[origin_.rank];
+  for (const int rank : told) {
+    if (rank == origin_.rank) {
+      ++exposure_.posts[rank];
     } else {
-      origin->signal(Kind::post);
-      origin->send();
+      target(rank).signal(Kind::post);
+      target(rank).send();
     }
   }
 }

@@ -38,10 +38,40 @@ using Wrapping = std::conditional_t<(sizeof(Integer) <= 4), std::uint32_t,
                                     std::conditional_t<sizeof(Integer) == 8, std::uint64_t, __uint128_t>>;
 
 template <class T, auto kCombine>
-void combine(std::byte* target, const std::byte* operand, std::size_t bytes) {
+[[gnu::always_inline]] inline void combine_each(std::byte* target, const std::byte* operand,
+                                                std::size_t bytes) {
   for (std::size_t at = 0; at < bytes; at += sizeof(T)) {
     store(target + at, static_cast<T>(kCombine(load<T>(target + at), load<T>(operand + at))));
   }
+}
+
+#ifdef __x86_64__
+template <class T, auto kCombine>
+[[gnu::target("avx2")]] void combine_avx2(std::byte* target, const std::byte* operand, std::size_t bytes) {
+  combine_each<T, kCombine>(target, operand, bytes);
+}
+
+template <class T, auto kCombine>
+[[gnu::target("avx512f,avx512dq")]] void combine_avx512(std::byte* target, const std::byte* operand,
+                                                        std::size_t bytes) {
+  combine_each<T, kCombine>(target, operand, bytes);
+}
+#endif
+
+template <class T, auto kCombine>
+void combine(std::byte* target, const std::byte* operand, std::size_t bytes) {
+  if (bytes == sizeof(T)) return combine_each<T, kCombine>(target, operand, sizeof(T));
+#ifdef __x86_64__
+  // For the types of long vectors; each copy of a kernel costs its space.
+  if constexpr (std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
+    constexpr std::size_t kWideBytes = 256;
+    if (bytes >= kWideBytes && __builtin_cpu_supports("avx512dq"))
+      return combine_avx512<T, kCombine>(target, operand, bytes);
+    if (bytes >= kWideBytes && __builtin_cpu_supports("avx2"))
+      return combine_avx2<T, kCombine>(target, operand, bytes);
+  }
+#endif
+  combine_each<T, kCombine>(target, operand, bytes);
 }
 
 template <class T>

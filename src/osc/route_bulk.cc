@@ -107,6 +107,11 @@ void submit_pieces(Lock& lock, Target& target, const Operation& operation, const
 
 bool issue_cma(Target& target, const Operation& operation) {
   Lock lock = target.runtime().engine().lock();
+  // A target that waits in MPI has time to spare, and two cores that copy through a ring beat one
+  // that pins each page first. During a longer copy it may well go back to work.
+  constexpr Duration kJustNow = std::chrono::microseconds(100);
+  const std::optional<progress::Outbox>& outbox = target.peer->outbox;
+  if (operation.bytes <= 16 * kMiB && outbox && Clock::now() - outbox->attended() < kJustNow) return false;
   return with_access(lock, target, operation, /*with_key=*/false, [&](const Lease&) {
     counters.add(Counter::cma_ops);
     const auto failure = attempt([&] {

@@ -29,7 +29,8 @@ struct Operation {
 void issue_mapped(Target& target, const Operation& operation);
 /// Packed into frames, for the target's engine to execute.
 void issue_frames(Target& target, const Operation& operation);
-/// A put or get by cross-memory attach, complete on return. False if a dynamic window gave no lease.
+/// A put or get by cross-memory attach, complete on return. False if frames would be faster, or a
+/// dynamic window gave no lease.
 bool issue_cma(Target& target, const Operation& operation);
 /// A put or get by fi_write or fi_read, with no copy. False if a dynamic window gave no lease,
 /// or the buffer could not be registered.

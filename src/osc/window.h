@@ -7,6 +7,8 @@
 #include <span>
 #include <vector>
 
+#include "base/counters.h"
+#include "osc/kernels.h"
 #include "osc/memory.h"
 #include "osc/request.h"
 #include "osc/routes.h"
@@ -65,6 +67,12 @@ class Window {
   void get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op);
   void compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
                         const Buffer& at);
+  /// The short way for one block of mapped memory, which is most operations within a node. It does
+  /// nothing, and gives false, unless the calls above would succeed at once. `kKind` says which of
+  /// `origin` and `result` are used, and `items` is of a dense, predefined layout.
+  template <Kind kKind>
+  bool try_mapped(const void* origin, void* result, int rank, const Buffer& items,
+                  Op op = Op::replace) noexcept;
   /// For the operation that this thread has just issued.
   Request request(int rank);
 
@@ -194,5 +202,44 @@ class Window {
   bool origin_lost_ = false;
   Time last_tested_;
 };
+
+template <Kind kKind>
+bool Window::try_mapped(const void* origin, void* result, int rank, const Buffer& items, Op op) noexcept {
+  constexpr std::uint64_t kMostItems = 1024;  // So that the accumulate lock is not held for long.
+  if (static_cast<std::size_t>(rank) >= targets_.size() || items.count - 1 >= kMostItems) return false;
+  Target* there = targets_[rank].load(std::memory_order_acquire);
+  if (there == nullptr || !there->mapped || there->failed()) return false;
+  if (epoch() < Epoch::fence && (epoch() == Epoch::fence_idle ||
+                                 there->lock_state.load(std::memory_order_relaxed) == LockState::none)) {
+    return false;
+  }
+  const std::uint64_t bytes = items.count * items.layout->size;
+  std::uint64_t offset = 0;
+  if (__builtin_mul_overflow(items.address, there->part.disp_unit, &offset) ||
+      !within(offset, bytes, there->part.size)) {
+    return false;
+  }
+  if ((kKind != Kind::get && origin == nullptr) || (reads(kKind) && result == nullptr)) return false;
+
+  std::byte* memory = pointer_to(*there->mapped) + offset;
+  const auto* operand = static_cast<const std::byte*>(origin);
+  if constexpr (accumulates(kKind)) {
+    const Basic basic = items.layout->basic;
+    AccumulateLock& lock = there->control->accumulate;
+    if (provider_atomics_ != nullptr || !allows(basic.family, op) ||
+        (kKind == Kind::accumulate && op == Op::no_op) || !lock.try_lock(origin_.rank)) {
+      return false;
+    }
+    if (reads(kKind)) copy_bytes(static_cast<std::byte*>(result), memory, bytes);
+    kernels_for(basic.element)[op](memory, operand, bytes);
+    lock.unlock();
+  } else if constexpr (kKind == Kind::put) {
+    copy_bytes(memory, operand, bytes);
+  } else {
+    copy_bytes(static_cast<std::byte*>(result), memory, bytes);
+  }
+  counters.add(Counter::mapped_ops);
+  return true;
+}
 
 }  // namespace transom::osc

@@ -103,7 +103,7 @@ class Engine {
   Watchdog watchdog_;
   std::optional<Error> failure_;
   unsigned polls_until_wake_ = 0;  ///< Zero unless the progress thread sleeps in the provider.
-  std::atomic<Time> last_attended_{};
+  std::atomic<Time>& last_attended_ = node_.mailbox().attended();
   std::atomic<Time> last_nudged_{};
   std::optional<fabric::Cpus> spare_;  ///< Empty if there are none; unset until it has been looked for.
   std::optional<ProgressThread> neighbour_thread_;

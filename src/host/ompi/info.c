@@ -82,6 +82,7 @@ void transom_open_info(MPI_Win win) {
 }
 
 void transom_close_info(MPI_Win win) {
+  replace_info(&win->super, NULL); /* Open MPI would release it twice. */
   OBJ_CONSTRUCT(&win->super.s_subscriber_table, opal_hash_table_t);
   opal_hash_table_init(&win->super.s_subscriber_table, 1);
 }

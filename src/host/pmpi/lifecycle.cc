@@ -13,6 +13,7 @@ namespace {
 std::atomic<int> users{0};
 /// True on all ranks or on none, since it follows from a collective call.
 std::atomic<bool> whole_world_served{false};
+std::atomic<bool> world_open{false};
 std::mutex self_mutex;
 MPI_Comm self = MPI_COMM_NULL;
 
@@ -53,6 +54,7 @@ int end(const End& end_host) {
 /// after the program's own, which may still communicate.
 int watch_for_finalize(int code) {
   if (code != MPI_SUCCESS) return code;
+  world_open = true;
   const auto callback = [](MPI_Comm, int, void*, void*) {
     if (whole_world_served) prepare_finalize();
     return int{MPI_SUCCESS};
@@ -75,7 +77,10 @@ int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
   return start([&] { return real.Session_init(info, handler, session); });
 }
 
-int finalize() { return end(real.Finalize); }
+int finalize() {
+  world_open = false;
+  return end(real.Finalize);
+}
 
 int session_finalize(MPI_Session* session) {
   return end([&] { return real.Session_finalize(session); });
@@ -113,6 +118,8 @@ MPI_Comm private_self(MPI_Comm parent) {
   check(PMPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
   return self;
 }
+
+bool world_is_open() noexcept { return world_open.load(std::memory_order_relaxed); }
 
 void note_communicator(MPI_Comm comm) {
   int likeness = MPI_UNEQUAL;

@@ -25,6 +25,9 @@ Process& process();
 /// a program that uses sessions has no MPI_COMM_SELF.
 MPI_Comm private_self(MPI_Comm parent);
 
+/// As has_world, but without asking the host.
+bool world_is_open() noexcept;
+
 /// Called for each communicator on which a window has been created.
 void note_communicator(MPI_Comm comm);
 

@@ -81,6 +81,11 @@ int cancel(void* /*token*/, int /*complete*/) { return MPI_SUCCESS; }
 }  // namespace
 
 MPI_Request wrap_request(osc::Request request, MPI_Win win) {
+  // The cheapest request that is complete; a generalized one costs several times the operation.
+  if (MPI_Request done = MPI_REQUEST_NULL; !request.pending() && world_is_open()) {
+    check(PMPI_Isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &done), "MPI_Isend");
+    return done;
+  }
   auto owner = std::make_unique<State>();
   owner->win = win;
   check(start_request(query, release, cancel, owner.get(), &owner->request), "MPI_Grequest_start");
