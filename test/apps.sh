@@ -2,7 +2,7 @@
 # Real applications, from Debian's packages. Part of ./run, which sets the variables.
 # shellcheck disable=SC2154
 
-coarrays=$(echo /usr/lib/*/open-coarrays/$debian/lib/libcaf_mpi.a)
+coarrays=$(echo /usr/lib/*/open-coarrays/"$debian"/lib/libcaf_mpi.a)
 python=${MPI4PY_PYTHON:-/usr/bin/python3}
 
 heat() { fortran -O2 -fcoarray=lib "$test_dir/apps/heat.f90" "$coarrays" -o heat && job "$far" 2 +frame_ops ./heat; }

@@ -51,7 +51,7 @@ static double churn(long count) {
 }
 
 static double live(long count) {
-  MPI_Win* wins = calloc(count, sizeof *wins);
+  MPI_Win* wins = calloc(count, sizeof(MPI_Win));
   int64_t* words = calloc(count, sizeof *words);
   double before = status_mib("VmRSS:");
   for (long i = 0; i < count; steps_done = ++i) wins[i] = expose(&words[i], i);

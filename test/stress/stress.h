@@ -92,19 +92,22 @@ static inline const char* class_name(int code) {
   int class;
   MPI_Error_class(code, &class);
 #define NAME(c) \
-  if (class == c) return #c;
-  NAME(MPI_SUCCESS)
-  NAME(MPI_ERR_ARG)
-  NAME(MPI_ERR_DISP)
-  NAME(MPI_ERR_INTERN)
-  NAME(MPI_ERR_NO_MEM)
-  NAME(MPI_ERR_OTHER)
-  NAME(MPI_ERR_RANK)
-  NAME(MPI_ERR_RMA_ATTACH)
-  NAME(MPI_ERR_RMA_CONFLICT) NAME(MPI_ERR_RMA_RANGE) NAME(MPI_ERR_RMA_SYNC) NAME(MPI_ERR_UNKNOWN)
-      NAME(MPI_ERR_WIN)
+  if (class == c) return #c
+  NAME(MPI_SUCCESS);
+  NAME(MPI_ERR_ARG);
+  NAME(MPI_ERR_DISP);
+  NAME(MPI_ERR_INTERN);
+  NAME(MPI_ERR_NO_MEM);
+  NAME(MPI_ERR_OTHER);
+  NAME(MPI_ERR_RANK);
+  NAME(MPI_ERR_RMA_ATTACH);
+  NAME(MPI_ERR_RMA_CONFLICT);
+  NAME(MPI_ERR_RMA_RANGE);
+  NAME(MPI_ERR_RMA_SYNC);
+  NAME(MPI_ERR_UNKNOWN);
+  NAME(MPI_ERR_WIN);
 #undef NAME
-          snprintf(other, sizeof other, "class_%d", class);
+  snprintf(other, sizeof other, "class_%d", class);
   return other;
 }
 

@@ -138,8 +138,8 @@ struct Domain {
 fi_info* real_offers(const char* domain);
 
 // regions.cc
-int register_memory(fid* domain, const void* base, std::size_t bytes, std::uint64_t access,
-                    std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** region,
+int register_memory(fid* handle, const void* base, std::size_t bytes, std::uint64_t access,
+                    std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** result,
                     void* context);
 /// Checks that the operation may use the buffer.
 void claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* descriptor,
@@ -148,10 +148,10 @@ void claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* d
 char* resolve(const Endpoint& endpoint, const Packet& packet, std::uint64_t access);
 
 // queue.cc
-int open_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** queue, void* context);
+int open_queue(fid_domain* handle, fi_cq_attr* attributes, fid_cq** result, void* context);
 
 // endpoint.cc
-int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** endpoint, void* context);
+int open_endpoint(fid_domain* handle, fi_info* info, fid_ep** result, void* context);
 /// Drops all its operations, and takes no more.
 void abandon(Endpoint& endpoint);
 /// Gives the operation's buffers and context back.
