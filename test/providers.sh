@@ -11,7 +11,7 @@ on() {
   case $* in
     *verbs*ATOMICS=provider*) direct=(+fi_reads -fi_writes +fi_atomics) ;;
     *verbs*) direct+=(-fi_atomics) ;;
-    *=strict* | *ATOMICS=provider*) direct+=(+fi_atomics) ;;
+    *ATOMICS=provider*) direct+=(+fi_atomics) ;;
   esac
   mpi "$far" 2 "$@" +frame_ops "${direct[@]}" model $seeds_for_all_routes 3
   [[ -n ${EVERY_PROVIDER:-} ]] || return 0

@@ -130,9 +130,7 @@ void Window::get(const Buffer& result, int rank, const Buffer& at) {
 }
 
 inline void Window::issue_accumulate(Target& target, const Operation& operation) {
-  // Memory that could not be registered is left to the CPU by all origins alike.
-  if (provider_atomics_ != nullptr && provider_atomics_->limit(operation.element()) != 0 &&
-      (target.key || target.key_failure)) {
+  if (target.nic_accumulates && provider_atomics_->limit(operation.element()) != 0) {
     return issue_atomics(target, operation, *provider_atomics_);
   }
   issue(target, operation);

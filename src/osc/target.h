@@ -58,6 +58,7 @@ class Target : public std::enable_shared_from_this<Target> {
   progress::Peer* peer = nullptr;  ///< Null for this rank itself, unless the provider accumulates.
   std::optional<mr::RemoteKey> key;
   std::optional<Error> key_failure;  ///< In its place, if the key that came was refused.
+  bool nic_accumulates = false;      ///< The elements that the provider takes. All origins agree on it.
   Seat* seat = nullptr;              ///< This process's, in `control`.
   Control* control = nullptr;        ///< Null unless it is mapped.
   std::optional<Address> mapped;     ///< The window's base as it is mapped here.

@@ -130,6 +130,12 @@ Target& Window::contact(int rank) {
   const Lock lock = engine().lock();
   contacted_.push_back(target);
   if (team_->network() != nullptr && part.key != mr::KeyDescriptor::none()) {
+    // A NIC is slow at long vectors, cxi taking one element at a time. Unasked, it gets only memory that
+    // is too small for them: that of counters, locks and queues.
+    constexpr std::uint64_t kMostCounterBytes = 64 * kKiB;
+    target->nic_accumulates =
+        provider_atomics_ != nullptr &&
+        (part.size <= kMostCounterBytes || origin_.runtime.settings().atomics == AtomicsChoice::provider);
     // The rank can still be synchronised with, so that the window can be freed.
     const auto failure = attempt([&] {
       target->key = team_->network()->registry().accept(

@@ -226,7 +226,7 @@ bool Window::try_mapped(const void* origin, void* result, int rank, const Buffer
   if constexpr (accumulates(kKind)) {
     const Basic basic = items.layout->basic;
     AccumulateLock& lock = there->control->accumulate;
-    if (provider_atomics_ != nullptr || !allows(basic.family, op) ||
+    if (there->nic_accumulates || !allows(basic.family, op) ||
         (kKind == Kind::accumulate && op == Op::no_op) || !lock.try_lock(origin_.rank)) {
       return false;
     }

@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   try_key(nullptr);
   try_key([freed = last_key](KeyDescriptor& key) { key = freed; });
-  try_key([](KeyDescriptor& key) { key.value &= 0xffff; });
+  try_key([](KeyDescriptor& key) { key.value ^= 0x100; });
   try_key([](KeyDescriptor& key) { key = {}; });
   try_key(sealed([](KeyDescriptor& key) {
     key.bytes /= 2;

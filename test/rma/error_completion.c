@@ -5,7 +5,7 @@
 #include "test.h"
 #include "transom.h"
 
-enum { BYTES = 1 << 16 };
+enum { BYTES = 1 << 15 };
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);

@@ -28,10 +28,11 @@ struct State {
 /// until that moment, those two have a handler that passes the error on.
 class Detour {
  public:
-  static void lead_to(MPI_Win win) {
+  static void lead_to(MPI_Win win, int code) {
     const std::lock_guard lock(mutex);
     if (destination != MPI_WIN_NULL || !has_world()) return;
     destination = win;
+    true_code = code;
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
     PMPI_Comm_create_errhandler(pass_on, &handler);
     for (std::size_t i = 0; i < saved.size(); ++i) {
@@ -52,12 +53,17 @@ class Detour {
       PMPI_Comm_set_errhandler(communicator(i), saved[i]);
       PMPI_Errhandler_free(&saved[i]);
     }
+    // MPICH 5 has made MPI_ERR_OTHER of it, but returns what the handler leaves here.
+    int error_class = MPI_SUCCESS;
+    PMPI_Error_class(*code, &error_class);
+    if (error_class != MPI_ERR_IN_STATUS) *code = true_code;
     lock.unlock();
     if (handles.find(win) != nullptr) PMPI_Win_call_errhandler(win, *code);
   }
 
   static inline std::mutex mutex;
   static inline MPI_Win destination = MPI_WIN_NULL;
+  static inline int true_code = MPI_SUCCESS;
   static inline std::array<MPI_Errhandler, 2> saved{};
 };
 
@@ -67,7 +73,7 @@ int query(void* token, MPI_Status* status) {
   status->MPI_TAG = MPI_ANY_TAG;
   PMPI_Status_set_elements(status, MPI_BYTE, 0);
   PMPI_Status_set_cancelled(status, 0);
-  if (state.code != MPI_SUCCESS) Detour::lead_to(state.win);
+  if (state.code != MPI_SUCCESS) Detour::lead_to(state.win, state.code);
   return state.code;
 }
 
