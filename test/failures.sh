@@ -9,6 +9,10 @@ fault() {
   [[ $2 != absent* ]] || limit=TRANSOM_SYNC_TIMEOUT=1500ms
   local -a reported=("~kind=$kind rank=0 .*peer=1 .*window=field")
   [[ $2 != dead_lock ]] || reported=()
+  if [[ $2 == dead* && $1 != hosts4 && $host == mpich ]]; then
+    skip "$1 faults $2" "Hydra ends all ranks on the host of one that has died"
+    return
+  fi
   survivors=3 mpi "$1" 4 $limit "${@:3}" "${reported[@]}" faults "$2"
 }
 
@@ -16,8 +20,7 @@ line='~1~kind=timeout rank=0 host=.* peer=1 peer_host=.* provider=.* device=.* e
 line+=' vendor_err=0 waited_s=2.* op=fetch_and_op bytes=8 key=0x.* key_kind=user call=MPI_Win_flush window=field hint='
 fault "$far" stopped_flush "$line"
 fault "$far" stopped_request
-fault "$far" dead_fence '~3~kind=transport .*peer=1 '
-fault node dead_flush
+fault hosts4 dead_fence '~3~kind=transport .*peer=1 '
 for spare in 0 2 6; do mpi node 2 descriptors $spare; done
 mpi "$far" 2 descriptors 4
 thorough || return 0
@@ -37,6 +40,7 @@ fault "$far" stopped_large_get FI_STRICT_PROFILE=verbs "${strict[@]}"
 fault "$far" stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
 fault "$far" stopped_large_put FI_STRICT_PROFILE=efa "${strict[@]}"
 fault node stopped_flush
+fault node dead_flush
 fault node dead_lock
 fault node dead_first_contact
 mpi node 3 '~kind=misuse .*in MPI_Win_fence and others in MPI_Win_free' missed_fence

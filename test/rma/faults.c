@@ -166,7 +166,6 @@ static void pscw(void) {
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
-  signal(SIGUSR1, SIG_IGN); /* Hydra sends it to the ranks on the host of one that has died. */
   scenario = argv[1];
   if (is("dead")) expected = TRANSOM_TRANSPORT_ERROR;
   buffer = calloc(LARGE, 1);

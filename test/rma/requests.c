@@ -59,6 +59,9 @@ static void failed_request(const struct window* on, int peer) {
   MPI_Errhandler_free(&handler);
   MPI_Rget(&word, 1, MPI_LONG, peer, 64, 1, MPI_LONG, on->win, &request);
   CHECK(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_ERR_RMA_RANGE && raised == MPI_ERR_RMA_RANGE);
+  MPI_Status status;
+  MPI_Rget(&word, 1, MPI_LONG, peer, 64, 1, MPI_LONG, on->win, &request);
+  CHECK(class_of(MPI_Waitall(1, &request, &status)) == MPI_ERR_IN_STATUS && status.MPI_ERROR != MPI_SUCCESS);
   MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
   CHECK(handler == MPI_ERRORS_ARE_FATAL);
   MPI_Errhandler_free(&handler);

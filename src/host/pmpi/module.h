@@ -36,6 +36,8 @@ void note_communicator(MPI_Comm comm);
 /// A request of the host's that follows `request`.
 MPI_Request wrap_request(osc::Request request, MPI_Win win);
 void finish_request(void* token, int code);
+/// For the result of a wait or test call. MPICH 5 returns success once an error handler has run.
+int restore_request_error(int code) noexcept;
 /// For a thread that waits for such a request.
 int poll_request(void* token, MPI_Status* status);
 int wait_for_requests(int count, void** tokens, double timeout, MPI_Status* status);

@@ -33,7 +33,12 @@ int assist(void* /*thing*/) {
 /// MPICH 4.0's never polls a generalized request.
 int request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
   if (Process* running = Process::current()) running->requests.progress();
-  return real.Request_get_status(request, flag, status);
+  return restore_request_error(real.Request_get_status(request, flag, status));
+}
+
+template <auto kCall, class... Arguments>
+int restoring(Arguments... arguments) {
+  return restore_request_error((real.*kCall)(arguments...));
 }
 
 bool runs_over_ucx() {
@@ -47,6 +52,14 @@ bool runs_over_ucx() {
 
 void connect_host(transom_entries& entries) {
   entries.Request_get_status = request_get_status;
+  entries.Wait = restoring<&transom_entries::Wait>;
+  entries.Waitany = restoring<&transom_entries::Waitany>;
+  entries.Waitall = restoring<&transom_entries::Waitall>;
+  entries.Waitsome = restoring<&transom_entries::Waitsome>;
+  entries.Test = restoring<&transom_entries::Test>;
+  entries.Testany = restoring<&transom_entries::Testany>;
+  entries.Testall = restoring<&transom_entries::Testall>;
+  entries.Testsome = restoring<&transom_entries::Testsome>;
   connect_cvars(entries);
 }
 
@@ -64,7 +77,7 @@ void drive_host() {
   const auto cancel = [](void*, int) { return MPI_SUCCESS; };
   if (PMPI_Grequest_start(query, release, cancel, nullptr, &request) != MPI_SUCCESS) return;
   int done = 0;
-  PMPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  real.Test(&request, &done, MPI_STATUS_IGNORE);
   PMPI_Grequest_complete(request);
   PMPI_Request_free(&request);
 }

@@ -1,4 +1,4 @@
-// Requests are the host's generalized requests, so its wait and test calls need no wrapping.
+// Requests are the host's generalized requests, which its wait and test calls drive.
 
 #include <algorithm>
 #include <array>
@@ -42,6 +42,9 @@ class Detour {
     PMPI_Errhandler_free(&handler);
   }
 
+  /// The error that this thread has last passed on, if it has not been taken.
+  [[gnu::tls_model("initial-exec")]] static inline thread_local int passed_on = MPI_SUCCESS;
+
  private:
   static MPI_Comm communicator(std::size_t index) { return index == 0 ? MPI_COMM_WORLD : MPI_COMM_SELF; }
 
@@ -53,12 +56,11 @@ class Detour {
       PMPI_Comm_set_errhandler(communicator(i), saved[i]);
       PMPI_Errhandler_free(&saved[i]);
     }
-    // MPICH 5 has made MPI_ERR_OTHER of it, but returns what the handler leaves here.
     int error_class = MPI_SUCCESS;
     PMPI_Error_class(*code, &error_class);
-    if (error_class != MPI_ERR_IN_STATUS) *code = true_code;
+    const int error = passed_on = error_class == MPI_ERR_IN_STATUS ? *code : true_code;
     lock.unlock();
-    if (handles.find(win) != nullptr) PMPI_Win_call_errhandler(win, *code);
+    if (handles.find(win) != nullptr) PMPI_Win_call_errhandler(win, error);
   }
 
   static inline std::mutex mutex;
@@ -85,6 +87,10 @@ int release(void* token) {
 int cancel(void* /*token*/, int /*complete*/) { return MPI_SUCCESS; }
 
 }  // namespace
+
+int restore_request_error(int code) noexcept {
+  return Detour::passed_on != MPI_SUCCESS ? std::exchange(Detour::passed_on, MPI_SUCCESS) : code;
+}
 
 MPI_Request wrap_request(osc::Request request, MPI_Win win) {
   // The cheapest request that is complete; a generalized one costs several times the operation.

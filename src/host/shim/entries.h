@@ -95,6 +95,15 @@
 #define TRANSOM_HOST_ENTRIES(ENTRY) \
   TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint) \
   ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
+  ENTRY(Wait, (MPI_Request* r, MPI_Status* status), (r, status)) \
+  ENTRY(Test, (MPI_Request* r, int* flag, MPI_Status* status), (r, flag, status)) \
+  ENTRY(Waitany, (int n, MPI_Request r[], int* index, MPI_Status* status), (n, r, index, status)) \
+  ENTRY(Testany, (int n, MPI_Request r[], int* index, int* flag, MPI_Status* status), \
+        (n, r, index, flag, status)) \
+  ENTRY(Waitall, (int n, MPI_Request r[], MPI_Status* all), (n, r, all)) \
+  ENTRY(Testall, (int n, MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
+  ENTRY(Waitsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
+  ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
   ENTRY(T_cvar_get_num, (int* count), (count)) \
   ENTRY(T_cvar_get_index, (const char* name, int* index), (name, index)) \
   ENTRY(T_cvar_get_info, \
