@@ -1,20 +1,24 @@
 # shellcheck shell=bash
 # The programs in rma/, over places and routes. Part of ./run, which explains the notation.
 
-for place in node loopback hosts; do
+# Two hosts cover nearly all that loopback does.
+apart=(loopback hosts)
+[[ ${far:?} != hosts || -n ${EVERY_PROVIDER:-} ]] || apart=(hosts)
+
+for place in node "${apart[@]}"; do
   for program in accumulate_many_fences accumulate_padded_pairs create_on_self create_unaligned_base \
     dynamic_many_regions many_live_windows pscw_empty_group request_wait_after_unlock rget_strided \
     threads_fetch_op window_churn_memory window_error_handler window_exhaustion \
     misuse progress reductions requests revocation; do
-    mpi $place 2 $program
+    mpi "$place" 2 $program
   done
   for program in accumulate_offset_type allocate_alignment allocate_two_per_host fetch_op_unique_tickets \
     shared_window_empty_segment flood locks; do
-    mpi $place 4 $program
+    mpi "$place" 4 $program
   done
-  mpi $place 3 edges
-  mpi $place 3 queries
-  mpi $place 2 creation_failure
+  mpi "$place" 3 edges
+  mpi "$place" 3 queries
+  mpi "$place" 2 creation_failure
 done
 mpi node 1 edges
 mpi loopback 2 edges
@@ -27,27 +31,27 @@ mpi node 4 +frame_ops -fi_reads fence_get_flood
 mpi node 2 +mapped_ops -frame_ops rget_then_fetch_op
 mpi node 2 +mapped_ops +frame_ops -fi_writes model 100 12
 mpi node 3 model 200 4
-seed=0
-for place in loopback hosts; do
-  mpi $place 4 +frame_ops -fi_reads fence_get_flood
-  mpi $place 2 +frame_ops -fi_reads rget_then_fetch_op
-  mpi $place 2 +frame_ops +fi_writes +fi_reads -cma_ops model $((seed += 1000)) 12
-  mpi $place 4 model $((seed += 1000)) 3
+for place in "${apart[@]}"; do
+  seed=$([[ $place == hosts ]] && echo 5000 || echo 0)
+  mpi "$place" 4 +frame_ops -fi_reads fence_get_flood
+  mpi "$place" 2 +frame_ops -fi_reads rget_then_fetch_op
+  mpi "$place" 2 +frame_ops +fi_writes +fi_reads -cma_ops model $((seed += 1000)) 12
+  mpi "$place" 4 model $((seed += 1000)) 3
 
-  mpi $place 4 TRANSOM_ROUTE=frames +frame_ops -fi_reads fence_get_flood
-  mpi $place 2 TRANSOM_ROUTE=frames +frame_ops -fi_reads rget_then_fetch_op
-  mpi $place 2 TRANSOM_ROUTE=frames +frame_ops -fi_reads -fi_writes model $((seed += 1000)) 8
+  mpi "$place" 4 TRANSOM_ROUTE=frames +frame_ops -fi_reads fence_get_flood
+  mpi "$place" 2 TRANSOM_ROUTE=frames +frame_ops -fi_reads rget_then_fetch_op
+  mpi "$place" 2 TRANSOM_ROUTE=frames +frame_ops -fi_reads -fi_writes model $((seed += 1000)) 8
 
-  mpi $place 4 TRANSOM_ROUTE=direct TRANSOM_SHARED_MEMORY=off +fi_reads -frame_ops fence_get_flood
-  mpi $place 2 TRANSOM_ROUTE=direct +fi_reads rget_then_fetch_op
-  mpi $place 2 TRANSOM_ROUTE=direct +fi_reads +fi_writes model $((seed += 1000)) 8
-  mpi $place 2 TRANSOM_ROUTE=direct +fi_writes misuse
-  mpi $place 2 TRANSOM_ROUTE=direct +fi_reads requests
-  mpi $place 3 TRANSOM_ROUTE=direct +fi_writes locks
+  mpi "$place" 4 TRANSOM_ROUTE=direct TRANSOM_SHARED_MEMORY=off +fi_reads -frame_ops fence_get_flood
+  mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads rget_then_fetch_op
+  mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads +fi_writes model $((seed += 1000)) 8
+  mpi "$place" 2 TRANSOM_ROUTE=direct +fi_writes misuse
+  mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads requests
+  mpi "$place" 3 TRANSOM_ROUTE=direct +fi_writes locks
 
-  mpi $place 2 TRANSOM_ROUTE=direct TRANSOM_ATOMICS=provider +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
-  mpi $place 4 TRANSOM_ATOMICS=provider +fi_atomics -frame_ops -mapped_ops fetch_op_unique_tickets
-  mpi $place 2 TRANSOM_ATOMICS=provider +fi_atomics model $((seed += 1000)) 4
+  mpi "$place" 2 TRANSOM_ROUTE=direct TRANSOM_ATOMICS=provider +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
+  mpi "$place" 4 TRANSOM_ATOMICS=provider +fi_atomics -frame_ops -mapped_ops fetch_op_unique_tickets
+  mpi "$place" 2 TRANSOM_ATOMICS=provider +fi_atomics model $((seed += 1000)) 4
 done
 
 mpi loopback 2 TRANSOM_WARN_AFTER=7min \
