@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/route.h"
 
@@ -75,7 +76,7 @@ class Counters {
 
  private:
   std::atomic<bool> enabled_{false};
-  alignas(64) std::array<std::atomic<std::uint64_t>, kCounters> values_{};
+  alignas(kCacheLine) std::array<std::atomic<std::uint64_t>, kCounters> values_{};
 };
 
 inline constinit Counters counters;

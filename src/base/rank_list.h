@@ -8,6 +8,10 @@ namespace transom {
 /// Ranks for a log line, as in `1,4-7,9`. A list too long to read ends in `...`.
 class RankList {
  public:
+  RankList() = default;
+  /// For other numbers that come in ranges, such as those of processors.
+  explicit RankList(const std::set<unsigned>& numbers) : ranks_(numbers.begin(), numbers.end()) {}
+
   void add(int rank) { ranks_.insert(rank); }
   [[nodiscard]] std::size_t size() const noexcept { return ranks_.size(); }
 

@@ -15,6 +15,8 @@
 namespace transom {
 namespace {
 
+constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
+
 std::string trimmed(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
   const std::size_t first = text.find_first_not_of(kBlank);
@@ -86,6 +88,11 @@ bool parse_trace_size(const std::string& text, std::uint64_t& into) {
   return true;
 }
 
+bool parse_count(const std::string& text, int& into) {
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), into);
+  return error == std::errc{} && *rest == '\0' && into >= 0;
+}
+
 bool parse_limit(const std::string& text, std::optional<Duration>& into) {
   into.reset();
   bool on = true;
@@ -145,6 +152,9 @@ constexpr std::array kTable{
               into.gpu_direct.reset();
               return lower(text) == "auto" || parse_switch(text, into.gpu_direct.emplace());
             }},
+    Setting{"gather_limit", "64", "a number of ranks",
+            "Larger windows learn of a rank's memory at its first use, not at creation",
+            [](const std::string& text, Settings& into) { return parse_count(text, into.gather_limit); }},
     Setting{"warn_after", "60s", "a time such as 90, 500ms, 90s, 2min or 1h",
             "A wait this long is reported, and goes on",
             [](const std::string& text, Settings& into) { return parse_duration(text, into.warn_after); }},
@@ -173,6 +183,10 @@ static_assert(kTable.size() <= 8 * sizeof(Settings::given));
 }  // namespace
 
 std::string Setting::variable() const { return "TRANSOM_" + mapped(name, ::toupper); }
+
+std::string Setting::cvar() const { return concat(kToolPrefix, name); }
+
+std::string Setting::mca_variable() const { return concat(kMcaPrefix, cvar()); }
 
 std::string Setting::description() const { return concat(help, " (", allowed, "). Also ", variable(), "."); }
 
@@ -203,11 +217,11 @@ Settings parse_settings(const std::function<std::string(const Setting&)>& value_
 
 std::optional<std::string> misspelling_in(std::string_view entry) {
   const std::string name(entry.substr(0, entry.find('=')));
-  const bool is_mca = name.starts_with("OMPI_MCA_osc_transom_");
+  const bool is_mca = name.starts_with(kMcaPrefix) && name.find(kToolPrefix) == kMcaPrefix.size();
   if (!is_mca && !lower(name).starts_with("transom_")) return std::nullopt;
 
   const auto spelling = [&](const Setting& setting) {
-    return is_mca ? concat("OMPI_MCA_osc_transom_", setting.name) : setting.variable();
+    return is_mca ? setting.mca_variable() : setting.variable();
   };
   // A part of a name, such as TIMEOUT, is nearer to it than its length says.
   const auto remoteness =

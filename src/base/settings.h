@@ -12,6 +12,9 @@
 
 namespace transom {
 
+/// Starts the names of the settings and the counters in MPI_T.
+inline constexpr std::string_view kToolPrefix = "osc_transom_";
+
 enum class RouteChoice : std::uint8_t { automatic, direct, frames };
 enum class AtomicsChoice : std::uint8_t { automatic, provider, cpu };
 enum class KeysChoice : std::uint8_t { automatic, user, provider };
@@ -25,6 +28,7 @@ struct Settings {
   KeysChoice keys{};
   bool shared_memory{};
   std::optional<bool> gpu_direct;  ///< Unset: if the program has a GPU's context at its first window.
+  int gather_limit{};
   Duration warn_after{};
   std::optional<Duration> peer_timeout;
   std::optional<Duration> sync_timeout;
@@ -46,6 +50,9 @@ struct Setting {
 
   /// TRANSOM_NAME.
   [[nodiscard]] std::string variable() const;
+  /// Its name in MPI_T and MCA, and the variable by which Open MPI takes that.
+  [[nodiscard]] std::string cvar() const;
+  [[nodiscard]] std::string mca_variable() const;
   [[nodiscard]] std::string description() const;
   /// The variable's value, or the default where it is unset or empty.
   [[nodiscard]] std::string from_environment() const;

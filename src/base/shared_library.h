@@ -23,4 +23,10 @@ class SharedLibrary {
   void* handle_;
 };
 
+/// A function that the process may have loaded, such as one of the host's extensions; otherwise null.
+template <class Function>
+Function* loaded_function(const char* name) noexcept {
+  return reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, name));
+}
+
 }  // namespace transom

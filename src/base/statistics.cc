@@ -67,17 +67,17 @@ void log_summary(std::span<const Digest> ranks) {
     for (const Digest::Load& load : rank.hottest) add_load(loads, load);
     for (const Digest::Wait& wait : rank.longest) keep_if_long(job.longest, wait);
   }
-  const auto count = [&](Counter group, std::size_t route) {
-    return job.counts[static_cast<std::size_t>(group) + route];
-  };
+  const auto count = [&](Counter counter) { return job.counts[static_cast<std::size_t>(counter)]; };
 
-  say(Fields().add("ranks", ranks.size()).add("windows", count(Counter::windows, 0)));
-  for (std::size_t route = 0; route < kRouteNames.size(); ++route) {
-    const bool carries = route != static_cast<std::size_t>(Route::sync);
-    const std::uint64_t operations = carries ? count(Counter::mapped_ops, route) : 0;
-    const std::uint64_t waited = count(Counter::mapped_wait_ns, route);
-    Fields fields = Fields().add("route", kRouteNames[route]);
-    if (carries) fields.add("operations", operations).add("bytes", count(Counter::mapped_bytes, route));
+  say(Fields().add("ranks", ranks.size()).add("windows", count(Counter::windows)));
+  for (std::size_t i = 0; i < kRouteNames.size(); ++i) {
+    const auto route = static_cast<Route>(i);
+    const bool carries = route != Route::sync;
+    const std::uint64_t operations = carries ? count(by_route(Counter::mapped_ops, route)) : 0;
+    const std::uint64_t waited = count(by_route(Counter::mapped_wait_ns, route));
+    Fields fields = Fields().add("route", kRouteNames[i]);
+    if (carries)
+      fields.add("operations", operations).add("bytes", count(by_route(Counter::mapped_bytes, route)));
     if (operations != 0 || waited != 0) say(fields.add("waited_s", seconds(waited)));
   }
 
@@ -93,6 +93,11 @@ void log_summary(std::span<const Digest> ranks) {
     fields.add("waiter", wait.waiter).add("peer", wait.peer).add("waited_s", seconds(wait.nanoseconds));
     say(fields.add("window", wait.window.view()));
   }
+}
+
+void log_own_summary() {
+  const Digest own = statistics().digest();
+  log_summary({&own, 1});
 }
 
 }  // namespace transom

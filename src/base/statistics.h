@@ -55,5 +55,7 @@ class Statistics {
 Statistics& statistics();
 
 void log_summary(std::span<const Digest> ranks);
+/// Of this rank alone, where the others cannot be asked.
+void log_own_summary();
 
 }  // namespace transom

@@ -34,31 +34,39 @@ static struct place* find_places(void) {
   return all;
 }
 
-static int failed(const char* step, int code, int target, int right, char* fault) {
+/* Flushes the operation that has returned `code`. */
+static int completes(const char* step, int code, int target, char* fault) {
   if (code == MPI_SUCCESS) code = MPI_Win_flush(target, win);
-  char text[MPI_MAX_ERROR_STRING] = "wrong data";
+  if (code == MPI_SUCCESS) return 1;
+  char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
-  if (code != MPI_SUCCESS) MPI_Error_string(code, text, &length);
-  if (code != MPI_SUCCESS || !right) snprintf(fault, TEXT, "%s: %.100s", step, text);
-  return *fault != '\0';
+  MPI_Error_string(code, text, &length);
+  snprintf(fault, TEXT, "%s: %.100s", step, text);
+  return 0;
 }
 
-/* Leaves `fault` empty if all goes well. */
-static void try_target(int target, char* fault) {
+/* These leave `fault` empty if all goes well. */
+
+static void try_put_and_get(int target, char* fault) {
+  memset(got, 0, sizeof got);
+  if (completes("put", MPI_Put(pattern, WORDS, MPI_LONG, target, slice, WORDS, MPI_LONG, win), target,
+                fault) &&
+      completes("get", MPI_Get(got, WORDS, MPI_LONG, target, slice, WORDS, MPI_LONG, win), target, fault) &&
+      memcmp(got, pattern, sizeof got) != 0) {
+    snprintf(fault, TEXT, "put and get: wrong data");
+  }
+}
+
+static void try_atomics(int target, char* fault) {
   const long one = 1, never = -1;
   long before = -1, after = -1;
-  memset(got, 0, sizeof got);
-  (void)(failed("put", MPI_Put(pattern, WORDS, MPI_LONG, target, slice, WORDS, MPI_LONG, win), target, 1,
-                fault) ||
-         failed("get", MPI_Get(got, WORDS, MPI_LONG, target, slice, WORDS, MPI_LONG, win), target, 1,
-                fault) ||
-         failed("put and get", MPI_SUCCESS, target, memcmp(got, pattern, sizeof got) == 0, fault) ||
-         failed("fetch_and_op", MPI_Fetch_and_op(&one, &before, MPI_LONG, target, COUNTER, MPI_SUM, win),
-                target, 1, fault) ||
-         failed("compare_and_swap",
-                MPI_Compare_and_swap(&one, &never, &after, MPI_LONG, target, COUNTER, win), target, 1,
-                fault) ||
-         failed("atomics", MPI_SUCCESS, target, before >= 0 && after > before, fault));
+  if (completes("fetch_and_op", MPI_Fetch_and_op(&one, &before, MPI_LONG, target, COUNTER, MPI_SUM, win),
+                target, fault) &&
+      completes("compare_and_swap",
+                MPI_Compare_and_swap(&one, &never, &after, MPI_LONG, target, COUNTER, win), target, fault) &&
+      (before < 0 || after <= before)) {
+    snprintf(fault, TEXT, "atomics: wrong data");
+  }
 }
 
 /* Gives the number of pairs that have failed. */
@@ -77,8 +85,10 @@ static int try_hosts(const struct place* places) {
   }
   for (int step = 0; step < ranks; ++step) {
     const int target = (rank + step) % ranks;
+    if (!places[target].last) continue;
     char fault[TEXT] = "";
-    if (places[target].last) try_target(target, fault);
+    try_put_and_get(target, fault);
+    if (*fault == '\0') try_atomics(target, fault);
     if (*fault == '\0') continue;
     printf("FAILED from %s (rank %d) to %s (rank %d): %s\n", places[rank].host, rank, places[target].host,
            target, fault);

@@ -45,7 +45,7 @@ void summarize(const Settings& settings) {
   check(PMPI_Igather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, 0, MPI_COMM_WORLD,
                      &request),
         "MPI_Igather");
-  if (!await_gather(request, settings)) return log_summary({&mine, 1});
+  if (!await_gather(request, settings)) return log_own_summary();
   if (rank == 0) log_summary(all);
 }
 

@@ -1,6 +1,7 @@
 #include "host/opal.h"
 
 #include "base/counters.h"
+#include "base/shared_library.h"
 
 namespace transom::host {
 namespace {
@@ -28,7 +29,7 @@ int notify(void* /*variable*/, int event, void* /*object*/, int* count) {
 }  // namespace
 
 void register_opal_counters() {
-  auto* add = opal_function<RegisterCounter>("mca_base_pvar_register");
+  auto* add = loaded_function<RegisterCounter>("mca_base_pvar_register");
   for (std::size_t i = 0; add != nullptr && i < kCounters; ++i) {
     add("ompi", "osc", "transom", kCounterNames[i].name, kCounterNames[i].help, kLevelUserBasic,
         kClassCounter, kTypeUnsignedLongLong, nullptr, 0, kReadOnlyAndContinuous, nullptr, nullptr, notify,

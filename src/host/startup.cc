@@ -24,8 +24,9 @@ Settings read_settings(const SettingSource& source) noexcept {
 }
 
 void check_settings(const SettingSource& source) noexcept {
-  configure_log(read_settings(source).log, launcher_rank());
-  for (char** entry = environ; launcher_rank() == 0 && *entry != nullptr; ++entry) {
+  const int rank = launcher_rank();
+  configure_log(read_settings(source).log, rank);
+  for (char** entry = environ; rank == 0 && *entry != nullptr; ++entry) {
     if (const auto warning = misspelling_in(*entry))
       log(LogLevel::warn, "setup", Fields().add("hint", *warning));
   }

@@ -48,6 +48,12 @@ class Window::Communicator final : public osc::Communicator {
     const int count = static_cast<int>(bytes);
     check(PMPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, handle), "MPI_Allgather");
   }
+  [[nodiscard]] bool all_have(std::uint64_t word) const override {
+    std::array bits{word, ~word};
+    check(PMPI_Allreduce(MPI_IN_PLACE, bits.data(), bits.size(), MPI_UINT64_T, MPI_BOR, handle),
+          "MPI_Allreduce");
+    return (bits[0] & bits[1]) == 0;
+  }
 
   MPI_Comm handle;
 

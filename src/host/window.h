@@ -64,11 +64,9 @@ class Window {
   [[gnu::always_inline]] void compare_and_swap(const void* origin, const void* compare, void* result,
                                                Remote target) {
     const osc::Layout* layout = process_.datatypes.named(target.type);
-    if (layout != nullptr && layout->dense && layout->size <= sizeof(std::uint64_t) && origin != nullptr &&
-        compare != nullptr && !core_.may_have_gpu()) {
-      std::array<std::byte, 2 * sizeof(std::uint64_t)> operand;
-      copy_bytes(operand.data(), static_cast<const std::byte*>(origin), layout->size);
-      copy_bytes(operand.data() + layout->size, static_cast<const std::byte*>(compare), layout->size);
+    if (layout != nullptr && layout->dense && layout->size <= osc::SwapOperand::kMostBytes &&
+        origin != nullptr && compare != nullptr && !core_.may_have_gpu()) {
+      const osc::SwapOperand operand(origin, compare, layout->size);
       if (core_.try_block<osc::Kind::get_accumulate>(operand.data(), result, target.rank,
                                                      {target.disp, 1, layout}, osc::Op::compare_and_swap))
         return;

@@ -140,7 +140,7 @@ std::vector<int> Window::missing_origins() const {
   std::vector<int> missing = origins_;
   std::erase_if(missing, [&](int rank) {
     // What has come from an origin that was given up may belong to an earlier epoch.
-    const Target* origin = targets_[rank].load(std::memory_order_acquire);
+    const Target* origin = known(rank);
     if (origin_lost_ && origin != nullptr && origin->failed()) return false;
     return std::binary_search(completed.begin(), completed.end(), rank);
   });

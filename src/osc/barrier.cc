@@ -145,10 +145,8 @@ void Window::close() {
   if (exposed_) fail(Errc::sync, "the window is freed before the MPI_Win_wait for its MPI_Win_post");
   find_partners();
   note_name(origin_);
-  if (mr::GpuWatch::possible()) {
-    for (int rank = 0; rank < team_->size(); ++rank) {
-      if (const Target* found = known(rank); found != nullptr && found->import) found->import->unmap();
-    }
+  for (const std::lock_guard guard(contact_mutex_); const auto& contacted : contacted_) {
+    if (contacted->import) contacted->import->unmap();
   }
   Lock lock = engine().lock();
   const auto lost = complete_all(lock, Completion::remote);

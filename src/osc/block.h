@@ -16,6 +16,22 @@ struct Block {
   Op op;
 };
 
+/// The operand of Op::compare_and_swap.
+class SwapOperand {
+ public:
+  static constexpr std::size_t kMostBytes = sizeof(__int128_t);
+
+  SwapOperand(const void* value, const void* expected, std::size_t bytes) noexcept {
+    copy_bytes(packed_.data(), static_cast<const std::byte*>(value), bytes);
+    copy_bytes(packed_.data() + bytes, static_cast<const std::byte*>(expected), bytes);
+  }
+
+  [[nodiscard]] const std::byte* data() const noexcept { return packed_.data(); }
+
+ private:
+  std::array<std::byte, 2 * kMostBytes> packed_;
+};
+
 /// How much is accumulated before others get a turn at the lock.
 inline constexpr std::size_t kAccumulateBytes = 16 * kKiB;
 

@@ -108,10 +108,7 @@ Executor::Outcome Executor::execute_access(const Origin& origin, RecordHeader he
   }
 
   std::byte* result = reads(header.kind) ? answer_data(origin.peer, access.read, header.bytes) : nullptr;
-  const Address base = origin.exposure->base;
-  const Op moves = result != nullptr ? Op::no_op : Op::replace;
-  accumulate(access.runs(), base, accumulates(header.kind) ? header.element : Element::u8,
-             accumulates(header.kind) ? Op{header.detail} : moves, access.payload, result);
+  accumulate(access.runs(), origin.exposure->base, header.element, op_of(header), access.payload, result);
   return Outcome::done;
 }
 
@@ -130,6 +127,10 @@ Executor::Outcome Executor::execute_control(const Origin& origin, RecordHeader h
   const Handle window = origin.selection.window;
   if (static_cast<std::uint64_t>(origin.selection.rank) >= exposure.cards.size()) return Outcome::malformed;
   switch (header.kind) {
+    case Kind::ask_part:
+      if (!exposure.part) return Outcome::malformed;
+      store(answer_data(origin.peer, load<Handle>(body), sizeof(Part)), *exposure.part);
+      break;
     case Kind::lease: lend(origin, load<LeaseRequest>(body), LeaseKey{header.detail}); break;
     case Kind::lock: request_lock(origin, mode_of(header)); break;
     case Kind::try_lock: try_lock(origin); break;

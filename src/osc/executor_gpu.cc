@@ -23,14 +23,12 @@ std::byte* Executor::reserve(mr::Gpu& gpu, std::size_t bytes) {
 }
 
 void Executor::execute_on_gpu(mr::Gpu& gpu, const Origin& origin, RecordHeader header, const Access& access) {
-  const Op moves = reads(header.kind) ? Op::no_op : Op::replace;
   std::byte* scratch = reserve(gpu, 2 * std::size_t{header.bytes});
   batch_.accesses.push_back({&origin.peer, origin.selection.reply_to, access.read, {scratch, header.bytes}});
   if (batch_.failure) return;
   batch_.failure = attempt([&] {
     batch_.stage->accumulate(access.runs(), origin.exposure->base, header.bytes, header.element,
-                             accumulates(header.kind) ? Op{header.detail} : moves, access.payload,
-                             reads(header.kind), scratch);
+                             op_of(header), access.payload, reads(header.kind), scratch);
   });
 }
 

@@ -69,6 +69,7 @@ struct Exposure {
   std::span<const progress::Card> cards;  ///< By rank in the window.
   std::unique_ptr<mr::Registration> registration;
   GpuRegions gpu_regions;
+  std::unique_ptr<const Part> part;  ///< For origins that ask. Null if all have gathered it.
 
   // Dynamic windows.
   std::unique_ptr<Attachments> attachments;

@@ -42,6 +42,8 @@ class Communicator {
   [[nodiscard]] virtual int rank() const noexcept = 0;
   [[nodiscard]] virtual int size() const noexcept = 0;
   virtual void allgather(const void* mine, void* all, std::size_t bytes) const = 0;
+  /// True if every rank brings this word. Its cost grows only with the logarithm of the size.
+  [[nodiscard]] virtual bool all_have(std::uint64_t word) const = 0;
 
   /// Gathers one record from each rank. If any rank brings a `failure`, all throw.
   template <class Record>

@@ -46,6 +46,7 @@ void check_same_element(const Buffer& buffer, const char* name, const Buffer& at
 inline Target& Window::enter(int rank) {
   Target& entered = target(rank);
   if (!open_to(entered)) enter_slowly(entered);
+  require_charted(entered);
   require_alive(entered);
   return entered;
 }
@@ -155,8 +156,8 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
   check_not_null(result);
   if (value == nullptr || expected == nullptr) fail(Errc::buffer, "the buffer is null");
   const std::uint64_t bytes = at.layout->size;
-  std::array<std::byte, 2 * sizeof(__int128_t)> packed;
-  Buffer operand{address_of(packed.data()), 2, at.layout};
+  std::optional<SwapOperand> packed;
+  Buffer operand;
   LayoutPtr apart;
   if (may_have_gpu() && !mr::GpuWatch::on_host(value, expected)) [[unlikely]] {
     LayoutBuilder builder;
@@ -164,8 +165,7 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
     apart = builder.finish(0);
     operand = {0, 1, apart.get()};
   } else {
-    copy_bytes(packed.data(), static_cast<const std::byte*>(value), bytes);
-    copy_bytes(packed.data() + bytes, static_cast<const std::byte*>(expected), bytes);
+    operand = {address_of(packed.emplace(value, expected, bytes).data()), 2, at.layout};
   }
   dispatch(there, {Kind::get_accumulate, bytes, locate(there, at), operand, result, Op::compare_and_swap});
 }

@@ -13,6 +13,15 @@ LockState state_of(const Target& target) noexcept {
 
 }  // namespace
 
+bool Window::holds_a_lock() const noexcept {
+  const Target* last = last_locked_.load(std::memory_order_acquire);
+  if (last == nullptr) return false;
+  if (state_of(*last) != LockState::none) return true;
+  const std::lock_guard guard(contact_mutex_);
+  return std::any_of(contacted_.begin(), contacted_.end(),
+                     [](const auto& target) { return state_of(*target) != LockState::none; });
+}
+
 /// A thread gets each lock before it asks for its next. Otherwise the order of first use would
 /// replace the program's lock order, and correct programs could deadlock.
 void Window::settle_lazy_locks() {
@@ -96,6 +105,7 @@ void Window::lock(LockMode mode, int rank, Asserts asserts) {
   if (epoch() != Epoch::none && epoch() != Epoch::fence_idle) require_no_access();
   if (state_of(locked) != LockState::none)
     fail(Errc::sync, "rank ", rank, " is already locked by this process");
+  prepare_lock(locked);
   require_alive(locked);
   locked.lock_mode = mode;
 
@@ -110,7 +120,7 @@ void Window::lock(LockMode mode, int rank, Asserts asserts) {
     origin_.runtime.any_lazy_lock.store(true, std::memory_order_relaxed);
   }
   set_epoch(Epoch::none);
-  locks_.fetch_add(1, std::memory_order_relaxed);
+  last_locked_.store(&locked, std::memory_order_release);
 }
 
 void Window::unlock(int rank) {
@@ -138,7 +148,6 @@ void Window::unlock(int rank) {
   }
   if (state_of(locked) != LockState::taken) std::atomic_thread_fence(std::memory_order_seq_cst);
   release(locked);
-  locks_.fetch_sub(1, std::memory_order_relaxed);
   if (failure) throw Error(*failure);
 }
 
@@ -146,7 +155,11 @@ void Window::unlock(int rank) {
 /// below the lowest rank that refused, and gives that rank, or the window's size.
 int Window::try_all_from(int first) {
   const int size = team_->size();
-  for (int rank = first; rank < size; ++rank) target(rank).lock_mode = LockMode::shared;
+  for (int rank = first; rank < size; ++rank) {
+    Target& asked = target(rank);
+    if (!asked.failed()) prepare_lock(asked);
+    asked.lock_mode = LockMode::shared;
+  }
   std::unique_ptr<Error> failure;
   {
     Lock lock = engine().lock();
@@ -217,7 +230,7 @@ void Window::flush_in_general(int rank, Completion completion) {
   if (static_cast<std::size_t>(rank) >= targets_.size()) [[unlikely]]
     fail_rank(rank);
   // A target that has not been contacted has nothing to flush, and stays so.
-  Target* flushed = targets_[rank].load(std::memory_order_acquire);
+  Target* flushed = known(rank);
   const LockState state = flushed != nullptr ? state_of(*flushed) : LockState::none;
   if (epoch() != Epoch::lock_all && state == LockState::none) [[unlikely]] {
     fail(Errc::sync, "a flush needs a lock on rank ", rank);

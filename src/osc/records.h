@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/slot_table.h"
+#include "mr/arena.h"
 #include "mr/key.h"
 #include "osc/layout.h"
 
@@ -22,6 +23,7 @@ enum class Kind : std::uint8_t {
   unlock,          ///< The detail is the mode.
   // From origin to target.
   select,     ///< Selection, for the sender's records from here on.
+  ask_part,   ///< Handle of the read. Answered by data holding the target's Part.
   lock,       ///< The detail is the mode. Answered by `granted`, sooner or later.
   try_lock,   ///< Shared. Answered at once, by `granted` or `denied`.
   withdraw,   ///< The origin no longer waits for the lock; what was put aside is dropped.
@@ -54,6 +56,21 @@ struct Selection {
   Handle window = Handle::none;    ///< At the target.
   Handle reply_to = Handle::none;  ///< The origin's Target.
   std::int64_t rank = 0;           ///< The origin's, in the window.
+};
+
+/// What a rank tells the others about its part of a window.
+struct Part {
+  Errc status = Errc::none;
+  bool dynamic = false;
+  bool on_gpu = false;
+  Handle window = Handle::none;
+  Address base = 0;
+  std::uint64_t size = 0;
+  std::int64_t disp_unit = 1;
+  mr::Place memory;        ///< If it was allocated. On a GPU, its Export, if it has one.
+  std::uint64_t skip = 0;  ///< From there to the base.
+  mr::Place control;
+  mr::KeyDescriptor key;
 };
 
 /// For which memory the origin can use a key. With none, it gets a lease only on the host's.
@@ -93,13 +110,19 @@ struct Refusal {
 
 static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run) == 32 &&
               sizeof(LeaseRequest) == 24 && sizeof(Lease) == 64 && sizeof(Breach) == 16 &&
-              sizeof(LeaseEnd) == 16 && sizeof(Refusal) == 128);
+              sizeof(LeaseEnd) == 16 && sizeof(Refusal) == 128 && sizeof(Part) == 136);
 
 constexpr bool has_place(Kind kind) noexcept { return kind <= Kind::probe; }
 constexpr bool needs_lock(Kind kind) noexcept { return kind <= Kind::unlock; }
 constexpr bool reads(Kind kind) noexcept { return kind == Kind::get || kind == Kind::get_accumulate; }
 constexpr bool accumulates(Kind kind) noexcept {
   return kind == Kind::accumulate || kind == Kind::get_accumulate;
+}
+
+/// What an access does to the target's memory.
+constexpr Op op_of(RecordHeader header) noexcept {
+  if (accumulates(header.kind)) return Op{header.detail};
+  return reads(header.kind) ? Op::no_op : Op::replace;
 }
 
 /// Calls `visit` with a put, a get or one of the accumulates as a constant.
@@ -134,6 +157,7 @@ constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
     case Kind::end_lease: return kHeader + sizeof(LeaseEnd);
     case Kind::orphan: return kHeader + sizeof(std::uint64_t);
     case Kind::breach: return kHeader + sizeof(Breach);
+    case Kind::ask_part:
     case Kind::granted:
     case Kind::denied: return kHeader + sizeof(Handle);
     case Kind::refused: return kHeader + sizeof(Refusal);

@@ -19,8 +19,8 @@ class Issuer {
         atomics_(atomics),
         traits_(target.runtime().streams().network()->traits()),
         element_bytes_(kernels_for(operation.element()).element_bytes),
-        operands_(operation.has_operand() ? Cursor(operation.origin) : Cursor()),
-        results_(reads(operation.kind) ? Cursor(operation.result) : Cursor()) {}
+        operands_(operation.operands()),
+        results_(operation.results()) {}
 
   void run() {
     target_.await_bypass(lock_);

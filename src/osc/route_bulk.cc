@@ -14,18 +14,10 @@ using progress::Transfer;
 /// outlive a detach, and a new attach at the same address would hide that.
 Lease ask_for_lease(Lock& lock, Target& target, Bounds bounds, LeaseKey key) {
   Lease lease;
-  SlotTable<Read>& reads = target.runtime().tables().reads;
   std::byte* body = target.begin_request(lock, {Kind::lease, static_cast<std::uint8_t>(key)}, sizeof lease);
-  const Handle read = reads.insert({target.peer, target.handle, sizeof lease, address_of(&lease)});
+  const Handle read = target.expect(lease);
   store(body, LeaseRequest{read, bounds});
-  target.send();
-  const auto failure = attempt([&] {
-    target.wait(lock, {Subject::operations, "a key to attached memory"},
-                [&] { return reads.find(read) == nullptr; });
-  });
-  reads.erase(read);
-  if (failure) throw Error(*failure);
-  if (target.failed()) target.fail(lock);
+  target.await_answer(lock, read, "a key to attached memory");
   return lease;
 }
 

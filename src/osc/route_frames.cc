@@ -24,8 +24,8 @@ Read read_into(Cursor& results, const Operation& operation, const Target& target
 /// Sends the operation, or with Kind::probe only its places.
 void send_chunks(Lock& lock, Target& target, const Operation& operation, Kind kind, std::uint64_t limit) {
   Cursor there(operation.target);
-  Cursor operands = operation.has_operand() ? Cursor(operation.origin) : Cursor();
-  Cursor results = reads(kind) ? Cursor(operation.result) : Cursor();
+  Cursor operands = operation.operands();
+  Cursor results = operation.results();
   for (std::uint64_t left = operation.bytes; left != 0;) {
     const Chunk chunk(there, std::min(left, limit));
     const RecordHeader header = header_for(kind, operation, chunk.bytes(), chunk.runs().size());

@@ -37,8 +37,8 @@ class Pipeline {
         operation_(operation),
         on_own_gpu_(on_own_gpu),
         there_(operation.target),
-        operands_(operation.has_operand() ? Cursor(operation.origin) : Cursor()),
-        results_(reads(operation.kind) ? Cursor(operation.result) : Cursor()) {
+        operands_(operation.operands()),
+        results_(operation.results()) {
     // An accumulate on a GPU needs room for the old values and the new.
     limit_ = on_own_gpu ? Stage::kSliceBytes / 2 : Stage::kSliceBytes;
     if (accumulates(operation.kind)) limit_ -= limit_ % kernels_for(operation.element()).element_bytes;

@@ -9,8 +9,8 @@ void accumulate_chunks(Target& target, const Operation& operation) {
   const bool has_operand = operation.has_operand();
   const bool has_result = reads(operation.kind);
   Cursor there(operation.target);
-  Cursor operands = has_operand ? Cursor(operation.origin) : Cursor();
-  Cursor results = has_result ? Cursor(operation.result) : Cursor();
+  Cursor operands = operation.operands();
+  Cursor results = operation.results();
   std::vector<std::byte> packed_operand;
   std::vector<std::byte> packed_result;
   const std::uint64_t limit = Chunk::limit_for(operation.element(), kAccumulateBytes);

@@ -20,22 +20,26 @@ bool suits_cma(const Target& target, const Operation& operation) noexcept {
          neighbour->attachable() && !target.part.on_gpu;
 }
 
+std::uint64_t short_bytes(const Target& target) {
+  if (target.mapped) return UINT64_MAX;
+  if (target.peer->neighbour != nullptr) return kCmaBytes - 1;
+  const progress::Network* network = target.runtime().streams().network();
+  if (network == nullptr || target.key_failure) return 0;
+  const RouteChoice choice = target.runtime().settings().route;
+  const bool in_frames =
+      choice == RouteChoice::frames || (choice == RouteChoice::automatic && network->traits().software);
+  return in_frames ? std::min(target.peer->payload, kDirectBlockBytes - 1) : 0;
+}
+
 }  // namespace
 
+/// The stores release all else that has been found: the short ways ask for nothing more.
 void find_short_ways(Target& target) {
   if (target.part.on_gpu && target.control != nullptr) return;
-  if (target.mapped) {
-    target.short_bytes = UINT64_MAX;
-  } else if (target.peer->neighbour != nullptr) {
-    target.short_bytes = kCmaBytes - 1;
-  } else if (const progress::Network* network = target.runtime().streams().network();
-             network != nullptr && !target.key_failure) {
-    const RouteChoice choice = target.runtime().settings().route;
-    if (choice == RouteChoice::frames || (choice == RouteChoice::automatic && network->traits().software))
-      target.short_bytes = std::min(target.peer->payload, kDirectBlockBytes - 1);
-  }
-  if (!target.nic_accumulates)
-    target.short_accumulate_bytes = target.mapped ? kAccumulateBytes : target.peer->payload;
+  target.short_bytes.store(short_bytes(target), std::memory_order_release);
+  if (target.nic_accumulates) return;
+  target.short_accumulate_bytes.store(target.mapped ? kAccumulateBytes : target.peer->payload,
+                                      std::memory_order_release);
 }
 
 bool suits_direct(const Target& target, const Operation& operation) {

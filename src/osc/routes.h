@@ -1,6 +1,7 @@
 #pragma once
 
 #include "osc/block.h"
+#include "osc/cursor.h"
 
 namespace transom::osc {
 
@@ -21,6 +22,9 @@ struct Operation {
     return target.contiguous() && (!has_operand() || origin.contiguous()) &&
            (!reads(kind) || result.contiguous());
   }
+  /// These walk nothing where the operation has no such buffer.
+  [[nodiscard]] Cursor operands() const noexcept { return has_operand() ? Cursor(origin) : Cursor(); }
+  [[nodiscard]] Cursor results() const noexcept { return reads(kind) ? Cursor(result) : Cursor(); }
   [[nodiscard]] Element element() const noexcept { return target.layout->basic.element; }
 
   /// Calls `issue(kind, block)`, with the kind as a constant. The operation is contiguous.

@@ -31,6 +31,17 @@ void Target::make_room(Lock& lock, std::size_t cost) {
 
 std::byte* Target::signal(Kind kind, std::uint8_t detail) { return append({kind, detail}); }
 
+void Target::await_answer(Lock& lock, Handle read, const char* what) {
+  SlotTable<Read>& reads = runtime().tables().reads;
+  send();
+  const auto failure = attempt([&] {
+    wait(lock, {Subject::operations, what}, [&] { return reads.find(read) == nullptr; });
+  });
+  reads.erase(read);
+  if (failure) throw Error(*failure);
+  if (failed()) fail(lock);
+}
+
 void Target::request_lock(Kind kind) {
   signal(kind, static_cast<std::uint8_t>(lock_mode));
   ++lock_requests_;

@@ -15,21 +15,6 @@
 
 namespace transom::osc {
 
-/// What a rank tells the others about its part of a window.
-struct Part {
-  Errc status = Errc::none;
-  bool dynamic = false;
-  bool on_gpu = false;
-  Handle window = Handle::none;
-  Address base = 0;
-  std::uint64_t size = 0;
-  std::int64_t disp_unit = 1;
-  mr::Place memory;        ///< If it was allocated. On a GPU, its Export, if it has one.
-  std::uint64_t skip = 0;  ///< From there to the base.
-  mr::Place control;
-  mr::KeyDescriptor key;
-};
-
 /// Whether the origin's buffers must be free again, or the target's memory updated as well.
 enum class Completion : std::uint8_t { local, remote };
 
@@ -49,7 +34,7 @@ enum class LockState : std::uint8_t {
 };
 
 /// An origin's view of one rank of a window, made at first contact: the ways to its memory, and
-/// what has been sent there. The public members do not change after that, unless they are atomic.
+/// what has been sent there. The public members do not change once it is `charted`, unless they are atomic.
 /// Methods that take the engine's lock may wait; the others need it held too, unless they say so.
 class Target : public std::enable_shared_from_this<Target> {
  public:
@@ -59,18 +44,22 @@ class Target : public std::enable_shared_from_this<Target> {
   const int rank;
   const Part& part;
   progress::Peer* peer = nullptr;  ///< Null for this rank itself, unless the provider accumulates.
+  Handle handle = Handle::none;    ///< Of `answers`.
+
+  /// Set once `part` is whole, and the ways that follow from it have been found. Synchronisation by frames
+  /// needs none of them.
+  std::atomic<bool> charted{false};
   std::optional<mr::RemoteKey> key;
   std::optional<Error> key_failure;  ///< In its place, if the key that came was refused.
   bool nic_accumulates = false;      ///< The elements that the provider takes. All origins agree on it.
   Seat* seat = nullptr;              ///< This process's, in `control`.
   Control* control = nullptr;        ///< Null unless it is mapped.
   std::optional<Address> mapped;     ///< The window's base as it is mapped here.
-  std::uint64_t short_bytes = 0;     ///< See find_short_ways.
-  std::uint64_t short_accumulate_bytes = 0;
+  std::atomic<std::uint64_t> short_bytes{0};  ///< See find_short_ways.
+  std::atomic<std::uint64_t> short_accumulate_bytes{0};
   mr::View control_view;
   mr::View memory_view;
   std::unique_ptr<Import> import;
-  Handle handle = Handle::none;  ///< Of `answers`.
 
   Answers answers;
   std::atomic<LockState> lock_state{LockState::none};
@@ -129,6 +118,13 @@ class Target : public std::enable_shared_from_this<Target> {
   /// Appends a record of synchronisation, which needs no credit, and gives its body.
   std::byte* signal(Kind kind, std::uint8_t detail = 0);
   void send() { runtime().streams().send(*peer); }
+  /// For a record that the target answers with data. Gives the handle that the record must carry.
+  template <class Answer>
+  Handle expect(Answer& into) {
+    return runtime().tables().reads.insert({peer, handle, sizeof into, address_of(&into)});
+  }
+  /// Sends that record, and waits for the answer.
+  void await_answer(Lock& lock, Handle read, const char* what);
   /// Appends Kind::lock or Kind::try_lock.
   void request_lock(Kind kind);
   /// Requests a lazy lock, and waits for the answer to the last request.

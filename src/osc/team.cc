@@ -18,7 +18,8 @@ struct Introduction {
   bool provider_named;
   bool stats;
   std::uint32_t given;  ///< As in Settings.
-  std::array<std::byte, 8> unused;
+  bool gathers_parts;
+  std::array<std::byte, 7> unused;
 };
 static_assert(sizeof(Introduction) == 128);
 
@@ -94,6 +95,7 @@ bool Team::exchange_cards(const Communicator& communicator) {
                                                       !settings.provider.empty(),
                                                       settings.stats,
                                                       settings.given,
+                                                      communicator.size() <= settings.gather_limit,
                                                       {}},
                                          nullptr);
   for (const Introduction& one : all) cards_.push_back(one.card);
@@ -102,6 +104,8 @@ bool Team::exchange_cards(const Communicator& communicator) {
            (one.provider_atomics ? ", TRANSOM_ATOMICS=provider" : ", accumulates by the CPU") +
            (one.shared_memory ? ", TRANSOM_SHARED_MEMORY=on" : ", TRANSOM_SHARED_MEMORY=off");
   });
+  gathers_parts_ =
+      std::all_of(all.begin(), all.end(), [](const Introduction& one) { return one.gathers_parts; });
   if (rank_ == 0) report_missing_settings(runtime_, all);
   // The summary needs all ranks.
   if (std::any_of(all.begin(), all.end(), [](const Introduction& one) { return one.stats; }))

@@ -28,6 +28,8 @@ class Team {
   /// True if some two ranks have only the provider between them.
   [[nodiscard]] bool far_apart() const noexcept { return far_apart_; }
   [[nodiscard]] bool has_neighbours() const noexcept { return has_neighbours_; }
+  /// See Parts.
+  [[nodiscard]] bool gathers_parts() const noexcept { return gathers_parts_; }
   /// Null if no rank needs the provider.
   [[nodiscard]] progress::Network* network() const noexcept { return network_; }
   /// The provider's name, or "local".
@@ -48,6 +50,7 @@ class Team {
   std::size_t seat_ = 0;
   bool far_apart_ = false;
   bool has_neighbours_ = false;
+  bool gathers_parts_ = false;
   progress::Network* network_ = nullptr;
   std::vector<progress::Card> cards_;
   // One of these two, if there is a network.

@@ -27,8 +27,7 @@ Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communi
       origin_{runtime, *team_, spec.name, team_->rank(),
               [this](Lock& lock, int rank) -> Target& { return reach(lock, rank); }},
       flavor_(spec.flavor),
-      buffers_on_host_(spec.buffers_on_host),
-      targets_(team_->size()) {
+      buffers_on_host_(spec.buffers_on_host) {
   // A dynamic window has no lasting key, so its accumulates are always the CPU's.
   const bool demanded = runtime.settings().atomics == AtomicsChoice::provider;
   if (team_->network() != nullptr && flavor_ != Flavor::dynamic && (demanded || team_->far_apart())) {
@@ -40,9 +39,18 @@ Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communi
 
   // All that can fail comes before the one exchange, which so serves as the agreement too.
   Part mine;
-  const auto failure = attempt([&] { mine = expose(spec); });
+  const bool gather = team_->gathers_parts() || shared_;
+  const auto failure = attempt([&] {
+    const std::size_t ranks = team_->size();
+    target_memory_ = engine().node().arena().allocate_private(ranks * sizeof(std::atomic<Target*>));
+    targets_ = {reinterpret_cast<std::atomic<Target*>*>(target_memory_.data()), ranks};
+    mine = expose(spec);
+    if (gather) return;
+    const Lock lock = engine().lock();
+    exposure_.part = std::make_unique<Part>(mine);
+  });
   try {
-    parts_ = communicator.exchange(mine, failure);
+    parts_ = Parts(communicator, mine, failure, gather);
   } catch (...) {
     withdraw();
     throw;
@@ -156,84 +164,9 @@ void Window::withdraw() noexcept {
   exposure_.leases = {};
 }
 
-Target& Window::contact(int rank) {
-  if (static_cast<std::size_t>(rank) >= targets_.size()) fail_rank(rank);
-  const std::lock_guard guard(contact_mutex_);
-  if (Target* found = known(rank)) return *found;
-
-  note_name(origin_);
-  const auto target = std::make_shared<Target>(origin_, rank, parts_[rank]);
-  const Part& part = target->part;
-  const bool own = rank == origin_.rank;
-  if (!own || provider_atomics_ != nullptr) target->peer = &team_->connect(rank);
-  if (own) {
-    target->control = exposure_.control;
-    if (!part.on_gpu) target->mapped = exposure_.base;
-  } else if (mr::Neighbour* neighbour = target->peer->neighbour) {
-    if (const auto failure = attempt([&] { map_neighbour(*target, *neighbour); })) {
-      if (neighbour->alive()) throw Error(*failure);
-      const Lock lock = engine().lock();
-      engine().streams().note_death(*target->peer, {});
-    }
-  }
-
-  if (target->control != nullptr) target->seat = target->control->seats() + team_->seat();
-
-  const Lock lock = engine().lock();
-  contacted_.push_back(target);
-  if (team_->network() != nullptr && part.key != mr::KeyDescriptor::none()) {
-    // A NIC is slow at long vectors, cxi taking one element at a time. Unasked, it gets only memory that
-    // is too small for them: that of counters, locks and queues.
-    constexpr std::uint64_t kMostCounterBytes = 64 * kKiB;
-    target->nic_accumulates =
-        provider_atomics_ != nullptr && !part.on_gpu &&
-        (part.size <= kMostCounterBytes || origin_.runtime.settings().atomics == AtomicsChoice::provider);
-    // The rank can still be synchronised with, so that the window can be freed.
-    const auto failure = attempt([&] {
-      target->key = team_->network()->registry().accept(
-          part.key, {team_->card(rank).world_rank, part.window, mr::KeyUse::window, part.size});
-    });
-    if (failure) target->key_failure = failure->with(team_->card(rank).fields());
-  }
-  find_short_ways(*target);
-  target->answers.peer = target->peer;
-  target->answers.failed = target->peer != nullptr && target->peer->failure;
-  target->handle = origin_.runtime.tables().answers.insert(&target->answers);
-  targets_[rank].store(target.get(), std::memory_order_release);
-  return *target;
-}
-
-Target& Window::reach(Lock& lock, int rank) {
-  if (Target* found = known(rank)) return *found;
-  const Unlocked unlocked(lock);
-  return contact(rank);
-}
-
-void Window::fail_target(Target& target) {
-  Lock lock = engine().lock();
-  target.fail(lock);
-}
-
-void Window::map_neighbour(Target& target, mr::Neighbour& neighbour) {
-  target.control_view = neighbour.map(target.part.control);
-  target.control = reinterpret_cast<Control*>(target.control_view.data);
-  if (shared_) {
-    target.mapped = address_of(shared_->of(target.rank));
-  } else if (target.part.memory.bytes != 0 && target.part.on_gpu) {
-    target.import = std::make_unique<Import>(load<Export>(neighbour.map(target.part.memory).data));
-  } else if (target.part.memory.bytes != 0) {
-    target.memory_view = neighbour.map(target.part.memory);
-    target.mapped = address_of(target.memory_view.data + target.part.skip);
-  }
-}
-
-void Window::fail_rank(int rank) const {
-  fail(Errc::rank, "there is no rank ", rank, " in a window of ", team_->size());
-}
-
-void Window::require_no_access() const {
-  if (locks_.load(std::memory_order_relaxed) != 0)
-    fail(Errc::sync, "a lock is still held; MPI_Win_unlock is missing");
+void Window::require_no_access() {
+  if (holds_a_lock()) fail(Errc::sync, "a lock is still held; MPI_Win_unlock is missing");
+  last_locked_.store(nullptr, std::memory_order_relaxed);
   switch (epoch()) {
     case Epoch::fence:
       fail(Errc::sync, "operations were issued since the last fence; MPI_Win_fence is missing");
@@ -265,23 +198,26 @@ std::unique_ptr<Error> Window::complete_all(Lock& lock, Completion completion) {
 SharedPart Window::shared_query(std::optional<int> rank) {
   if (flavor_ == Flavor::dynamic) fail(Errc::flavor, "a dynamic window has no memory of its own to share");
   addressed_ = true;
-  const auto part_of = [this](int owner) {
-    const Part& part = parts_[owner];
-    if (part.size == 0) return SharedPart{nullptr, 0, part.disp_unit};
-    if (shared_) return SharedPart{shared_->of(owner), part.size, part.disp_unit};
-    if (owner == origin_.rank) return SharedPart{base(), part.size, part.disp_unit};
-    const bool near = engine().node().neighbour(team_->card(owner)) != nullptr;
-    const std::optional<Address> mapped = near ? target(owner).mapped : std::nullopt;
-    return SharedPart{pointer_to(mapped.value_or(0)), mapped ? part.size : 0, part.disp_unit};
-  };
   if (rank) {
     if (*rank < 0 || *rank >= team_->size()) fail_rank(*rank);
-    return part_of(*rank);
+    return shared_part(*rank);
   }
   for (int owner = 0; owner < team_->size(); ++owner) {
-    if (const SharedPart part = part_of(owner); part.size != 0) return part;
+    if (!team_->seat_of(owner)) continue;
+    if (const SharedPart part = shared_part(owner); part.size != 0) return part;
   }
-  return part_of(origin_.rank);
+  return shared_part(origin_.rank);
+}
+
+SharedPart Window::shared_part(int rank) {
+  const bool near = engine().node().neighbour(team_->card(rank)) != nullptr;
+  if (!parts_.gathered()) require_charted(target(rank));
+  const Part& part = parts_.gathered() ? parts_.of(rank) : target(rank).part;
+  if (part.size == 0) return {nullptr, 0, part.disp_unit};
+  if (shared_) return {shared_->of(rank), part.size, part.disp_unit};
+  if (rank == origin_.rank) return {base(), part.size, part.disp_unit};
+  const std::optional<Address> mapped = near ? target(rank).mapped : std::nullopt;
+  return {pointer_to(mapped.value_or(0)), mapped ? part.size : 0, part.disp_unit};
 }
 
 void Window::attach(void* base, std::int64_t bytes) {

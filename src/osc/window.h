@@ -10,6 +10,7 @@
 #include "mr/gpu_watch.h"
 #include "osc/block.h"
 #include "osc/memory.h"
+#include "osc/parts.h"
 #include "osc/request.h"
 #include "osc/routes.h"
 #include "osc/target.h"
@@ -100,9 +101,7 @@ class Window {
   void lock_all(Asserts asserts);
   void unlock_all();
   /// True in a passive-target epoch.
-  [[nodiscard]] bool locked() const noexcept {
-    return epoch() == Epoch::lock_all || locks_.load(std::memory_order_relaxed) != 0;
-  }
+  [[nodiscard]] bool locked() const noexcept { return epoch() == Epoch::lock_all || holds_a_lock(); }
   void flush(int rank, Completion completion) {
     const Target* flushed = known(rank);
     if (flushed == nullptr || flushed->dirty() || flushed->failed() ||
@@ -149,6 +148,16 @@ class Window {
     return found != nullptr ? *found : contact(rank);
   }
 
+  void require_charted(Target& target) {
+    if (!target.charted.load(std::memory_order_acquire)) [[unlikely]]
+      ask_for_part(target);
+  }
+
+  /// A neighbour's lock is taken in its memory, and must be given back the same way.
+  void prepare_lock(Target& target) {
+    if (!target.own() && target.peer->neighbour != nullptr) require_charted(target);
+  }
+
   void complete_stores(Completion completion) const noexcept {
     complete_mapped(completion, addressed_.load(std::memory_order_relaxed));
   }
@@ -168,15 +177,21 @@ class Window {
   std::optional<Residence> admit(Bounds bounds, bool known_on_host);
   void register_memory(const std::optional<Residence>& on_gpu);
   void withdraw() noexcept;
-  Target& contact(int rank);
-  Target& reach(Lock& lock, int rank);
-  [[noreturn]] void fail_target(Target& target);
-  void map_neighbour(Target& target, mr::Neighbour& neighbour);
-  [[noreturn]] void fail_rank(int rank) const;
+  SharedPart shared_part(int rank);
   /// Throws if an access epoch is open, other than a fence that nothing has used.
-  void require_no_access() const;
+  void require_no_access();
   /// Waits for all dirty targets, and gives the first error.
   std::unique_ptr<Error> complete_all(Lock& lock, Completion completion);
+
+  // contact.cc
+  Target& contact(int rank);
+  Target& reach(Lock& lock, int rank);
+  void ask_for_part(Target& target);
+  void chart(Target& target);
+  void map_neighbour(Target& target, mr::Neighbour& neighbour);
+  void accept_key(Target& target);
+  [[noreturn]] void fail_target(Target& target);
+  [[noreturn]] void fail_rank(int rank) const;
 
   // operations.cc
   Target& enter(int rank);
@@ -206,6 +221,7 @@ class Window {
   void end_exposure_if_hopeless(Lock& lock);
 
   // passive.cc
+  [[nodiscard]] bool holds_a_lock() const noexcept;
   void flush_in_general(int rank, Completion completion);
   void settle_lazy_locks();
   void forget_lazy_lock(const Target& target);
@@ -229,13 +245,15 @@ class Window {
   mr::Block control_;
   Exposure exposure_;
 
-  std::vector<Part> parts_;
-  std::vector<std::atomic<Target*>> targets_;
-  std::mutex contact_mutex_;
+  mr::Block target_memory_;  ///< Of a large window, only the pages of contacted ranks are ever touched.
+  std::span<std::atomic<Target*>> targets_;
+  mutable std::mutex contact_mutex_;  ///< Guards the next two.
+  Parts parts_;
   std::vector<std::shared_ptr<Target>> contacted_;
 
   std::atomic<Epoch> epoch_{Epoch::none};
-  std::atomic<int> locks_{0};
+  /// By MPI_Win_lock, since no lock was last known to be held. A count would cost two atomic operations.
+  std::atomic<const Target*> last_locked_{nullptr};
   bool lock_all_checked_ = false;
   std::vector<Target*> partners_;  ///< Whom each round of the barrier signals.
   std::optional<Error> broken_;    ///< Why no barrier of this window can succeed any more.
@@ -254,7 +272,8 @@ inline bool Window::try_block(const void* origin, void* result, int rank, const 
   std::uint64_t offset = 0;
   if (there == nullptr || there->failed() || !open_to(*there) ||
       __builtin_mul_overflow(items.count, items.layout->size, &bytes) ||
-      bytes - 1 >= (accumulates(kKind) ? there->short_accumulate_bytes : there->short_bytes) ||
+      bytes - 1 >= (accumulates(kKind) ? there->short_accumulate_bytes : there->short_bytes)
+                       .load(std::memory_order_acquire) ||
       __builtin_mul_overflow(items.address, there->part.disp_unit, &offset) ||
       !within(offset, bytes, there->part.size)) {
     return false;

@@ -128,7 +128,7 @@ bool Engine::poll() noexcept {
 /// Right after traffic the next request or answer is likely on its way, and a turn of the host's loop, which
 /// has system calls of its own, would keep it waiting.
 bool Engine::poll_while_busy() noexcept {
-  constexpr int kMostPolls = 40;
+  constexpr int kMostPolls = 400;  // The clock below stands still while another thread has the lock.
   for (int i = 0; i < kMostPolls; ++i) {
     if (poll()) return true;
     const Duration quiet = last_attended_.load(std::memory_order_relaxed) - streams_.last_traffic();
@@ -140,11 +140,14 @@ bool Engine::poll_while_busy() noexcept {
 
 /// A neighbour's next request comes sooner than the host's loop takes for a turn. One from afar does not.
 bool Engine::serve_while_busy() noexcept {
-  if (!poll_while_busy()) return false;
+  // After this process's own calls, what it waits for is the host's message, and not another request.
+  const bool serving = served_version_.load(std::memory_order_relaxed) == streams_.version();
+  if (!(serving ? poll_while_busy() : poll())) return false;
   const Time end = last_attended_.load(std::memory_order_relaxed) + kRoundTrip;
   while (!has_network_.load(std::memory_order_relaxed) &&
          last_attended_.load(std::memory_order_relaxed) < end && poll_while_busy()) {
   }
+  served_version_.store(streams_.version(), std::memory_order_relaxed);
   return true;
 }
 

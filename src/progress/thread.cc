@@ -55,9 +55,7 @@ void ProgressThread::bind(const fabric::Cpus& cpus) {
   CPU_ZERO(&set);
   for (const unsigned cpu : cpus) CPU_SET(cpu, &set);
   if (::pthread_setaffinity_np(thread_.native_handle(), sizeof set, &set) != 0) return;
-  RankList list;
-  for (const unsigned cpu : cpus) list.add(static_cast<int>(cpu));
-  log(LogLevel::info, "placement", Fields().add("progress_cpus", list));
+  log(LogLevel::info, "placement", Fields().add("progress_cpus", RankList(cpus)));
 }
 
 void ProgressThread::run() const {

@@ -40,8 +40,7 @@ struct Facts {
 /// The variable that gives the setting its value; empty if none does.
 std::string source_of(const Setting& setting) {
   const bool has_mca = std::string_view(TRANSOM_HOST_NAME).starts_with("Open MPI");
-  for (const std::string& name :
-       {has_mca ? concat("OMPI_MCA_osc_transom_", setting.name) : "", setting.variable()}) {
+  for (const std::string& name : {has_mca ? setting.mca_variable() : "", setting.variable()}) {
     if (const char* value = std::getenv(name.c_str()); value != nullptr && *value != '\0') return name;
   }
   return {};
@@ -94,12 +93,6 @@ void add_network(Facts& facts, const Settings& settings, const fabric::Surroundi
   facts.add("gpu_direct", traits.device_memory ? "on" : "off");
 }
 
-std::string list_of(const fabric::Cpus& cpus) {
-  RankList list;
-  for (const unsigned cpu : cpus) list.add(static_cast<int>(cpu));
-  return concat(list);
-}
-
 Facts gather() {
   Facts facts;
   facts.add("version", PACKAGE_VERSION);
@@ -116,8 +109,8 @@ Facts gather() {
     facts.errors.emplace_back(failure->what());
 
   const fabric::Cpus spare = fabric::Topology(/*with_devices=*/false).spare_threads(surroundings.housemates);
-  facts.add("rank_cpus", list_of(binding));
-  facts.add("progress_cpus", list_of(binding.size() == 1 && !spare.empty() ? spare : binding));
+  facts.add("rank_cpus", concat(RankList(binding)));
+  facts.add("progress_cpus", concat(RankList(binding.size() == 1 && !spare.empty() ? spare : binding)));
   facts.add("cuda", !mr::built_with_cuda() ? "not_built" : has_driver ? "ready" : "no_driver");
   return facts;
 }

@@ -20,8 +20,6 @@ std::optional<std::string>& written(const Setting& setting) {
   return values[&setting - setting_table().data()];
 }
 
-std::string name_of(const Setting& setting) { return concat("osc_transom_", setting.name); }
-
 /// Null if the index is the host's to answer for.
 const Setting* setting_at(int index) {
   int first = 0;
@@ -53,7 +51,7 @@ int get_index(const char* name, int* index) {
   if (name != nullptr && index != nullptr && real.T_cvar_get_num(&next) == MPI_SUCCESS) {
     for (const Setting& setting : setting_table()) {
       *index = next++;
-      if (name_of(setting) == name) return MPI_SUCCESS;
+      if (setting.cvar() == name) return MPI_SUCCESS;
     }
   }
   return real.T_cvar_get_index(name, index);
@@ -66,7 +64,7 @@ int get_info(int index, char* name, int* name_length, int* verbosity, MPI_Dataty
     return real.T_cvar_get_info(index, name, name_length, verbosity, type, values, help, help_length, bind,
                                 scope);
   }
-  give_text(name_of(*setting), name, name_length);
+  give_text(setting->cvar(), name, name_length);
   give_text(setting->description(), help, help_length);
   give(verbosity, MPI_T_VERBOSITY_USER_BASIC);
   give(type, MPI_CHAR);

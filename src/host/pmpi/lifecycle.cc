@@ -78,10 +78,7 @@ int finalize() {
 
 int session_finalize(MPI_Session* session) {
   // With no MPI_COMM_WORLD, there is nobody to add the figures up.
-  if (users == 1 && statistics().enabled() && !world_has_been) {
-    const Digest own = statistics().digest();
-    log_summary({&own, 1});
-  }
+  if (users == 1 && statistics().enabled() && !world_has_been) log_own_summary();
   return end([&] { return real.Session_finalize(session); });
 }
 

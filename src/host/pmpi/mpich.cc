@@ -1,13 +1,12 @@
 // MPICH, and the MPIs that share its ABI.
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <numeric>
 #include <string_view>
 #include <thread>
 #include <vector>
 
+#include "base/shared_library.h"
 #include "host/pmpi/module.h"
 #include "host/pmpi/variables.h"
 
@@ -84,7 +83,7 @@ void drive_host() {
 }
 
 void enter_progress_loop() {
-  auto* start = reinterpret_cast<AsyncStart*>(::dlsym(RTLD_DEFAULT, "PMPIX_Async_start"));
+  auto* start = loaded_function<AsyncStart>("PMPIX_Async_start");
   if (start == nullptr) return;
   in_progress_loop = true;
   start(assist, nullptr, kStreamNull);

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/shared_library.h"
 #include "host/opal.h"
 #include "host/pmpi/module.h"
 
@@ -41,7 +42,7 @@ void prepare_host() { ::setenv("OMPI_MCA_osc", "sm", 1); }
 
 void register_settings() {
   register_opal_counters();
-  auto* add = opal_function<RegisterVariable>("mca_base_var_register");
+  auto* add = loaded_function<RegisterVariable>("mca_base_var_register");
   for (const Setting& setting : setting_table()) {
     if (add == nullptr || storage_of(setting) != nullptr) continue;
     std::string value = setting.from_environment();
@@ -57,11 +58,11 @@ std::string setting_value(const Setting& setting) {
 }
 
 void drive_host() {
-  static auto* const drive = opal_function<Progress>("opal_progress");
+  static auto* const drive = loaded_function<Progress>("opal_progress");
   drive();
 }
 
-void enter_progress_loop() { opal_function<RegisterProgress>("opal_progress_register")(progress); }
+void enter_progress_loop() { loaded_function<RegisterProgress>("opal_progress_register")(progress); }
 
 /// The callback may stay: the loop ends with the host, and the program's last callbacks may need it.
 void leave_progress_loop() {}

@@ -30,7 +30,7 @@ std::optional<Reading> reading_of(MPI_T_pvar_session session, MPI_T_pvar_handle 
   return std::nullopt;
 }
 
-std::string name_of(std::size_t counter) { return concat("osc_transom_", kCounterNames[counter].name); }
+std::string name_of(std::size_t counter) { return concat(kToolPrefix, kCounterNames[counter].name); }
 
 /// Nothing if the index is the host's to answer for.
 std::optional<std::size_t> counter_at(int index) {

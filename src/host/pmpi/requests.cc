@@ -86,6 +86,21 @@ int release(void* token) {
 
 int cancel(void* /*token*/, int /*complete*/) { return MPI_SUCCESS; }
 
+/// The cheapest request that is complete; a generalized one costs several times a mapped operation.
+MPI_Request finished_request() {
+  MPI_Request request = MPI_REQUEST_NULL;
+  check(PMPI_Isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request), "MPI_Isend");
+  return request;
+}
+
+/// Hosts that give the same handle to two of those at once never free it. Null for the others.
+MPI_Request constant_finished_request() {
+  std::array both{finished_request(), finished_request()};
+  MPI_Request constant = both[0] == both[1] ? both[0] : MPI_REQUEST_NULL;
+  for (MPI_Request& request : both) PMPI_Request_free(&request);
+  return constant;
+}
+
 }  // namespace
 
 int restore_request_error(int code) noexcept {
@@ -93,10 +108,9 @@ int restore_request_error(int code) noexcept {
 }
 
 MPI_Request wrap_request(osc::Request request, MPI_Win win) {
-  // The cheapest request that is complete; a generalized one costs several times the operation.
-  if (MPI_Request done = MPI_REQUEST_NULL; !request.pending() && world_is_open()) {
-    check(PMPI_Isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &done), "MPI_Isend");
-    return done;
+  if (!request.pending() && world_is_open()) {
+    static const MPI_Request constant = constant_finished_request();
+    return constant != MPI_REQUEST_NULL ? constant : finished_request();
   }
   auto owner = std::make_unique<State>();
   owner->win = win;
