@@ -24,9 +24,12 @@ bool Window::holds_a_lock() const noexcept {
 
 /// A thread gets each lock before it asks for its next. Otherwise the order of first use would
 /// replace the program's lock order, and correct programs could deadlock.
-void Window::settle_lazy_locks() {
+inline void Window::settle_lazy_locks() {
+  if (origin_.runtime.any_lazy_lock.load(std::memory_order_relaxed)) await_lazy_lock();
+}
+
+void Window::await_lazy_lock() {
   Runtime& runtime = origin_.runtime;
-  if (!runtime.any_lazy_lock.load(std::memory_order_relaxed)) return;
   Lock lock = engine().lock();
   const auto mine =
       std::find_if(runtime.lazy_locks.begin(), runtime.lazy_locks.end(),
@@ -45,28 +48,38 @@ void Window::forget_lazy_lock(const Target& target) {
 }
 
 /// Takes the lock in the target's `lock_mode`, and waits for it.
-void Window::acquire(Target& target) {
-  if (target.control == nullptr) {
-    Lock lock = engine().lock();
-    target.request_lock(Kind::lock);
-    if (const auto failure = attempt([&] { target.await_lock(lock); })) {
-      target.lock_state.store(LockState::none, std::memory_order_relaxed);
-      throw Error(*failure);
-    }
-    return;
-  }
-  TicketLock& word = target.control->lock;
-  const TicketLock::Ticket ticket = target.seat->request(word, target.lock_mode, origin_.rank);
-  if (!word.granted(ticket)) {
-    Lock lock = engine().lock();
-    try {
-      target.wait(lock, {Subject::lock, "the lock"}, [&] { return word.granted(ticket); });
-    } catch (...) {
-      abandon_ticket(target, ticket);
-      throw;
-    }
-  }
+inline void Window::acquire(Target& target) {
+  if (target.control == nullptr) return acquire_from_engine(target);
+  const TicketLock::Ticket ticket =
+      target.seat->request(target.control->lock, target.lock_mode, origin_.rank);
+  if (!target.control->lock.granted(ticket)) await_turn(target, ticket);
   target.lock_state.store(LockState::taken, std::memory_order_relaxed);
+}
+
+void Window::acquire_from_engine(Target& target) {
+  Lock lock = engine().lock();
+  target.request_lock(Kind::lock);
+  if (const auto failure = attempt([&] { target.await_lock(lock); })) {
+    target.lock_state.store(LockState::none, std::memory_order_relaxed);
+    throw Error(*failure);
+  }
+}
+
+void Window::await_turn(Target& target, TicketLock::Ticket ticket) {
+  Lock lock = engine().lock();
+  try {
+    target.wait(lock, {Subject::lock, "the lock"}, [&] { return target.control->lock.granted(ticket); });
+  } catch (...) {
+    abandon_ticket(target, ticket);
+    throw;
+  }
+}
+
+void Window::acquire_lazily(Target& target) {
+  const Lock lock = engine().lock();
+  target.lock_state.store(LockState::lazy, std::memory_order_relaxed);
+  origin_.runtime.lazy_locks.push_back({std::this_thread::get_id(), &target});
+  origin_.runtime.any_lazy_lock.store(true, std::memory_order_relaxed);
 }
 
 /// Those behind the ticket would wait for it for good, so the target's engine sees it through.
@@ -83,12 +96,15 @@ void Window::abandon_ticket(Target& target, TicketLock::Ticket ticket) {
 }
 
 /// Gives up a lock under which no operation is outstanding.
-void Window::release(Target& target) {
+inline void Window::release(Target& target) {
   const LockState state = state_of(target);
   target.lock_state.store(LockState::none, std::memory_order_relaxed);
   if (state != LockState::taken) return;
-  if (target.control != nullptr && !target.seat->release(target.control->lock, target.lock_mode)) return;
+  if (target.control == nullptr || target.seat->release(target.control->lock, target.lock_mode))
+    tell_of_release(target);
+}
 
+void Window::tell_of_release(Target& target) {
   const Lock lock = engine().lock();
   if (target.own()) {
     origin_.runtime.executor().recheck(origin_.window);
@@ -114,10 +130,7 @@ void Window::lock(LockMode mode, int rank, Asserts asserts) {
   } else if (settle_lazy_locks(); locked.control != nullptr || shared_) {
     acquire(locked);  // Loads and stores may follow.
   } else {
-    const Lock lock = engine().lock();
-    locked.lock_state.store(LockState::lazy, std::memory_order_relaxed);
-    origin_.runtime.lazy_locks.push_back({std::this_thread::get_id(), &locked});
-    origin_.runtime.any_lazy_lock.store(true, std::memory_order_relaxed);
+    acquire_lazily(locked);
   }
   set_epoch(Epoch::none);
   last_locked_.store(&locked, std::memory_order_release);
@@ -128,26 +141,33 @@ void Window::unlock(int rank) {
   if (state_of(locked) == LockState::none || epoch() == Epoch::lock_all) {
     fail(Errc::sync, "rank ", rank, " is not locked by MPI_Win_lock");
   }
-  std::unique_ptr<Error> failure;
-  if (locked.control == nullptr || locked.dirty()) {
-    Lock lock = engine().lock();
-    forget_lazy_lock(locked);
-    failure = attempt([&] {
-      if (locked.control == nullptr && state_of(locked) == LockState::taken) {
-        // The record follows the operations in their frame: one round trip for the whole epoch.
-        locked.await_transfers(lock);
-        locked.signal(Kind::unlock, static_cast<std::uint8_t>(locked.lock_mode));
-        locked.solicit(locked.receipt(Completion::remote));
-        locked.send();
-        locked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
-      }
-      locked.complete(lock, Completion::remote);
-    });
-  } else {
-    engine().nudge();
-  }
+  if (locked.control == nullptr || locked.dirty()) return unlock_after_completion(locked);
+  end_epoch(locked);
+  engine().nudge();
+}
+
+inline void Window::end_epoch(Target& locked) {
+  // The release of a lock is such a fence itself.
   if (state_of(locked) != LockState::taken) std::atomic_thread_fence(std::memory_order_seq_cst);
   release(locked);
+}
+
+void Window::unlock_after_completion(Target& locked) {
+  Lock lock = engine().lock();
+  forget_lazy_lock(locked);
+  const auto failure = attempt([&] {
+    if (locked.control == nullptr && state_of(locked) == LockState::taken) {
+      // The record follows the operations in their frame: one round trip for the whole epoch.
+      locked.await_transfers(lock);
+      locked.signal(Kind::unlock, static_cast<std::uint8_t>(locked.lock_mode));
+      locked.solicit(locked.receipt(Completion::remote));
+      locked.send();
+      locked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
+    }
+    locked.complete(lock, Completion::remote);
+  });
+  lock.unlock();
+  end_epoch(locked);
   if (failure) throw Error(*failure);
 }
 

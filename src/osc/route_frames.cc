@@ -47,7 +47,10 @@ void probe(Lock& lock, Target& target, const Operation& operation) {
 }
 
 void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
-  const std::uint64_t payload = target.peer->payload;
+  std::uint64_t payload = target.peer->payload;
+  // In two frames at least, the target can execute one while the next travels.
+  if (!reads(operation.kind))
+    payload = std::clamp<std::uint64_t>(operation.bytes / 2 + kCacheLine, target.peer->batch, payload);
   const std::uint64_t limit =
       accumulates(operation.kind) ? Chunk::limit_for(operation.element(), payload) : payload;
   if (target.part.dynamic && operation.has_operand()) {

@@ -36,6 +36,8 @@ std::uint64_t short_bytes(const Target& target) {
 /// The stores release all else that has been found: the short ways ask for nothing more.
 void find_short_ways(Target& target) {
   if (target.part.on_gpu && target.control != nullptr) return;
+  target.size = target.part.size;
+  target.disp_unit = target.part.disp_unit;
   target.short_bytes.store(short_bytes(target), std::memory_order_release);
   if (target.nic_accumulates) return;
   target.short_accumulate_bytes.store(target.mapped ? kAccumulateBytes : target.peer->payload,

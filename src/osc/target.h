@@ -57,6 +57,8 @@ class Target : public std::enable_shared_from_this<Target> {
   std::optional<Address> mapped;     ///< The window's base as it is mapped here.
   std::atomic<std::uint64_t> short_bytes{0};  ///< See find_short_ways.
   std::atomic<std::uint64_t> short_accumulate_bytes{0};
+  std::uint64_t size = 0;  ///< These two repeat `part`, which the short ways would have to wait for.
+  std::uint64_t disp_unit = 1;
   mr::View control_view;
   mr::View memory_view;
   std::unique_ptr<Import> import;

@@ -224,9 +224,16 @@ class Window {
   [[nodiscard]] bool holds_a_lock() const noexcept;
   void flush_in_general(int rank, Completion completion);
   void settle_lazy_locks();
+  [[gnu::noinline]] void await_lazy_lock();
   void forget_lazy_lock(const Target& target);
   void acquire(Target& target);
+  [[gnu::noinline]] void acquire_from_engine(Target& target);
+  [[gnu::noinline]] void acquire_lazily(Target& target);
+  [[gnu::noinline]] void await_turn(Target& target, TicketLock::Ticket ticket);
+  [[gnu::noinline]] void unlock_after_completion(Target& locked);
+  void end_epoch(Target& locked);
   void release(Target& target);
+  [[gnu::noinline]] void tell_of_release(Target& target);
   void release_all();
   void abandon_ticket(Target& target, TicketLock::Ticket ticket);
   int try_all_from(int first);
@@ -274,8 +281,8 @@ inline bool Window::try_block(const void* origin, void* result, int rank, const 
       __builtin_mul_overflow(items.count, items.layout->size, &bytes) ||
       bytes - 1 >= (accumulates(kKind) ? there->short_accumulate_bytes : there->short_bytes)
                        .load(std::memory_order_acquire) ||
-      __builtin_mul_overflow(items.address, there->part.disp_unit, &offset) ||
-      !within(offset, bytes, there->part.size)) {
+      __builtin_mul_overflow(static_cast<std::uint64_t>(items.address), there->disp_unit, &offset) ||
+      !within(offset, bytes, there->size)) {
     return false;
   }
   const Basic basic = items.layout->basic;

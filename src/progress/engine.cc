@@ -18,6 +18,8 @@ constexpr Duration kShortestSleep = 50us;
 /// More polls than one round trip takes.
 constexpr unsigned kPollsBeforeWake = 200;
 constexpr Duration kNudgeInterval = 20us;
+/// A turn of the host's loop has system calls, and takes a few microseconds.
+constexpr Duration kHostNudgeInterval = 200us;
 /// A peer that has ended takes no more frames, and nothing says so.
 constexpr Duration kDrainLimit = 1s;
 
@@ -156,6 +158,8 @@ void Engine::poll_if_overdue() {
   if (now - last_nudged_.load(std::memory_order_relaxed) < kNudgeInterval) return;
   last_nudged_.store(now, std::memory_order_relaxed);
   poll();
+  if (now - host_last_nudged_.load(std::memory_order_relaxed) < kHostNudgeInterval) return;
+  host_last_nudged_.store(now, std::memory_order_relaxed);
   drive_host_();
 }
 

@@ -82,7 +82,7 @@ class Engine {
 
   /// For calls that have nothing to wait for, but that programs loop on. Nearly free.
   void nudge() {
-    constexpr unsigned kNudgeGap = 32;
+    constexpr unsigned kNudgeGap = 128;
     if (++idle_calls % kNudgeGap == 0) [[unlikely]]
       poll_if_overdue();
   }
@@ -123,6 +123,7 @@ class Engine {
   std::atomic<bool> has_network_{false};
   std::atomic<Time> last_attended_{};
   std::atomic<Time> last_nudged_{};
+  std::atomic<Time> host_last_nudged_{};
   std::atomic<std::uint64_t> served_version_{0};  ///< Of the streams, when the host's loop last served any.
   std::optional<fabric::Cpus> spare_;  ///< Empty if there are none; unset until it has been looked for.
   std::optional<ProgressThread> neighbour_thread_;

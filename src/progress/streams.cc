@@ -52,7 +52,10 @@ Peer& Streams::connect(const Card& card, const fabric::Name& name) {
     peer.card = card;
     peer.neighbour = node_.neighbour(card);
     // Both sides come to the same size, even if only one can open the other's mailbox.
-    if (network_ && !node_.may_bypass(card)) peer.batch = peer.payload = network_->payload();
+    if (network_ && !node_.may_bypass(card)) {
+      peer.payload = network_->payload();
+      peer.batch = std::min(peer.payload, kLargeBatch);
+    }
     peer.known = true;
   }
   if (peer.name.length == 0) peer.name = name;

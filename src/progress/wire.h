@@ -85,7 +85,9 @@ inline constexpr std::size_t kFrameOverhead = 3 * kKiB;
 inline constexpr std::size_t kSmallPayload = 12 * kKiB;
 /// Short enough that a neighbour executes one frame while the next is filled.
 inline constexpr std::size_t kRingBatch = 3 * kKiB;
-/// The payload where each message costs a system call.
-inline constexpr std::size_t kLargePayload = 64 * kKiB;
+/// The same two where each message costs a system call. The largest frame just fits two of the kernel's
+/// 64 KiB packets; a few bytes more would cost a third.
+inline constexpr std::size_t kLargePayload = 124 * kKiB;
+inline constexpr std::size_t kLargeBatch = 60 * kKiB;
 
 }  // namespace transom::progress

@@ -13,9 +13,9 @@ extern "C" {
 
 /* From component.c. */
 
-typedef struct {
+/* The C++ side's window follows it in memory, which spares each call a load. */
+typedef struct __attribute__((aligned(16))) {
   ompi_osc_base_module_t super;
-  void* window;
   int hidden_index; /* Of the Fortran handle, after a refused free; otherwise zero. */
 } transom_module_t;
 
@@ -23,9 +23,9 @@ extern __attribute__((visibility("hidden"))) const size_t transom_module_offset;
 void transom_restore_index(MPI_Win win);
 
 static inline void* transom_window_of(MPI_Win win) {
-  const transom_module_t* module = *(transom_module_t**)((char*)win + transom_module_offset);
+  transom_module_t* module = *(transom_module_t**)((char*)win + transom_module_offset);
   if (__builtin_expect(module->hidden_index != 0, 0)) transom_restore_index(win);
-  return module->window;
+  return module + 1;
 }
 
 const char* transom_window_name(MPI_Win win);
@@ -58,8 +58,9 @@ void transom_watch_for_finalize(void);
 int transom_progress(void);
 void transom_stop(void);
 
+extern const size_t transom_window_bytes;
 int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MPI_Comm comm, MPI_Info info,
-                        int flavor, void** window);
+                        int flavor, void* window);
 int transom_close_window(void* window);
 void transom_destroy_window(void* window);
 /* The value of the hint with that index, and its key; NULL beyond the last. */

@@ -3,6 +3,7 @@
 #include "host/ompi/bridge.h"
 /* That header comes first. */
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,9 +85,24 @@ static void destruct_request(transom_request_t* request) {
 
 static OBJ_CLASS_INSTANCE(transom_request_t, ompi_request_t, construct_request, destruct_request);
 
+static ompi_request_wait_fn_t host_wait;
+
+/* A turn of Open MPI's loop ends with a system call, even if it has completed the awaited request. */
+static int wait_for_request(ompi_request_t** request, ompi_status_public_t* status) {
+  if ((*request)->req_free == free_request && !REQUEST_COMPLETE(*request)) transom_progress();
+  return host_wait(request, status);
+}
+
+static void intercept_wait(void) {
+  host_wait = ompi_request_functions.req_wait;
+  __atomic_store_n(&ompi_request_functions.req_wait, wait_for_request, __ATOMIC_RELEASE);
+}
+
 MPI_Request transom_finished_request(void) { return &ompi_request_empty; }
 
 MPI_Request transom_pending_request(MPI_Win win) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, intercept_wait);
   transom_request_t* request = OBJ_NEW(transom_request_t);
   if (request == NULL) return NULL;
   OMPI_REQUEST_INIT(&request->super, false);
@@ -146,12 +162,11 @@ static int query(ompi_win_t* win, void** base, size_t size, int disp_unit, struc
 
 static int select_window(ompi_win_t* win, void** base, size_t size, int disp_unit,
                          struct ompi_communicator_t* comm, struct opal_info_t* info, int flavor, int* model) {
-  transom_module_t* module = malloc(sizeof *module);
+  transom_module_t* module = malloc(sizeof *module + transom_window_bytes);
   if (module == NULL) return MPI_ERR_NO_MEM;
   *module = (transom_module_t){.super.osc_free = free_window};
   transom_fill_module(&module->super);
-  const int code =
-      transom_open_window(win, base, size, disp_unit, comm, (MPI_Info)info, flavor, &module->window);
+  const int code = transom_open_window(win, base, size, disp_unit, comm, (MPI_Info)info, flavor, module + 1);
   if (code != MPI_SUCCESS) {
     free(module);
     return code;
@@ -179,6 +194,7 @@ static int initialize(bool progress_threads, bool mpi_threads) {
 
 static int finalize(void) {
   opal_progress_unregister(transom_progress);
+  if (host_wait != NULL) ompi_request_functions.req_wait = host_wait;
   ompi_hook_base_deregister_callbacks(&hooks);
   transom_stop();
   return OMPI_SUCCESS;

@@ -40,8 +40,11 @@ int transom_progress() { return Process::current()->requests.progress() ? 1 : 0;
 
 void transom_stop() { Process::stop(); }
 
+extern const size_t transom_window_bytes = sizeof(Window);
+static_assert(alignof(Window) <= alignof(transom_module_t));
+
 int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MPI_Comm comm, MPI_Info info,
-                        int flavor, void** window) {
+                        int flavor, void* window) {
   return guarded("window creation", nullptr, [&] {
     Process& process = Process::start({variable, transom_drive_host, transom_finish_request, {}},
                                       transom_enter_progress_loop);
@@ -50,9 +53,8 @@ int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MP
                                .size = static_cast<std::int64_t>(size),
                                .disp_unit = disp_unit,
                                .name = [win] { return std::string(transom_window_name(win)); }};
-    auto* opened = new Window(process, comm, info, spec);
+    auto* opened = new (window) Window(process, comm, info, spec);
     if (spec.flavor != osc::Flavor::dynamic) *base = opened->core().base();
-    *window = opened;
   });
 }
 
@@ -61,7 +63,7 @@ int transom_close_window(void* window) {
   return guarded("MPI_Win_free", &closed.core(), [&] { closed.close(); });
 }
 
-void transom_destroy_window(void* window) { delete static_cast<Window*>(window); }
+void transom_destroy_window(void* window) { std::destroy_at(static_cast<Window*>(window)); }
 
 const char* transom_hint(void* window, size_t index, const char** key) {
   if (index >= Hints::keys().size()) return nullptr;
