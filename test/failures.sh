@@ -43,6 +43,8 @@ fault node stopped_flush
 fault node dead_flush
 fault node dead_lock
 fault node dead_first_contact
+fault node dead_first_contact TRANSOM_GATHER_LIMIT=0
+fault "$far" stopped_fence TRANSOM_GATHER_LIMIT=0 '~3~kind=timeout .*peer=1 '
 mpi node 3 '~kind=misuse .*in MPI_Win_fence and others in MPI_Win_free' missed_fence
 
 for place in node "$far"; do

@@ -54,6 +54,18 @@ for place in "${apart[@]}"; do
   mpi "$place" 2 TRANSOM_ATOMICS=provider +fi_atomics model $((seed += 1000)) 4
 done
 
+# Windows that are too large to gather their parts.
+mpi "$far" 4 -part_lookups parts
+for place in node "$far"; do
+  mpi "$place" 4 TRANSOM_GATHER_LIMIT=3 '~4~ part_lookups=2 ' parts
+  mpi "$place" 4 TRANSOM_GATHER_LIMIT=0 +part_lookups model 7000 3
+  mpi "$place" 2 TRANSOM_GATHER_LIMIT=0 creation_failure
+done
+if thorough; then
+  for program in edges locks queries; do mpi "$far" 3 TRANSOM_GATHER_LIMIT=0 +part_lookups $program; done
+  for program in misuse threads_fetch_op; do mpi "$far" 2 TRANSOM_GATHER_LIMIT=0 +part_lookups $program; done
+fi
+
 mpi loopback 2 TRANSOM_WARN_AFTER=7min \
   '~level=warn kind=stall rank=0 .*peer=1 .*call=MPI_Win_fence window="late \\"one\\""' settings
 mpi node 2 TRANSOM_ROUTE=fast "~!TRANSOM_ROUTE cannot be 'fast'; allowed: auto, direct, frames" rget_strided

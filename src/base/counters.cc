@@ -26,6 +26,7 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"gpu_copies", "Copies by a GPU's driver"},
     {"frames_sent", "Frames sent"},
     {"pmix_lookups", "Addresses fetched from the launcher"},
+    {"part_lookups", "Times that a rank was asked for its part of a large window"},
     {"stale_completions", "Completions that named no operation in flight"},
     {"dropped_frames", "Messages dropped as foreign or malformed"},
 }};

@@ -37,6 +37,7 @@ enum class Counter : std::uint8_t {
   gpu_copies,
   frames_sent,
   pmix_lookups,
+  part_lookups,
   stale_completions,
   dropped_frames,
 };

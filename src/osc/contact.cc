@@ -36,6 +36,7 @@ void Window::ask_for_part(Target& target) {
   if (target.failed()) target.fail(lock);
   const Handle read = target.expect(part);
   store(target.signal(Kind::ask_part), read);
+  counters.add(Counter::part_lookups);
   target.await_answer(lock, read, "the description of the target's memory");
   lock.unlock();
 

@@ -17,6 +17,8 @@ constexpr std::size_t kBytesPerPeer = 4 * kMiB;
 constexpr std::size_t kAtomicBytesPerPeer = 16 * kKiB;
 /// Each piece that finishes shows the watchdog that the peer lives.
 constexpr std::size_t kPieceBytes = kMiB;
+/// Over TCP, pieces that just fit two of the kernel's 64 KiB packets arrive sooner than longer ones.
+constexpr std::size_t kStreamPieceBytes = 127 * kKiB;
 
 void count(const Transfer& transfer) {
   constexpr std::array kCounters{Counter::fi_writes, Counter::fi_reads, Counter::fi_atomics};
@@ -65,8 +67,8 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   using enum Transfer::Kind;
   fabric::Endpoint& endpoint = transfer.lane->endpoint;
   const bool confirms = transfer.unconfirmed.has_value();
-  const std::size_t limit =
-      std::min(kPieceBytes, transfer.kind == write ? traits().write_bytes : traits().message_bytes);
+  const std::size_t limit = std::min(traits().stream ? kStreamPieceBytes : kPieceBytes,
+                                     transfer.kind == write ? traits().write_bytes : traits().message_bytes);
   fabric::RemoteSpan rest = transfer.remote;
   const fabric::RemoteSpan piece = confirms ? *transfer.unconfirmed : rest.take(limit);
   const fabric::LocalSpan local{transfer.buffer.data + transfer.posted_bytes, piece.bytes(),

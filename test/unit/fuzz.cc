@@ -26,6 +26,7 @@ struct Fuzzed : Pair {
   Fuzzed() {
     exposure.base = address_of(&guarded[kWindowBytes]);
     exposure.size = kWindowBytes;
+    exposure.part = std::make_unique<Part>();
     REQUIRE(exchange());
     configure_log(LogLevel::error, 0);
   }
@@ -51,6 +52,7 @@ struct Fuzzed : Pair {
            RecordHeader{Kind::accumulate, static_cast<std::uint8_t>(Op::maxloc), Element::short_int, 2, 6},
            Run{0, 2, 0, 1}, Run{4, 4, 0, 1}, word);
     append(all, RecordHeader{Kind::lease}, LeaseRequest{Handle{1}, {0, 8}}, RecordHeader{Kind::unlock, 1});
+    append(all, RecordHeader{Kind::ask_part}, Handle{1});
     append(all, RecordHeader{Kind::breach}, Breach{1, 1, Errc::timeout, false},
            RecordHeader{Kind::barrier, 3});
     append(all, RecordHeader{.kind = Kind::data, .bytes = 8}, Handle{1}, word, RecordHeader{Kind::complete});
