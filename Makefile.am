@@ -7,7 +7,8 @@ AM_CXXFLAGS = $(AM_CFLAGS) -fvisibility-inlines-hidden
 
 include_HEADERS = include/transom.h
 pkgdata_DATA = modulefile
-EXTRA_DIST = autogen.sh CONTRIBUTING.md README.md contrib docs examples
+EXTRA_DIST = .clang-format .clang-tidy src/host/shim/.clang-tidy autogen.sh CONTRIBUTING.md README.md contrib \
+	docs examples
 
 # Only src/fabric is given the headers of libfabric and hwloc, only src/host those of MPI and PMIx, and
 # only one file those of CUDA.
@@ -15,10 +16,11 @@ noinst_LTLIBRARIES = libbase.la libfabricwrap.la libnocuda.la libcore.la libhost
 
 libbase_la_SOURCES = \
 	src/base/bytes.h src/base/clock.h src/base/counters.cc src/base/counters.h src/base/error.cc \
-	src/base/error.h src/base/installation.h src/base/log.cc src/base/log.h src/base/random.cc \
-	src/base/random.h src/base/rank_list.h src/base/route.h src/base/settings.cc src/base/settings.h \
-	src/base/shared_library.h src/base/slot_table.h src/base/statistics.cc src/base/statistics.h \
-	src/base/text.h src/base/trace.cc src/base/trace.h src/base/trace_format.h
+	src/base/error.h src/base/installation.h src/base/log.cc src/base/log.h src/base/misspelling.cc \
+	src/base/misspelling.h src/base/random.cc src/base/random.h src/base/rank_list.h src/base/route.h \
+	src/base/settings.cc src/base/settings.h src/base/shared_library.h src/base/slot_table.h \
+	src/base/statistics.cc src/base/statistics.h src/base/text.h src/base/trace.cc src/base/trace.h \
+	src/base/trace_format.h
 
 libfabricwrap_la_CPPFLAGS = $(AM_CPPFLAGS) $(FABRIC_CPPFLAGS) $(HWLOC_CPPFLAGS)
 libfabricwrap_la_SOURCES = \
@@ -51,19 +53,19 @@ libcore_la_SOURCES = \
 	src/progress/thread.h src/progress/transfer.h src/progress/transfers.cc src/progress/watchdog.cc \
 	src/progress/watchdog.h src/progress/wire.h \
 	src/osc/accumulate.cc src/osc/accumulate.h src/osc/active.cc src/osc/attachments.cc \
-	src/osc/attachments.h src/osc/barrier.cc src/osc/block.h src/osc/contact.cc src/osc/cursor.cc src/osc/cursor.h \
-	src/osc/decoder.cc src/osc/decoder.h src/osc/diagnosis.cc src/osc/diagnosis.h src/osc/element.h \
-	src/osc/executor.cc src/osc/executor.h src/osc/executor_blocks.cc src/osc/executor_gpu.cc \
-	src/osc/executor_inquiries.cc src/osc/executor_locks.cc src/osc/exposure.h src/osc/host.h \
-	src/osc/import.cc src/osc/import.h src/osc/inquiry.h src/osc/kernels.cc src/osc/kernels.h \
+	src/osc/attachments.h src/osc/barrier.cc src/osc/block.h src/osc/contact.cc src/osc/cursor.cc \
+	src/osc/cursor.h src/osc/decoder.cc src/osc/decoder.h src/osc/diagnosis.cc src/osc/diagnosis.h \
+	src/osc/element.h src/osc/executor.cc src/osc/executor.h src/osc/executor_blocks.cc \
+	src/osc/executor_gpu.cc src/osc/executor_inquiries.cc src/osc/executor_locks.cc src/osc/exposure.h \
+	src/osc/host.h src/osc/import.cc src/osc/import.h src/osc/inquiry.h src/osc/kernels.cc src/osc/kernels.h \
 	src/osc/layout.cc src/osc/layout.h src/osc/locks.h src/osc/memory.cc src/osc/memory.h \
-	src/osc/operations.cc src/osc/origin.h src/osc/parts.cc src/osc/parts.h src/osc/passive.cc src/osc/provider_atomics.cc \
-	src/osc/provider_atomics.h src/osc/records.h src/osc/request.cc src/osc/request.h src/osc/residence.cc \
-	src/osc/residence.h src/osc/roll_call.cc src/osc/roll_call.h src/osc/route_atomics.cc \
-	src/osc/route_bulk.cc src/osc/route_frames.cc src/osc/route_gpu.cc src/osc/route_mapped.cc \
-	src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc src/osc/runtime.h src/osc/stage.cc \
-	src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h src/osc/team.cc src/osc/team.h \
-	src/osc/vigil.cc src/osc/vigil.h src/osc/window.cc src/osc/window.h src/osc/witness.cc \
+	src/osc/operations.cc src/osc/origin.h src/osc/parts.cc src/osc/parts.h src/osc/passive.cc \
+	src/osc/provider_atomics.cc src/osc/provider_atomics.h src/osc/records.h src/osc/request.cc \
+	src/osc/request.h src/osc/residence.cc src/osc/residence.h src/osc/roll_call.cc src/osc/roll_call.h \
+	src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc src/osc/route_gpu.cc \
+	src/osc/route_mapped.cc src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc src/osc/runtime.h \
+	src/osc/stage.cc src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h src/osc/team.cc \
+	src/osc/team.h src/osc/vigil.cc src/osc/vigil.h src/osc/window.cc src/osc/window.h src/osc/witness.cc \
 	src/osc/witness.h
 
 libhost_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(PMIX_CPPFLAGS)

@@ -54,6 +54,8 @@ AC_SUBST([SANITIZE])
 TRANSOM_HEADERS([FABRIC], [libfabric], [rdma/fabric.h], [libfabric-dev])
 TRANSOM_HEADERS([HWLOC], [hwloc], [hwloc.h], [libhwloc-dev])
 TRANSOM_HEADERS([PMIX], [pmix], [pmix.h], [libpmix-dev])
+AC_ARG_VAR([FABRIC_LIBS], [linker flags for libfabric, which only the tests' provider needs])
+: "${FABRIC_LIBS:=$($PKG_CONFIG --libs libfabric 2>/dev/null || echo -lfabric)}"
 TRANSOM_CUDA
 TRANSOM_MPI
 

@@ -34,6 +34,21 @@ install_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+peers=${MPI_PEERS:-$HOME/.cache/mpi-peers}
+
+# install_peer ompi5|mpich5|impi   Installs that MPI from conda-forge into that folder of $peers.
+install_peer() {
+  local packages
+  [[ ! -d $peers/$1 ]] || return 0
+  command -v micromamba >/dev/null || { echo "The MPIs from conda-forge need micromamba." >&2; return 1; }
+  case $1 in
+    ompi5) packages=(openmpi=5 ucx libfabric) ;;
+    mpich5) packages=(mpich=5) ;;
+    impi) packages=(impi_rt) ;;
+  esac
+  micromamba create -y -q -p "$peers/$1" -c conda-forge "${packages[@]}"
+}
+
 # quietly LOG COMMAND...   Shows the command's output only if it fails.
 quietly() {
   "${@:2}" >"$1" 2>&1 || { tail -n 60 "$1" >&2; return 1; }

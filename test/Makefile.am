@@ -9,7 +9,8 @@ AM_LDFLAGS = $(MPI_RPATH)
 CXXFLAGS = @CXXFLAGS@ -O1 -g1
 LDADD = $(MPI_LIBS) -ldl
 
-EXTRA_DIST = apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh profiler.c providers.sh \
+EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
+	apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh profiler.c providers.sh \
 	rma/bindings.F90 rma/memory.h rma/random_type.h rma/test.h report.py run stress.sh stress/stress.h \
 	tools.sh traces tsan.supp
 
@@ -33,7 +34,7 @@ rma_reductions_SOURCES = rma/reductions.cc
 check_LTLIBRARIES = strict/libstrict-fi.la
 strict_libstrict_fi_la_CPPFLAGS = $(FABRIC_CPPFLAGS)
 strict_libstrict_fi_la_LDFLAGS = -module -avoid-version -rpath $(libdir)
-strict_libstrict_fi_la_LIBADD = -lfabric -ldl
+strict_libstrict_fi_la_LIBADD = $(FABRIC_LIBS) -ldl
 strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/endpoint.cc strict/objects.h strict/profile.cc \
 	strict/profile.h strict/provider.cc strict/queue.cc strict/regions.cc strict/wire.cc
 

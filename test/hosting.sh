@@ -23,6 +23,12 @@ for binding in mpif.h:USE_HEADER mpi:USE_MODULE mpi_f08:USE_F08; do
   fi
 done
 
+example() {
+  "${cc[@]}" "$test_dir/../examples/busy_target.c" -o example "${mpi_libraries[@]}" &&
+    success='^Transom over .*: median' job "$far" 2 +frame_ops ./example
+}
+check "the example" example
+
 # profiled preloaded|linked
 profiled() {
   "${cc[@]}" -shared -fPIC "$test_dir/profiler.c" -o libprofiler.so "${mpi_libraries[@]}" || return
@@ -54,7 +60,7 @@ fi
 if [[ $host == openmpi4 ]]; then
   check "selected by --mca osc transom" job loopback 2 --bare --mca osc transom \
     --mca mca_base_component_path "$libdir/transom:SYSTEM_DEFAULT" "$programs/rget_strided"
-  check "the component refuses Hydra" exits_with 1 env MPI_LOCALNRANKS=1 "$transom_run" true
+  check "the component refuses Hydra" fails_saying 'the launcher is Hydra' env MPI_LOCALNRANKS=1 "$transom_run" true
   return
 fi
 

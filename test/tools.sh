@@ -2,8 +2,6 @@
 # The tools, statistics, traces, and settings as people make them. Part of ./run, which explains the notation.
 # shellcheck disable=SC2154
 
-says() { "${@:2}" >said 2>&1; cat said; grep -qE -- "$1" said; }
-
 documented() {
   says "^Usage: .*$1" "$bindir/$1" --help && says "^$1 [0-9.]+ for " "$bindir/$1" --version &&
     exits_with 2 "$bindir/$1" --nonesuch || return
@@ -18,7 +16,7 @@ info=$bindir/transom-info
 manual_is_current() { diff <("$info" --markdown) <(grep '^|' "$test_dir/../docs/settings.md"); }
 check "the manual's table of settings is current" manual_is_current
 check "transom-info says why it chose" says 'chosen: the first on offer' "$info"
-check "transom-info fails on a bad setting" exits_with 1 env TRANSOM_ROUTE=fast "$info"
+check "transom-info fails on a bad setting" fails_saying 'TRANSOM_ROUTE cannot be' env TRANSOM_ROUTE=fast "$info"
 
 info_as_json() {
   env "${strict[@]}" FI_STRICT_PROFILE=cxi TRANSOM_TRACE=$'"a\\\t"' "$info" --json | python3 -c '

@@ -2,20 +2,15 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <initializer_list>
-#include <numeric>
 #include <utility>
-#include <vector>
 
 #include "base/error.h"
 
 namespace transom {
 namespace {
-
-constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
 
 std::string trimmed(std::string_view text) {
   constexpr std::string_view kBlank = " \t\r\n";
@@ -23,13 +18,6 @@ std::string trimmed(std::string_view text) {
   if (first == std::string_view::npos) return {};
   return std::string(text.substr(first, text.find_last_not_of(kBlank) + 1 - first));
 }
-
-std::string mapped(std::string text, int (*convert)(int)) {
-  for (char& c : text) c = static_cast<char>(convert(static_cast<unsigned char>(c)));
-  return text;
-}
-
-std::string lower(const std::string& text) { return mapped(text, ::tolower); }
 
 template <class Value>
 bool pick(const std::string& text, std::initializer_list<std::pair<std::string_view, Value>> words,
@@ -111,20 +99,6 @@ bool parse_folder(const std::string& text, std::string& into) {
   return !on;
 }
 
-/// Levenshtein's.
-std::size_t distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 1; j < row.size(); ++j) {
-      diagonal =
-          std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c != b[j - 1] ? 1 : 0)}));
-    }
-  }
-  return row.back();
-}
-
 constexpr std::array kTable{
     Setting{"provider", "auto", "auto, or a name from fi_info", "The libfabric provider",
             [](const std::string& text, Settings& into) { return parse_name(lower(text), into.provider); }},
@@ -182,7 +156,7 @@ static_assert(kTable.size() <= 8 * sizeof(Settings::given));
 
 }  // namespace
 
-std::string Setting::variable() const { return "TRANSOM_" + mapped(name, ::toupper); }
+std::string Setting::variable() const { return "TRANSOM_" + upper(name); }
 
 std::string Setting::cvar() const { return concat(kToolPrefix, name); }
 
@@ -213,29 +187,6 @@ Settings parse_settings(const std::function<std::string(const Setting&)>& value_
     if (!bare.empty() && bare != lower(kTable[row].fallback)) settings.given |= 1U << row;
   }
   return settings;
-}
-
-std::optional<std::string> misspelling_in(std::string_view entry) {
-  const std::string name(entry.substr(0, entry.find('=')));
-  const bool is_mca = name.starts_with(kMcaPrefix) && name.find(kToolPrefix) == kMcaPrefix.size();
-  if (!is_mca && !lower(name).starts_with("transom_")) return std::nullopt;
-
-  const auto spelling = [&](const Setting& setting) {
-    return is_mca ? setting.mca_variable() : setting.variable();
-  };
-  // A part of a name, such as TIMEOUT, is nearer to it than its length says.
-  const auto remoteness =
-      [&, typed = lower(name.substr(lower(name).find("transom_") + 8))](const Setting& setting) {
-        const std::string_view real = setting.name;
-        const bool part = real.find(typed) != std::string::npos || typed.find(real) != std::string::npos;
-        return std::pair(!part, distance(typed, real));
-      };
-  const std::string nearest =
-      spelling(*std::min_element(kTable.begin(), kTable.end(), [&](const Setting& a, const Setting& b) {
-        return remoteness(a) < remoteness(b);
-      }));
-  if (nearest == name) return std::nullopt;
-  return concat(name, " is not a setting, and is ignored; the nearest is ", nearest);
 }
 
 }  // namespace transom

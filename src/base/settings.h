@@ -14,6 +14,8 @@ namespace transom {
 
 /// Starts the names of the settings and the counters in MPI_T.
 inline constexpr std::string_view kToolPrefix = "osc_transom_";
+/// Comes before such a name in the environment.
+inline constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
 
 enum class RouteChoice : std::uint8_t { automatic, direct, frames };
 enum class AtomicsChoice : std::uint8_t { automatic, provider, cpu };
@@ -63,8 +65,5 @@ struct Setting {
 std::span<const Setting> setting_table() noexcept;
 
 Settings parse_settings(const std::function<std::string(const Setting&)>& value_of);
-
-/// A warning if an entry of the environment looks like a setting, and is none.
-std::optional<std::string> misspelling_in(std::string_view entry);
 
 }  // namespace transom

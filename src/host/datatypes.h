@@ -5,7 +5,6 @@
 #include <array>
 #include <functional>
 #include <mutex>
-#include <type_traits>
 
 #include "osc/layout.h"
 

@@ -13,7 +13,6 @@ using RegisterCounter = int(const char* project, const char* framework, const ch
                             const void* storage);
 
 // From mca_base_pvar.h and mca_base_var.h.
-constexpr int kLevelUserBasic = 0;
 constexpr int kClassCounter = 6;
 constexpr int kTypeUnsignedLongLong = 3;
 constexpr int kReadOnlyAndContinuous = 0x180;

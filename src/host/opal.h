@@ -3,6 +3,9 @@
 
 namespace transom::host {
 
+/// From mca_base_var.h.
+inline constexpr int kLevelUserBasic = 0;
+
 /// Makes the counters MPI_T performance variables.
 void register_opal_counters();
 

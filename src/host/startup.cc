@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/misspelling.h"
 #include "host/pmix.h"
 
 namespace transom::host {

@@ -62,6 +62,11 @@ class Window::Communicator final : public osc::Communicator {
   int size_ = 0;
 };
 
+Process& Window::start_process(MPI_Comm comm, Process& (*start)()) {
+  if (const auto failure = attempt(start)) osc::Team::refuse(Communicator(comm), failure);
+  return *Process::current();
+}
+
 Window::Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec)
     : Window(process, Communicator(comm), info, spec) {}
 

@@ -31,6 +31,9 @@ osc::Flavor flavor_of(int mpi_flavor) noexcept;
 /// A window in MPI's terms: turns handles and constants into the core's types. Both adapters call it.
 class Window {
  public:
+  /// The first step in creating one: calls `start`. If that fails, the other ranks fail too.
+  static Process& start_process(MPI_Comm comm, Process& (*start)());
+
   /// Collective.
   Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec);
 
@@ -86,7 +89,7 @@ class Window {
     if (null_locks_ > 0) --null_locks_;
   }
   void flush_all(osc::Completion completion) {
-    if (core_.locked() || null_locks_ == 0) core_.flush_all(completion);
+    if (null_locks_ == 0 || core_.locked()) core_.flush_all(completion);
   }
   void flush(int rank, osc::Completion completion) {
     if (rank != MPI_PROC_NULL) core_.flush(rank, completion);

@@ -1,6 +1,7 @@
 #include "osc/accumulate.h"
 
 #include "osc/cursor.h"
+#include "osc/kernels.h"
 
 namespace transom::osc {
 namespace {

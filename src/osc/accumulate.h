@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "osc/kernels.h"
 #include "osc/layout.h"
 
 namespace transom::osc {

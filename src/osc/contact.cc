@@ -6,12 +6,15 @@ namespace transom::osc {
 
 Target& Window::contact(int rank) {
   if (static_cast<std::size_t>(rank) >= targets_.size()) fail_rank(rank);
+  // These two may call the host and the launcher, which must not hold up calls on other targets.
+  note_name(origin_);
+  progress::Peer* peer =
+      rank != origin_.rank || provider_atomics_ != nullptr ? &team_->connect(rank) : nullptr;
   const std::lock_guard guard(contact_mutex_);
   if (Target* found = known(rank)) return *found;
 
-  note_name(origin_);
   const auto target = std::make_shared<Target>(origin_, rank, parts_.of(rank));
-  if (!target->own() || provider_atomics_ != nullptr) target->peer = &team_->connect(rank);
+  target->peer = peer;
   if (target->own() || parts_.gathered()) chart(*target);
 
   const Lock lock = engine().lock();

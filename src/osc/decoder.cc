@@ -1,5 +1,7 @@
 #include "osc/decoder.h"
 
+#include <algorithm>
+
 #include "osc/kernels.h"
 
 namespace transom::osc {

@@ -9,7 +9,6 @@
 
 #include "mr/registry.h"
 #include "osc/attachments.h"
-#include "osc/inquiry.h"
 #include "osc/locks.h"
 #include "osc/records.h"
 #include "osc/residence.h"

@@ -177,7 +177,8 @@ int Window::try_all_from(int first) {
   const int size = team_->size();
   for (int rank = first; rank < size; ++rank) {
     Target& asked = target(rank);
-    if (!asked.failed()) prepare_lock(asked);
+    const auto failure = attempt([&] { prepare_lock(asked); });
+    if (failure && !asked.failed()) throw Error(*failure);
     asked.lock_mode = LockMode::shared;
   }
   std::unique_ptr<Error> failure;

@@ -1,5 +1,7 @@
 #include "osc/roll_call.h"
 
+#include <algorithm>
+
 #include "osc/target.h"
 
 namespace transom::osc {

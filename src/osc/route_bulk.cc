@@ -1,5 +1,6 @@
 // The two routes that move data with no copy and without the target's engine.
 
+#include <algorithm>
 #include <array>
 
 #include "osc/cursor.h"

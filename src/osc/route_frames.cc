@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "osc/cursor.h"
 #include "osc/routes.h"
 

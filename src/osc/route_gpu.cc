@@ -1,6 +1,8 @@
 // Operations with memory on a GPU at either end. What the driver or the NIC cannot move by itself
 // passes through pinned memory, a slice at a time, and takes the host's routes from there.
 
+#include <algorithm>
+
 #include "mr/gpu_watch.h"
 #include "osc/kernels.h"
 #include "osc/routes.h"

@@ -1,5 +1,6 @@
 #include "osc/stage.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <map>
 #include <mutex>

@@ -10,6 +10,7 @@
 #include "base/slot_table.h"
 #include "osc/cursor.h"
 #include "osc/exposure.h"
+#include "osc/inquiry.h"
 
 namespace transom::osc {
 

@@ -1,7 +1,5 @@
 #include "osc/target.h"
 
-#include <cctype>
-
 namespace transom::osc {
 namespace {
 
@@ -152,9 +150,8 @@ void Target::fail(Lock& lock) {
 Fields Target::fields() const {
   Fields fields;
   if (last_call_ != nullptr) {
-    std::string op = std::string_view(last_call_).starts_with("MPI_") ? last_call_ + 4 : last_call_;
-    op.front() = static_cast<char>(std::tolower(static_cast<unsigned char>(op.front())));
-    fields.add("op", op).add("bytes", last_bytes_);
+    const char* op = std::string_view(last_call_).starts_with("MPI_") ? last_call_ + 4 : last_call_;
+    fields.add("op", lower(op)).add("bytes", last_bytes_);
   }
   if (key) fields.add("key", Hex{part.key.value}).add("key_kind", name_of(part.key.kind));
   return peer != nullptr ? fields.add(runtime().streams().way_to(*peer)) : fields;

@@ -83,6 +83,10 @@ Team::Team(Runtime& runtime, const Communicator& communicator)
   runtime_.engine().place_threads(surroundings.housemates);
 }
 
+void Team::refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure) {
+  communicator.exchange(Introduction{}, failure);
+}
+
 /// True if a rank has asked for the provider by name. It is then opened even if it will carry nothing,
 /// so that a wrong name shows in a trial on one node.
 bool Team::exchange_cards(const Communicator& communicator) {

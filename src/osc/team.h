@@ -14,6 +14,8 @@ class Team {
  public:
   /// Collective. Starts what the team needs: ranks that all share a node never open the provider.
   Team(Runtime& runtime, const Communicator& communicator);
+  /// Takes the place of that on a rank that has no runtime, so that the others fail too. Throws `failure`.
+  static void refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure);
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return static_cast<int>(cards_.size()); }

@@ -211,7 +211,10 @@ SharedPart Window::shared_query(std::optional<int> rank) {
 
 SharedPart Window::shared_part(int rank) {
   const bool near = engine().node().neighbour(team_->card(rank)) != nullptr;
-  if (!parts_.gathered()) require_charted(target(rank));
+  if (!parts_.gathered()) {
+    if (!near && rank != origin_.rank) return {};  // Its displacement unit is not worth a connection.
+    require_charted(target(rank));
+  }
   const Part& part = parts_.gathered() ? parts_.of(rank) : target(rank).part;
   if (part.size == 0) return {nullptr, 0, part.disp_unit};
   if (shared_) return {shared_->of(rank), part.size, part.disp_unit};

@@ -1,5 +1,6 @@
 #include "progress/engine.h"
 
+#include <algorithm>
 #include <thread>
 
 namespace transom::progress {

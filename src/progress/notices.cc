@@ -1,5 +1,6 @@
 // What engines say to each other outside their streams.
 
+#include <algorithm>
 #include <bit>
 
 #include "base/counters.h"

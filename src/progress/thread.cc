@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/rank_list.h"
 

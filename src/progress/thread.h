@@ -4,7 +4,6 @@
 #include <functional>
 #include <thread>
 
-#include "base/clock.h"
 #include "fabric/topology.h"
 
 namespace transom::progress {

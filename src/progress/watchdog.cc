@@ -1,6 +1,7 @@
 #include "progress/watchdog.h"
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 
 #include "base/rank_list.h"

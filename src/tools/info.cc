@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "base/error.h"
+#include "base/misspelling.h"
 #include "base/rank_list.h"
 #include "base/shared_library.h"
 #include "fabric/domain.h"

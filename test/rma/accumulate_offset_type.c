@@ -1,15 +1,11 @@
 /* 4 ranks. MPI_Accumulate reads and updates the elements its datatypes name, also when a datatype holds
  * a single element at a non-zero displacement. */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 enum { N = 24 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   double *sum, add[N];
   MPI_Win win;
@@ -32,12 +28,8 @@ int main(int argc, char** argv) {
   MPI_Win_flush_all(win);
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Win_sync(win);
-  for (int i = 0; i < N; i++) bad += sum[i] != (rank == 0 ? size * (N - i) : 0);
+  for (int i = 0; i < N; i++) CHECK(sum[i] == (rank == 0 ? ranks * (N - i) : 0));
   MPI_Win_unlock_all(win);
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

@@ -1,6 +1,5 @@
 /* 2 ranks. MPI_MAXLOC accumulates work on the pair types whose extent exceeds their size. */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 enum { N = 40 };
 typedef struct {
@@ -17,10 +16,7 @@ typedef struct {
 } Table;
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   Table *best, bid;
   MPI_Win win;
@@ -28,24 +24,20 @@ int main(int argc, char** argv) {
   for (int i = 0; i < N; i++) {
     best->s[i] = (Short){-1, -1};
     best->d[i] = (Double){-1, -1};
-    bid.s[i] = (Short){i % size == rank ? 100 + i : i, rank};
+    bid.s[i] = (Short){i % ranks == rank ? 100 + i : i, rank};
     bid.d[i] = (Double){bid.s[i].value, rank};
   }
   MPI_Win_fence(0, win);
-  for (int to = 0; to < size; to++) {
+  for (int to = 0; to < ranks; to++) {
     MPI_Aint doubles = (char*)bid.d - (char*)&bid;
     MPI_Accumulate(bid.s, N, MPI_SHORT_INT, to, 0, N, MPI_SHORT_INT, MPI_MAXLOC, win);
     MPI_Accumulate(bid.d, N, MPI_DOUBLE_INT, to, doubles, N, MPI_DOUBLE_INT, MPI_MAXLOC, win);
   }
   MPI_Win_fence(0, win);
   for (int i = 0; i < N; i++) {
-    bad += best->s[i].value != 100 + i || best->s[i].owner != i % size;
-    bad += best->d[i].value != 100 + i || best->d[i].owner != i % size;
+    CHECK(best->s[i].value == 100 + i && best->s[i].owner == i % ranks);
+    CHECK(best->d[i].value == 100 + i && best->d[i].owner == i % ranks);
   }
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

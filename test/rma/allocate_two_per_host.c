@@ -1,13 +1,9 @@
 /* 4 ranks, two on each host. Every rank of an allocated window is a valid target, near or far, and
  * window sizes may differ. */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   double *cells, mark = rank + 1;
   MPI_Win win;
@@ -17,17 +13,13 @@ int main(int argc, char** argv) {
   MPI_Win_lock_all(0, win);
   MPI_Win_sync(win);
   MPI_Barrier(MPI_COMM_WORLD);
-  for (int to = 0; to < size; to++)
+  for (int to = 0; to < ranks; to++)
     MPI_Accumulate(&mark, 1, MPI_DOUBLE, to, 300 * to, 1, MPI_DOUBLE, MPI_SUM, win);
   MPI_Win_flush_all(win);
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Win_sync(win);
-  for (int i = 0; i < count; i++) bad += cells[i] != (i == count - 1 ? size * (size + 1) / 2 : 0);
+  for (int i = 0; i < count; i++) CHECK(cells[i] == (i == count - 1 ? ranks * (ranks + 1) / 2 : 0));
   MPI_Win_unlock_all(win);
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

@@ -1,16 +1,11 @@
 /* 2 ranks. Displacements count from the base given to MPI_Win_create, wherever in a page it lies, and
  * MPI_WIN_BASE returns that base. */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "test.h"
 
 enum { PAGE = 1024, N = 10 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   int *page = aligned_alloc(PAGE * sizeof(int), PAGE * sizeof(int)), value[N];
   for (int skip = 0; skip < 40; skip += 13) {
@@ -20,17 +15,13 @@ int main(int argc, char** argv) {
     for (int i = 0; i < N; i++) value[i] = i + 1;
     MPI_Win_create(page + skip, sizeof value, sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     MPI_Win_get_attr(win, MPI_WIN_BASE, &base, &found);
-    bad += !found || base != page + skip;
+    CHECK(found && base == page + skip);
     MPI_Win_fence(0, win);
-    MPI_Put(value, N, MPI_INT, (rank + 1) % size, 0, N, MPI_INT, win);
+    MPI_Put(value, N, MPI_INT, (rank + 1) % ranks, 0, N, MPI_INT, win);
     MPI_Win_fence(0, win);
-    for (int i = 0; i < PAGE; i++) bad += page[i] != (i >= skip && i < skip + N ? i - skip + 1 : 0);
+    for (int i = 0; i < PAGE; i++) CHECK(page[i] == (i >= skip && i < skip + N ? i - skip + 1 : 0));
     MPI_Win_free(&win);
   }
   free(page);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

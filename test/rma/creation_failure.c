@@ -1,6 +1,7 @@
 /* 2 ranks or more. A creation that fails on one rank fails on all, leaks nothing, and spoils no later one. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "test.h"
@@ -39,11 +40,22 @@ static int allocate(MPI_Aint on_last_rank, int shared) {
   return class_of(code);
 }
 
+/* Transom starts with the first window, and needs a sparse file for that. */
+static int allocate_with_small_files(void) {
+  struct rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  if (rank == ranks - 1) setrlimit(RLIMIT_FSIZE, &(struct rlimit){16 << 20, usual.rlim_max});
+  const int error_class = allocate(8, 0);
+  setrlimit(RLIMIT_FSIZE, &usual);
+  return error_class;
+}
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   const MPI_Aint too_much = (MPI_Aint)1 << 56;
   const int one_host = flavors() > SHARED;
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  CHECK(fails_with(MPI_ERR_NO_MEM, allocate_with_small_files()));
   CHECK(fails_with(MPI_ERR_NO_MEM, allocate(too_much, 0)));
   CHECK(fails_with(one_host ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED, allocate(too_much, 1)));
   /* Open MPI 4 rejects this itself, on that rank alone. */

@@ -1,16 +1,11 @@
 /* 2 ranks. A dynamic window holds many disjoint regions, which may share pages and be detached and
  * replaced in any order. */
-#include <mpi.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "test.h"
 
 enum { REGIONS = 300 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   long *region[REGIONS], value[REGIONS];
   MPI_Aint mine[REGIONS], theirs[REGIONS];
@@ -32,13 +27,9 @@ int main(int argc, char** argv) {
     MPI_Win_fence(0, win);
     for (int i = 0; i < REGIONS; i++) MPI_Put(&value[i], 1, MPI_LONG, peer, theirs[i], 1, MPI_LONG, win);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
-    for (int i = 0; i < REGIONS; i++) bad += *region[i] != value[i];
+    for (int i = 0; i < REGIONS; i++) CHECK(*region[i] == value[i]);
   }
   for (int i = 0; i < REGIONS; i++) MPI_Win_detach(win, region[i]), free(region[i]);
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

@@ -128,6 +128,8 @@ static void fence(void) {
 static void first_contact(void) {
   if (rank == CULPRIT) suffer();
   pause_ms(300);
+  if (rank == 0)
+    CHECK(MPI_Win_lock_all(0, on.win) == MPI_SUCCESS && MPI_Win_unlock_all(on.win) == MPI_SUCCESS);
   expect_failure(MPI_Win_lock(MPI_LOCK_SHARED, CULPRIT, 0, on.win));
 }
 

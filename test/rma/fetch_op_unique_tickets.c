@@ -1,16 +1,12 @@
 /* 4 ranks, two on each host. MPI_Fetch_and_op is atomic between origins on the target's host and
  * origins elsewhere: every ticket is handed out once, and to one origin in program order. */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 enum { EACH = 200, MAX_RANKS = 16 };
 static int drawn[EACH * MAX_RANKS];
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   long *next, one = 1, ticket[EACH];
   MPI_Win win;
@@ -22,19 +18,11 @@ int main(int argc, char** argv) {
   for (int i = 0; i < EACH; i++) MPI_Fetch_and_op(&one, &ticket[i], MPI_LONG, 0, 0, MPI_SUM, win);
   MPI_Win_unlock_all(win);
   for (int i = 0; i < EACH; i++) {
-    if (ticket[i] < 0 || ticket[i] >= EACH * size)
-      bad++;
-    else
-      drawn[ticket[i]]++;
-    if (i && ticket[i] <= ticket[i - 1])
-      bad++, fprintf(stderr, "rank %d: call %d drew %ld after %ld\n", rank, i, ticket[i], ticket[i - 1]);
+    if (CHECK(ticket[i] >= 0 && ticket[i] < (long)EACH * ranks)) drawn[ticket[i]]++;
+    CHECK(i == 0 || ticket[i] > ticket[i - 1]);
   }
-  MPI_Allreduce(MPI_IN_PLACE, drawn, EACH * size, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  for (int i = 0; i < EACH * size; i++) bad += drawn[i] != 1;
+  MPI_Allreduce(MPI_IN_PLACE, drawn, EACH * ranks, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  for (int i = 0; i < EACH * ranks; i++) CHECK(drawn[i] == 1);
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

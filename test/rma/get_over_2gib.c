@@ -1,17 +1,13 @@
 /* 2 ranks, 2.1 GiB of memory each. Window sizes, displacements and the bytes of one transfer may
  * exceed what an int holds. */
-#include <mpi.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
+
+#include "test.h"
 
 enum { WORDS = (1 << 28) + 4096, STRIDE = 65537 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   MPI_Aint bytes = (MPI_Aint)WORDS * sizeof(int64_t);
   int64_t *words = aligned_alloc(4096, bytes), last = 0;
@@ -26,14 +22,10 @@ int main(int argc, char** argv) {
   }
   MPI_Win_fence(0, win);
   if (rank == 1) {
-    bad += last != WORDS - 1;
-    for (int i = WORDS - 1; i >= 0; i -= STRIDE) bad += words[i] != i;
+    CHECK(last == WORDS - 1);
+    for (int i = WORDS - 1; i >= 0; i -= STRIDE) CHECK(words[i] == i);
   }
   MPI_Win_free(&win);
   free(words);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

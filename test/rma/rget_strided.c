@@ -1,17 +1,13 @@
 /* 2 ranks. When the request of an MPI_Rget completes the data is in the origin buffer, with no flush,
  * whether or not the datatypes are contiguous. */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 enum { SIDE = 32 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
-  int *grid, column[SIDE], peer = (rank + 1) % size;
+  int *grid, column[SIDE], peer = (rank + 1) % ranks;
   MPI_Datatype down;
   MPI_Win win;
   MPI_Type_vector(SIDE, 1, SIDE, MPI_INT, &down);
@@ -26,14 +22,10 @@ int main(int argc, char** argv) {
     for (int y = 0; y < SIDE; y++) column[y] = 0;
     MPI_Rget(column, SIDE, MPI_INT, peer, x, 1, down, win, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
-    for (int y = 0; y < SIDE; y++) bad += column[y] != 5000 * peer + y * SIDE + x + 1;
+    for (int y = 0; y < SIDE; y++) CHECK(column[y] == 5000 * peer + y * SIDE + x + 1);
   }
   MPI_Win_unlock_all(win);
   MPI_Type_free(&down);
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

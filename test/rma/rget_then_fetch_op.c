@@ -1,16 +1,13 @@
 /* 2 ranks. Under an exclusive lock a completed MPI_Rget and a following MPI_Fetch_and_op see the same
  * value, and no increment is lost. */
-#include <mpi.h>
 #include <stdint.h>
-#include <stdio.h>
+
+#include "test.h"
 
 enum { ROUNDS = 500 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   int64_t *counter, one = 1, last = -1;
   MPI_Win win;
@@ -27,17 +24,13 @@ int main(int argc, char** argv) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Fetch_and_op(&one, &fetched, MPI_INT64_T, 0, 0, MPI_SUM, win);
     MPI_Win_unlock(0, win);
-    bad += seen != fetched || fetched <= last;
+    CHECK(seen == fetched && fetched > last);
     last = fetched;
   }
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, win);
-  bad += *counter != (rank == 0 ? ROUNDS * size : 0);
+  CHECK(*counter == (rank == 0 ? ROUNDS * ranks : 0));
   MPI_Win_unlock(rank, win);
   MPI_Win_free(&win);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

@@ -1,15 +1,11 @@
 /* 4 ranks, two on each host. A shared window is contiguous across ranks, a rank may add zero bytes, and
  * querying MPI_PROC_NULL gives the first non-empty segment. */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 enum { N = 16 };
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   MPI_Comm host;
   MPI_Win win;
@@ -21,22 +17,18 @@ int main(int argc, char** argv) {
   int owner = local == locals - 1;
   MPI_Win_allocate_shared(owner ? N * sizeof(int) : 0, sizeof(int), MPI_INFO_NULL, host, &mine, &win);
   MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
-  bad += bytes != N * sizeof(int) || (owner && first != mine);
+  CHECK(bytes == N * sizeof(int) && (!owner || first == mine));
   int* own = first;
   MPI_Win_shared_query(win, local, &bytes, &unit, &own);
-  bad += owner ? own != mine : bytes != 0 || own != NULL;
+  CHECK(owner ? own == mine : bytes == 0 && own == NULL);
   MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
   for (int i = 0; owner && i < N; i++) mine[i] = 3 * i;
   MPI_Win_sync(win);
   MPI_Barrier(host);
   MPI_Win_sync(win);
-  for (int i = 0; i < N; i++) bad += first[i] != 3 * i;
+  for (int i = 0; i < N; i++) CHECK(first[i] == 3 * i);
   MPI_Win_unlock_all(win);
   MPI_Win_free(&win);
   MPI_Comm_free(&host);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

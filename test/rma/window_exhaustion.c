@@ -1,17 +1,13 @@
 /* 2 ranks. Running out of windows is an error for the communicator's handler, not a crash;
  * the windows already made keep working (a quality the standard advises, not one it guarantees). */
-#include <mpi.h>
-#include <stdio.h>
+#include "test.h"
 
 enum { WANTED = 2200, AT_LEAST = 1000 };
 static MPI_Win win[WANTED];
 static int* cell[WANTED];
 
 int main(int argc, char** argv) {
-  int rank, size, bad = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  start_test(&argc, &argv, MPI_THREAD_SINGLE);
 
   int made = 0;
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -19,17 +15,13 @@ int main(int argc, char** argv) {
                                            &cell[made], &win[made]) == MPI_SUCCESS)
     made++;
   if (made < WANTED) fprintf(stderr, "rank %d ran out after %d windows\n", rank, made);
-  bad += made < AT_LEAST;
+  CHECK(made >= AT_LEAST);
   for (int i = 0; i < made; i += 100) {
     MPI_Win_fence(0, win[i]);
-    MPI_Put(&i, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, win[i]);
+    MPI_Put(&i, 1, MPI_INT, (rank + 1) % ranks, 0, 1, MPI_INT, win[i]);
     MPI_Win_fence(0, win[i]);
-    bad += *cell[i] != i;
+    CHECK(*cell[i] == i);
   }
   while (made) MPI_Win_free(&win[--made]);
-
-  MPI_Allreduce(MPI_IN_PLACE, &bad, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0) bad ? printf("%d checks failed\n", bad) : printf("ok\n");
-  MPI_Finalize();
-  return bad != 0;
+  return finish_test();
 }

@@ -1,7 +1,7 @@
 /* Shared by the stress programs: clocks, memory figures, error reports and a watchdog.
  *
- * Include it first. Build each program with `mpicc -O2 -pthread NAME.c`.
- * Every program ends its standard output with one line of name=value pairs, starting "outcome=".
+ * Include it first. Every program ends its standard output with one line of name=value pairs, starting
+ * "outcome=".
  */
 #ifndef STRESS_H
 #define STRESS_H
@@ -21,9 +21,9 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { EXIT_WRONG = 1, EXIT_USAGE = 2, EXIT_GAVE_UP = 3, EXIT_MPI_ERROR = 4 };
+#include "../rma/test.h"
 
-static int rank, ranks;
+enum { EXIT_WRONG = 1, EXIT_USAGE = 2, EXIT_GAVE_UP = 3, EXIT_MPI_ERROR = 4 };
 
 static inline double seconds_on(clockid_t clock) {
   struct timespec t;
@@ -60,9 +60,7 @@ static inline int choice(const char* word, const char* const* list) {
 
 static inline void start_mpi(int* argc, char*** argv) {
   setvbuf(stdout, NULL, _IOLBF, 0);
-  MPI_Init(argc, argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  start_test(argc, argv, MPI_THREAD_SINGLE);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
 }
 
@@ -89,8 +87,7 @@ static inline bool on_test_host(int n) {
 
 static inline const char* class_name(int code) {
   static char other[32];
-  int class;
-  MPI_Error_class(code, &class);
+  const int class = class_of(code);
 #define NAME(c) \
   if (class == c) return #c
   NAME(MPI_SUCCESS);

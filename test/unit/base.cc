@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <map>
 
+#include "base/misspelling.h"
 #include "base/settings.h"
 #include "base/slot_table.h"
 
@@ -34,6 +35,9 @@ TEST_CASE("settings take any letter case, stray spaces and units") {
   CHECK(parse({{"warn_after", "0.5S"}}).warn_after == 500ms);
   CHECK(parse({{"warn_after", " "}}).warn_after == 60s);
   CHECK(parse({{"warn_after", "3 Minutes"}}).warn_after == 180s);
+  CHECK(parse({{"gather_limit", " 1000 "}}).gather_limit == 1000);
+  CHECK_THROWS(parse({{"gather_limit", "-1"}}));
+  CHECK_THROWS(parse({{"gather_limit", "64 ranks"}}));
   CHECK(parse({{"stats", "Yes"}}).stats);
   CHECK(parse({{"trace", " Run 1 "}}).trace == "Run 1");
   CHECK(parse({{"trace", "OFF"}}).trace.empty());

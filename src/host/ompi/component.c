@@ -3,7 +3,6 @@
 #include "host/ompi/bridge.h"
 /* That header comes first. */
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -93,16 +92,9 @@ static int wait_for_request(ompi_request_t** request, ompi_status_public_t* stat
   return host_wait(request, status);
 }
 
-static void intercept_wait(void) {
-  host_wait = ompi_request_functions.req_wait;
-  __atomic_store_n(&ompi_request_functions.req_wait, wait_for_request, __ATOMIC_RELEASE);
-}
-
 MPI_Request transom_finished_request(void) { return &ompi_request_empty; }
 
 MPI_Request transom_pending_request(MPI_Win win) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, intercept_wait);
   transom_request_t* request = OBJ_NEW(transom_request_t);
   if (request == NULL) return NULL;
   OMPI_REQUEST_INIT(&request->super, false);
@@ -182,6 +174,9 @@ static int select_window(ompi_win_t* win, void** base, size_t size, int disp_uni
 static void after_init(int argc, char** argv, int wanted, int* level) {
   (void)argc, (void)argv, (void)wanted, (void)level;
   transom_watch_for_finalize();
+  /* Now, while no other thread can be reading it. */
+  host_wait = ompi_request_functions.req_wait;
+  ompi_request_functions.req_wait = wait_for_request;
 }
 
 static ompi_hook_base_component_t hooks = {.hookm_mpi_init_bottom = after_init};

@@ -13,6 +13,11 @@ std::string variable(const Setting& setting) {
   return value != nullptr ? value : setting.from_environment();
 }
 
+Process& process() {
+  return Process::start({variable, transom_drive_host, transom_finish_request, {}},
+                        transom_enter_progress_loop);
+}
+
 }  // namespace
 
 extern "C" {
@@ -46,14 +51,13 @@ static_assert(alignof(Window) <= alignof(transom_module_t));
 int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MPI_Comm comm, MPI_Info info,
                         int flavor, void* window) {
   return guarded("window creation", nullptr, [&] {
-    Process& process = Process::start({variable, transom_drive_host, transom_finish_request, {}},
-                                      transom_enter_progress_loop);
+    Process& started = Window::start_process(comm, process);
     const osc::WindowSpec spec{.flavor = flavor_of(flavor),
                                .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,
                                .size = static_cast<std::int64_t>(size),
                                .disp_unit = disp_unit,
                                .name = [win] { return std::string(transom_window_name(win)); }};
-    auto* opened = new (window) Window(process, comm, info, spec);
+    auto* opened = new (window) Window(started, comm, info, spec);
     if (spec.flavor != osc::Flavor::dynamic) *base = opened->core().base();
   });
 }

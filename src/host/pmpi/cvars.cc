@@ -1,5 +1,4 @@
 // The settings, as MPI_T control variables.
-#include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <optional>

@@ -19,7 +19,6 @@ using RegisterVariable = int(const char* project, const char* framework, const c
 // From mca_base_var.h.
 constexpr int kTypeString = 5;
 constexpr int kFlagSettable = 4;
-constexpr int kLevelUserBasic = 0;
 constexpr int kScopeAllEqual = 6;
 
 /// Open MPI owns the string, and leaves null here when it drops the variable.

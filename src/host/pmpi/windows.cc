@@ -24,7 +24,7 @@ int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MP
   MPI_Win shadow = MPI_WIN_NULL;
   const int code = guarded(call, nullptr, [&] {
     if (inter != 0) fail(Errc::communicator, "a window needs an intracommunicator");
-    Process& started = process();
+    Process& started = Window::start_process(comm, process);
     spec.flavor = flavor_of(flavor);
     const bool allocates = spec.flavor == osc::Flavor::allocate || spec.flavor == osc::Flavor::shared;
     spec.failure = attempt([&] {
