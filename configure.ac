@@ -45,7 +45,9 @@ AC_ARG_ENABLE([sanitizer],
 AS_CASE([$enable_sanitizer],
   [""|no], [],
   [yes], [AC_MSG_ERROR([--enable-sanitizer needs a value: address,undefined or thread])],
-  [SANITIZE="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"])
+  [SANITIZE="-fsanitize=$enable_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"
+   # The instrumentation makes GCC see uninitialized values in its own headers.
+   SANITIZE="$SANITIZE -Wno-maybe-uninitialized"])
 # ThreadSanitizer does not model fences, and GCC warns of each. Ours order accesses between processes.
 AS_CASE([$enable_sanitizer], [*thread*], [SANITIZE="$SANITIZE -Wno-tsan"])
 AC_SUBST([SANITIZE])
