@@ -64,9 +64,9 @@ libcore_la_SOURCES = \
 	src/osc/request.h src/osc/residence.cc src/osc/residence.h src/osc/roll_call.cc src/osc/roll_call.h \
 	src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc src/osc/route_gpu.cc \
 	src/osc/route_mapped.cc src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc src/osc/runtime.h \
-	src/osc/stage.cc src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h src/osc/team.cc \
-	src/osc/team.h src/osc/vigil.cc src/osc/vigil.h src/osc/window.cc src/osc/window.h src/osc/witness.cc \
-	src/osc/witness.h
+	src/osc/stage.cc src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h \
+	src/osc/target_table.h src/osc/team.cc src/osc/team.h src/osc/vigil.cc src/osc/vigil.h src/osc/window.cc \
+	src/osc/window.h src/osc/witness.cc src/osc/witness.h
 
 libhost_la_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS) $(PMIX_CPPFLAGS)
 libhost_la_LIBADD = libcore.la

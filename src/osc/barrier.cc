@@ -67,7 +67,7 @@ void Window::await_round(Lock& lock, Subject subject, std::size_t round) {
   const auto breached = [&] { return exposure_.breach && exposure_.breach->barrier <= number; };
   const auto breach = [&](const Error& error, int culprit, bool lives) {
     if (arrived() || breached()) return;
-    broken_ = error;
+    broken_ = std::make_unique<Error>(error);
     exposure_.breach = {number, culprit, error.code() == Errc::timeout ? Errc::timeout : Errc::transport,
                         lives};
   };
@@ -91,7 +91,7 @@ void Window::await_round(Lock& lock, Subject subject, std::size_t round) {
     if ((come.farewell && come.arrivals == number) == (subject == Subject::close)) return;
     exposure_.breach = {number, sender, Errc::sync, true};
   }
-  broken_ = error_for(*exposure_.breach, *team_, engine().streams());
+  broken_ = std::make_unique<Error>(error_for(*exposure_.breach, *team_, engine().streams()));
 }
 
 /// Those who wait for this rank in later rounds would otherwise wait for good, and blame it.

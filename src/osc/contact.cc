@@ -99,7 +99,7 @@ void Window::accept_key(Target& target) {
     target.key = team_->network()->registry().accept(
         part.key, {card.world_rank, part.window, mr::KeyUse::window, part.size});
   });
-  if (failure) target.key_failure = failure->with(card.fields());
+  if (failure) target.key_failure = std::make_unique<Error>(failure->with(card.fields()));
 }
 
 void Window::fail_target(Target& target) {

@@ -191,7 +191,7 @@ void Executor::note_refusal(const progress::Peer& from, Errc code, const Refusal
   Answers** answers = tables_.answers.find(refusal.reply_to);
   if (answers == nullptr || (*answers)->error) return;
   const Fields fields = from.fields().add("bytes", refusal.run.bytes());
-  (*answers)->error = error_for(code, refusal, fields);
+  (*answers)->error = std::make_unique<Error>(error_for(code, refusal, fields));
 }
 
 void Executor::on_failure(progress::Peer& peer) {

@@ -58,7 +58,7 @@ void Executor::settle() {
   }
   for (const Handle owner : batch_.deliveries) {
     Answers** answers = failure ? tables_.answers.find(owner) : nullptr;
-    if (answers != nullptr && !(*answers)->error) (*answers)->error = *failure;
+    if (answers != nullptr && !(*answers)->error) (*answers)->error = std::make_unique<Error>(*failure);
   }
   batch_.accesses.clear();
   batch_.deliveries.clear();

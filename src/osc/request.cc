@@ -20,7 +20,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window, bool take_er
     error = target_->failure();
     if (!error) return false;
   } else if (target_->reached(receipt_)) {
-    error = target_->answers.error;
+    if (target_->answers.error) error = *target_->answers.error;
     if (take_error) target_->answers.error.reset();
   } else {
     return false;

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "base/error.h"
@@ -36,7 +35,7 @@ struct Answers {
   std::atomic<bool> failed{false};  ///< The peer has, or the window has given it up. Needs no lock.
   std::uint64_t lock_answers = 0;
   bool lock_denied = false;
-  std::optional<Error> error;  ///< Kept for the next synchronisation.
+  std::unique_ptr<Error> error;  ///< Kept for the next synchronisation.
 };
 
 /// All that records can name. They do so by handle, so one that comes after its object has gone

@@ -103,7 +103,7 @@ void Target::await(Lock& lock, const Receipt& receipt) {
   // Once it has been given up, its acks no longer mean that data has been delivered.
   if (given_up_) fail(lock);
   if (reached(this->receipt(Completion::remote))) mark_clean();
-  if (answers.error) throw Error(*std::exchange(answers.error, std::nullopt));
+  if (answers.error) throw Error(*std::exchange(answers.error, nullptr));
 }
 
 void Target::complete(Lock& lock, Completion completion) {
@@ -120,7 +120,7 @@ void Target::review(Lock& lock, std::optional<Vigil>& vigil, const Wait& wait) {
 
 void Target::give_up(const Error& error) {
   if (answers.failed.exchange(true, std::memory_order_relaxed)) return;
-  given_up_ = error;
+  given_up_ = std::make_unique<Error>(error);
   runtime().tables().reads.erase_if([this](const Read& read) { return read.owner == handle; });
   if (awaits_lock()) {
     signal(Kind::withdraw);

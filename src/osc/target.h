@@ -50,11 +50,11 @@ class Target : public std::enable_shared_from_this<Target> {
   /// needs none of them.
   std::atomic<bool> charted{false};
   std::optional<mr::RemoteKey> key;
-  std::optional<Error> key_failure;  ///< In its place, if the key that came was refused.
-  bool nic_accumulates = false;      ///< The elements that the provider takes. All origins agree on it.
-  Seat* seat = nullptr;              ///< This process's, in `control`.
-  Control* control = nullptr;        ///< Null unless it is mapped.
-  std::optional<Address> mapped;     ///< The window's base as it is mapped here.
+  std::unique_ptr<Error> key_failure;  ///< In its place, if the key that came was refused.
+  bool nic_accumulates = false;        ///< The elements that the provider takes. All origins agree on it.
+  Seat* seat = nullptr;                ///< This process's, in `control`.
+  Control* control = nullptr;          ///< Null unless it is mapped.
+  std::optional<Address> mapped;       ///< The window's base as it is mapped here.
   std::atomic<std::uint64_t> short_bytes{0};  ///< See find_short_ways.
   std::atomic<std::uint64_t> short_accumulate_bytes{0};
   std::uint64_t size = 0;  ///< These two repeat `part`, which the short ways would have to wait for.
@@ -193,7 +193,7 @@ class Target : public std::enable_shared_from_this<Target> {
   void mark_clean();
 
   Origin& origin_;
-  std::optional<Error> given_up_;
+  std::unique_ptr<Error> given_up_;
   const char* last_call_ = nullptr;
   std::uint64_t last_bytes_ = 0;
   progress::Mark issued_;

@@ -41,9 +41,7 @@ Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communi
   Part mine;
   const bool gather = team_->gathers_parts() || shared_;
   const auto failure = attempt([&] {
-    const std::size_t ranks = team_->size();
-    target_memory_ = engine().node().arena().allocate_private(ranks * sizeof(std::atomic<Target*>));
-    targets_ = {reinterpret_cast<std::atomic<Target*>*>(target_memory_.data()), ranks};
+    targets_ = TargetTable(team_->size());
     mine = expose(spec);
     if (gather) return;
     const Lock lock = engine().lock();

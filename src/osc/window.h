@@ -14,6 +14,7 @@
 #include "osc/request.h"
 #include "osc/routes.h"
 #include "osc/target.h"
+#include "osc/target_table.h"
 #include "osc/team.h"
 
 namespace transom::osc {
@@ -252,8 +253,7 @@ class Window {
   mr::Block control_;
   Exposure exposure_;
 
-  mr::Block target_memory_;  ///< Of a large window, only the pages of contacted ranks are ever touched.
-  std::span<std::atomic<Target*>> targets_;
+  TargetTable targets_;
   mutable std::mutex contact_mutex_;  ///< Guards the next two.
   Parts parts_;
   std::vector<std::shared_ptr<Target>> contacted_;
@@ -263,7 +263,7 @@ class Window {
   std::atomic<const Target*> last_locked_{nullptr};
   bool lock_all_checked_ = false;
   std::vector<Target*> partners_;  ///< Whom each round of the barrier signals.
-  std::optional<Error> broken_;    ///< Why no barrier of this window can succeed any more.
+  std::unique_ptr<Error> broken_;  ///< Why no barrier of this window can succeed any more.
   bool closed_ = false;
   std::vector<Target*> started_;
   std::atomic<bool> exposed_{false};
