@@ -21,8 +21,12 @@ line+=' vendor_err=0 waited_s=2.* op=fetch_and_op bytes=8 key=0x.* key_kind=user
 fault "$far" stopped_flush "$line"
 fault "$far" stopped_request
 fault hosts4 dead_fence '~3~kind=transport .*peer=1 '
-for spare in 0 2 6; do mpi node 2 descriptors $spare; done
-mpi "$far" 2 descriptors 4
+if [[ $sanitize != *undefined* ]]; then
+  for spare in 0 2 6; do mpi node 2 descriptors $spare; done
+  mpi "$far" 2 descriptors 4
+else
+  skip descriptors "UBSan needs file descriptors of its own to check an object's type"
+fi
 thorough || return 0
 
 fault "$far" stopped_large_get '~kind=timeout rank=0 .* endpoint=1 '

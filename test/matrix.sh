@@ -8,7 +8,7 @@ apart=(loopback hosts)
 for place in node "${apart[@]}"; do
   for program in accumulate_many_fences accumulate_padded_pairs create_on_self create_unaligned_base \
     dynamic_many_regions many_live_windows pscw_empty_group request_wait_after_unlock rget_strided \
-    threads_fetch_op window_churn_memory window_error_handler window_exhaustion \
+    threads_fetch_op window_error_handler window_exhaustion \
     misuse progress reductions requests revocation; do
     mpi "$place" 2 $program
   done
@@ -16,6 +16,8 @@ for place in node "${apart[@]}"; do
     shared_window_empty_segment flood locks; do
     mpi "$place" 4 $program
   done
+  # AddressSanitizer would hold back what is freed.
+  ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=0 mpi "$place" 2 window_churn_memory
   mpi "$place" 3 edges
   mpi "$place" 3 queries
   mpi "$place" 2 creation_failure

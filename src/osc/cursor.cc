@@ -10,8 +10,9 @@ namespace {
 template <class Length>
 void copy_blocks(Address to, std::int64_t to_stride, Address from, std::int64_t from_stride, Length length,
                  std::uint64_t count) noexcept {
-  for (; count != 0; --count, to += to_stride, from += from_stride) {
-    std::memmove(pointer_to(to), pointer_to(from), length);
+  // Never a step past the last block: the stride of a single one may be anything.
+  for (std::int64_t i = 0; i < static_cast<std::int64_t>(count); ++i) {
+    std::memmove(pointer_to(to + i * to_stride), pointer_to(from + i * from_stride), length);
   }
 }
 

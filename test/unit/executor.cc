@@ -41,6 +41,12 @@ TEST_CASE_METHOD(Pair, "a record whose runs outgrow its data fails the peer and 
   CHECK(memory == std::array<std::int64_t, 2>{5, 6});
 }
 
+TEST_CASE_METHOD(Pair, "the stride of a single block means nothing") {
+  add({.kind = Kind::put, .runs = 1, .bytes = 8}, Run{8, 8, INT64_MAX, 1}, std::int64_t{7});
+  CHECK(exchange());
+  CHECK(memory == std::array<std::int64_t, 2>{5, 7});
+}
+
 TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking the engine") {
   REQUIRE(control.accumulate.try_lock(1));
   add({.kind = Kind::put, .bytes = 8}, Address{8}, std::int64_t{7});
