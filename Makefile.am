@@ -52,19 +52,19 @@ libcore_la_SOURCES = \
 	src/progress/spin_lock.h src/progress/streams.cc src/progress/streams.h src/progress/thread.cc \
 	src/progress/thread.h src/progress/transfer.h src/progress/transfers.cc src/progress/watchdog.cc \
 	src/progress/watchdog.h src/progress/wire.h \
-	src/osc/accumulate.cc src/osc/accumulate.h src/osc/active.cc src/osc/attachments.cc \
-	src/osc/attachments.h src/osc/barrier.cc src/osc/block.h src/osc/contact.cc src/osc/cursor.cc \
-	src/osc/cursor.h src/osc/decoder.cc src/osc/decoder.h src/osc/diagnosis.cc src/osc/diagnosis.h \
-	src/osc/element.h src/osc/executor.cc src/osc/executor.h src/osc/executor_blocks.cc \
-	src/osc/executor_gpu.cc src/osc/executor_inquiries.cc src/osc/executor_locks.cc src/osc/exposure.h \
-	src/osc/host.h src/osc/import.cc src/osc/import.h src/osc/inquiry.h src/osc/kernels.cc src/osc/kernels.h \
+	src/osc/accumulate.cc src/osc/accumulate.h src/osc/active.cc src/osc/attachments.cc src/osc/attachments.h \
+	src/osc/barrier.cc src/osc/block.h src/osc/contact.cc src/osc/cursor.cc src/osc/cursor.h \
+	src/osc/decoder.cc src/osc/decoder.h src/osc/diagnosis.cc src/osc/diagnosis.h src/osc/element.h \
+	src/osc/executor.cc src/osc/executor.h src/osc/executor_blocks.cc src/osc/executor_gpu.cc \
+	src/osc/executor_inquiries.cc src/osc/executor_locks.cc src/osc/exposure.h src/osc/host.h \
+	src/osc/import.cc src/osc/import.h src/osc/inquiry.h src/osc/kernels.cc src/osc/kernels.h \
 	src/osc/layout.cc src/osc/layout.h src/osc/locks.h src/osc/memory.cc src/osc/memory.h \
 	src/osc/operations.cc src/osc/origin.h src/osc/parts.cc src/osc/parts.h src/osc/passive.cc \
-	src/osc/provider_atomics.cc src/osc/provider_atomics.h src/osc/records.h src/osc/request.cc \
-	src/osc/request.h src/osc/residence.cc src/osc/residence.h src/osc/roll_call.cc src/osc/roll_call.h \
-	src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc src/osc/route_gpu.cc \
-	src/osc/route_mapped.cc src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc src/osc/runtime.h \
-	src/osc/stage.cc src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h \
+	src/osc/provider_atomics.cc src/osc/provider_atomics.h src/osc/proxy_access.h src/osc/records.h \
+	src/osc/request.cc src/osc/request.h src/osc/residence.cc src/osc/residence.h src/osc/roll_call.cc \
+	src/osc/roll_call.h src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc \
+	src/osc/route_gpu.cc src/osc/route_mapped.cc src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc \
+	src/osc/runtime.h src/osc/stage.cc src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h \
 	src/osc/target_table.h src/osc/team.cc src/osc/team.h src/osc/vigil.cc src/osc/vigil.h src/osc/window.cc \
 	src/osc/window.h src/osc/witness.cc src/osc/witness.h
 

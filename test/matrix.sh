@@ -16,8 +16,11 @@ for place in node "${apart[@]}"; do
     shared_window_empty_segment flood locks; do
     mpi "$place" 4 $program
   done
-  # AddressSanitizer would hold back what is freed.
-  ASAN_OPTIONS=$ASAN_OPTIONS:quarantine_size_mb=0 mpi "$place" 2 window_churn_memory
+  if [[ -z ${sanitize?} ]]; then
+    mpi "$place" 2 window_churn_memory
+  else
+    skip "$place 2 window_churn_memory" "it would measure the sanitizer's own memory"
+  fi
   mpi "$place" 3 edges
   mpi "$place" 3 queries
   mpi "$place" 2 creation_failure

@@ -2,6 +2,7 @@
 
 #include "base/counters.h"
 #include "osc/accumulate.h"
+#include "osc/proxy_access.h"
 
 namespace transom::osc {
 namespace {
@@ -108,7 +109,9 @@ Executor::Outcome Executor::execute_access(const Origin& origin, RecordHeader he
   }
 
   std::byte* result = reads(header.kind) ? answer_data(origin.peer, access.read, header.bytes) : nullptr;
-  accumulate(access.runs(), origin.exposure->base, header.element, op_of(header), access.payload, result);
+  by_proxy([&] {
+    accumulate(access.runs(), origin.exposure->base, header.element, op_of(header), access.payload, result);
+  });
   return Outcome::done;
 }
 

@@ -2,6 +2,7 @@
 // record that is anything else, or in any way wrong, and gives the bytes that it has dealt with.
 #include "osc/executor.h"
 #include "osc/kernels.h"
+#include "osc/proxy_access.h"
 
 namespace transom::osc {
 
@@ -28,11 +29,13 @@ std::size_t Executor::run_blocks(const Origin& origin, Bytes records) {
     }
 
     std::byte* memory = pointer_to(exposure.base) + offset;
-    if (reads(kind))
-      copy_bytes(answer_data(origin.peer, load<Handle>(record + sizeof header), header.bytes), memory,
-                 header.bytes);
-    if (kind == Kind::put) copy_bytes(memory, place + sizeof offset, header.bytes);
-    if constexpr (accumulates(kind)) kernel(memory, place + sizeof offset, header.bytes);
+    std::byte* result =
+        reads(kind) ? answer_data(origin.peer, load<Handle>(record + sizeof header), header.bytes) : nullptr;
+    by_proxy([&] {
+      if (reads(kind)) copy_bytes(result, memory, header.bytes);
+      if (kind == Kind::put) copy_bytes(memory, place + sizeof offset, header.bytes);
+      if constexpr (accumulates(kind)) kernel(memory, place + sizeof offset, header.bytes);
+    });
     record += record_bytes(header);
     return true;
   };
