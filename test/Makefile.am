@@ -32,7 +32,7 @@ rma_reductions_SOURCES = rma/reductions.cc
 
 # libfabric loads it from strict/.libs. The run path makes libtool build it shared.
 check_LTLIBRARIES = strict/libstrict-fi.la
-strict_libstrict_fi_la_CPPFLAGS = $(FABRIC_CPPFLAGS)
+strict_libstrict_fi_la_CPPFLAGS = -I$(top_srcdir)/src $(FABRIC_CPPFLAGS)
 strict_libstrict_fi_la_LDFLAGS = -module -avoid-version -rpath $(libdir)
 strict_libstrict_fi_la_LIBADD = $(FABRIC_LIBS) -ldl
 strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/endpoint.cc strict/objects.h strict/profile.cc \
@@ -41,7 +41,7 @@ strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/endpoint.cc strict/obj
 if CUDA
 # The programs find the stand-in driver in cuda/.libs.
 check_LTLIBRARIES += cuda/libcuda.la cuda/libon_gpu.la
-cuda_libcuda_la_CPPFLAGS = $(CUDA_CPPFLAGS)
+cuda_libcuda_la_CPPFLAGS = -I$(top_srcdir)/src $(CUDA_CPPFLAGS)
 cuda_libcuda_la_LDFLAGS = -version-info 1 -rpath $(libdir)
 cuda_libcuda_la_SOURCES = cuda/contexts.cc cuda/hooks.h cuda/memory.cc cuda/stand_in.h cuda/streams.cc
 cuda_libon_gpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "osc/proxy_access.h"
 #include "stand_in.h"
 
 /// The kernels of rma/gpu.c, which are told by their names.
@@ -34,8 +35,10 @@ CUresult queue_copy(CUctx_st& context, CUstream stream, Side to, Side from, std:
   stream->asked = false;
   stream->jobs.emplace_back([=, into = locate(to), out_of = locate(from)] {
     if (locate(to) != into || locate(from) != out_of) breach("memory was freed under a copy");
-    for (std::size_t row = 0; row < height; ++row)
-      std::memmove(into + row * to.pitch, out_of + row * from.pitch, width);
+    transom::osc::by_proxy([&] {
+      for (std::size_t row = 0; row < height; ++row)
+        std::memmove(into + row * to.pitch, out_of + row * from.pitch, width);
+    });
     return true;
   });
   return CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "objects.h"
+#include "osc/proxy_access.h"
 
 namespace strict {
 namespace {
@@ -97,15 +98,17 @@ void execute(Endpoint& endpoint, const Buffer& buffer) {
   const Packet answer{.kind = Kind::reply, .id = packet.id};
   Carrier reply{&endpoint, {}};
   append(reply.buffer, &answer, sizeof answer);
-  if (packet.kind == Kind::write) {
-    std::memcpy(resolve(endpoint, packet, FI_REMOTE_WRITE), data, packet.bytes);
-  } else if (packet.kind == Kind::read) {
-    append(reply.buffer, resolve(endpoint, packet, FI_REMOTE_READ), packet.bytes);
-  } else {
-    char* memory = resolve(endpoint, packet, FI_REMOTE_READ | FI_REMOTE_WRITE);
-    append(reply.buffer, memory, packet.bytes);
-    apply_atomic(packet, memory, data);
-  }
+  transom::osc::by_proxy([&] {
+    if (packet.kind == Kind::write) {
+      std::memcpy(resolve(endpoint, packet, FI_REMOTE_WRITE), data, packet.bytes);
+    } else if (packet.kind == Kind::read) {
+      append(reply.buffer, resolve(endpoint, packet, FI_REMOTE_READ), packet.bytes);
+    } else {
+      char* memory = resolve(endpoint, packet, FI_REMOTE_READ | FI_REMOTE_WRITE);
+      append(reply.buffer, memory, packet.bytes);
+      apply_atomic(packet, memory, data);
+    }
+  });
   if (!packet.answered) return;
   const auto [origin, is_new] = endpoint.known.try_emplace(packet.from);
   if (is_new) fi_av_insert(endpoint.addresses, packet.from.data(), 1, &origin->second, 0, nullptr);

@@ -3,6 +3,7 @@
 #include "host/ompi/bridge.h"
 /* That header comes first. */
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,11 +57,18 @@ void transom_drive_host(void) { opal_progress(); }
 
 typedef struct {
   ompi_request_t super;
+  /* Of the program, the operation, and the call that completes it. Unlike Open MPI's own count, this one
+   * orders memory, so the program sees all that the operation has done. */
+  atomic_int holds;
 } transom_request_t;
+
+static void let_go(ompi_request_t* request) {
+  if (atomic_fetch_sub(&((transom_request_t*)request)->holds, 1) == 1) OBJ_RELEASE(request);
+}
 
 static int free_request(ompi_request_t** request) {
   OMPI_REQUEST_FINI(*request);
-  OBJ_RELEASE(*request);
+  let_go(*request);
   *request = MPI_REQUEST_NULL;
   return OMPI_SUCCESS;
 }
@@ -100,7 +108,7 @@ MPI_Request transom_pending_request(MPI_Win win) {
   OMPI_REQUEST_INIT(&request->super, false);
   request->super.req_state = OMPI_REQUEST_ACTIVE;
   request->super.req_mpi_object.win = win;
-  OBJ_RETAIN(request);
+  atomic_init(&request->holds, 3);
   return &request->super;
 }
 
@@ -109,8 +117,9 @@ void transom_finish_request(void* request, int code) {
   /* The wait will call the window's error handler, perhaps after the window has been freed. */
   if (code != MPI_SUCCESS) OBJ_RETAIN(finished->req_mpi_object.win);
   finished->req_status.MPI_ERROR = code;
+  atomic_fetch_sub(&((transom_request_t*)finished)->holds, 1);
   ompi_request_complete(finished, true);
-  OBJ_RELEASE(finished);
+  let_go(finished);
 }
 
 /* Windows */
