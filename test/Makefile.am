@@ -21,7 +21,8 @@ check_PROGRAMS = \
 	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection \
 	rma/create_on_self rma/create_unaligned_base \
 	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \
-	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/gpu rma/locks rma/many_live_windows rma/misuse \
+	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/gpu rma/local_completion_orders rma/locks \
+	rma/many_live_windows rma/misuse \
 	rma/model rma/observed rma/parts rma/progress rma/pscw_empty_group rma/queries rma/reductions rma/request_wait_after_unlock \
 	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/settings rma/shared_window_empty_segment \
 	rma/spawn rma/threads_fetch_op rma/window_churn_memory rma/window_error_handler rma/window_exhaustion

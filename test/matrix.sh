@@ -9,7 +9,7 @@ for place in node "${apart[@]}"; do
   for program in accumulate_many_fences accumulate_padded_pairs create_on_self create_unaligned_base \
     dynamic_many_regions many_live_windows pscw_empty_group request_wait_after_unlock rget_strided \
     threads_fetch_op window_error_handler window_exhaustion \
-    misuse progress reductions requests revocation; do
+    local_completion_orders misuse progress reductions requests revocation; do
     mpi "$place" 2 $program
   done
   for program in accumulate_offset_type allocate_alignment allocate_two_per_host fetch_op_unique_tickets \
@@ -50,6 +50,7 @@ for place in "${apart[@]}"; do
   mpi "$place" 4 TRANSOM_ROUTE=direct TRANSOM_SHARED_MEMORY=off +fi_reads -frame_ops fence_get_flood
   mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads rget_then_fetch_op
   mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads +fi_writes model $((seed += 1000)) 8
+  mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads +frame_ops local_completion_orders
   mpi "$place" 2 TRANSOM_ROUTE=direct +fi_writes misuse
   mpi "$place" 2 TRANSOM_ROUTE=direct +fi_reads requests
   mpi "$place" 3 TRANSOM_ROUTE=direct +fi_writes locks

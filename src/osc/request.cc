@@ -2,7 +2,7 @@
 
 namespace transom::osc {
 
-Request::Request(Target& target) : receipt_(target.receipt(Completion::local)) {
+Request::Request(Target& target) : receipt_(target.promise(Completion::local)) {
   if (target.reached(receipt_) && !target.answers.error && !target.failed()) return;
   target_ = target.shared_from_this();
   // A lone request leaves now, to overlap with what the program does next. Those behind it share a

@@ -61,7 +61,7 @@ void Target::await_bypass(Lock& lock) {
   await_lock(lock);
   const Receipt earlier{{bypass_after_, 0}, 0};
   solicit(earlier);
-  wait(lock, {Subject::operations, "the operations of the last epoch"}, [&] { return reached(earlier); });
+  wait(lock, {Subject::operations, "earlier operations"}, [&] { return reached(earlier); });
 }
 
 std::uint64_t Target::submit(Lock& lock, progress::Transfer transfer) {
@@ -107,7 +107,7 @@ void Target::await(Lock& lock, const Receipt& receipt) {
 }
 
 void Target::complete(Lock& lock, Completion completion) {
-  const Receipt issued = receipt(completion);
+  const Receipt issued = promise(completion);
   solicit(issued);
   await(lock, issued);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -142,6 +143,12 @@ class Target : public std::enable_shared_from_this<Target> {
   void await_transfers(Lock& lock) { await_transfers(lock, issued_.transfer); }
 
   [[nodiscard]] Receipt receipt(Completion completion) const noexcept;
+  /// The same, for a call that tells the program of that completion. Nothing will overtake these operations
+  /// any more: ARMCI-MPI reads back what it has only flushed locally.
+  Receipt promise(Completion completion) noexcept {
+    bypass_after_ = std::max(bypass_after_, issued_.frame);
+    return receipt(completion);
+  }
   [[nodiscard]] bool reached(const Receipt& receipt) const noexcept {
     return peer->reached(receipt.mark) && answers.lock_answers >= receipt.lock_requests;
   }
