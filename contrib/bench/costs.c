@@ -12,7 +12,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_THREADS = 2, LINE_WORDS = 32, SAMPLES = 20000, WINDOWS = 20, FENCES = 10 };
+enum { MOST_THREADS = 2, LINE_WORDS = 32, SAMPLES = 50000, WINDOWS = 20, FENCES = 10 };
 
 static int rank, ranks;
 static MPI_Win win;
@@ -94,6 +94,7 @@ static void two_sided(int with_window, double init_seconds) {
   static double seconds[SAMPLES];
   long word = 0;
   if (with_window) win = open_window();
+  nanosleep(&(struct timespec){0, 100000000}, NULL); /* A window that has just been made is not idle. */
   for (int i = 0; i < SAMPLES; i++) {
     const double start = now();
     if (rank == 0) MPI_Send(&word, 1, MPI_LONG, 1, 0, MPI_COMM_WORLD);
