@@ -62,8 +62,12 @@ typedef struct {
   atomic_int holds;
 } transom_request_t;
 
+enum { ALL_HOLDS = 3 };
+
+static atomic_int* holds_of(ompi_request_t* request) { return &((transom_request_t*)request)->holds; }
+
 static void let_go(ompi_request_t* request) {
-  if (atomic_fetch_sub(&((transom_request_t*)request)->holds, 1) == 1) OBJ_RELEASE(request);
+  if (atomic_fetch_sub(holds_of(request), 1) == 1) OBJ_RELEASE(request);
 }
 
 static int free_request(ompi_request_t** request) {
@@ -96,7 +100,8 @@ static ompi_request_wait_fn_t host_wait;
 
 /* A turn of Open MPI's loop ends with a system call, even if it has completed the awaited request. */
 static int wait_for_request(ompi_request_t** request, ompi_status_public_t* status) {
-  if ((*request)->req_free == free_request && !REQUEST_COMPLETE(*request)) transom_progress();
+  if ((*request)->req_free == free_request && atomic_load(holds_of(*request)) == ALL_HOLDS)
+    transom_progress();
   return host_wait(request, status);
 }
 
@@ -108,7 +113,7 @@ MPI_Request transom_pending_request(MPI_Win win) {
   OMPI_REQUEST_INIT(&request->super, false);
   request->super.req_state = OMPI_REQUEST_ACTIVE;
   request->super.req_mpi_object.win = win;
-  atomic_init(&request->holds, 3);
+  atomic_init(&request->holds, ALL_HOLDS);
   return &request->super;
 }
 
@@ -117,7 +122,7 @@ void transom_finish_request(void* request, int code) {
   /* The wait will call the window's error handler, perhaps after the window has been freed. */
   if (code != MPI_SUCCESS) OBJ_RETAIN(finished->req_mpi_object.win);
   finished->req_status.MPI_ERROR = code;
-  atomic_fetch_sub(&((transom_request_t*)finished)->holds, 1);
+  atomic_fetch_sub(holds_of(finished), 1);
   ompi_request_complete(finished, true);
   let_go(finished);
 }
