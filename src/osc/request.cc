@@ -2,8 +2,11 @@
 
 namespace transom::osc {
 
-Request::Request(Target& target) : receipt_(target.promise(Completion::local)) {
-  if (target.reached(receipt_) && !target.answers.error && !target.failed()) return;
+Request::Request(Target& target) : receipt_(target.receipt(Completion::local)) {
+  if (target.reached(receipt_) && !target.answers.error && !target.failed()) {
+    target.promise(Completion::local);
+    return;
+  }
   target_ = target.shared_from_this();
   // A lone request leaves now, to overlap with what the program does next. Those behind it share a
   // frame, which leaves at the next poll.
@@ -20,6 +23,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window, bool take_er
     error = target_->failure();
     if (!error) return false;
   } else if (target_->reached(receipt_)) {
+    target_->promise(Completion::local);
     if (target_->answers.error) error = *target_->answers.error;
     if (take_error) target_->answers.error.reset();
   } else {

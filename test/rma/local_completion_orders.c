@@ -3,14 +3,16 @@
 #include "test.h"
 
 enum { ORIGIN, TARGET, WORDS = 1 << 14, ROUNDS = 10 };
-enum way { FLUSH_LOCAL, FLUSH_LOCAL_ALL, REQUEST, WAYS };
+enum way { FLUSH_LOCAL, FLUSH_LOCAL_ALL, REQUEST, LATE_REQUEST, WAYS };
 
-static long ones[WORDS], zeros[WORDS], seen[WORDS];
+static long ones[WORDS], zeros[WORDS], seen[WORDS], spare;
 
 static void add_ones(const struct window* on, int words, enum way way) {
   const MPI_Aint at = on->at[TARGET];
-  if (way == REQUEST) {
+  if (way >= REQUEST) {
     MPI_Request request = MPI_REQUEST_NULL;
+    /* An unanswered get keeps the request from being complete at once. */
+    if (way == LATE_REQUEST) MPI_Get(&spare, 1, MPI_LONG, TARGET, at + sizeof seen, 1, MPI_LONG, on->win);
     MPI_Raccumulate(ones, words, MPI_LONG, TARGET, at, words, MPI_LONG, MPI_SUM, on->win, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     return;
@@ -38,7 +40,7 @@ int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   for (int i = 0; i < WORDS; ++i) ones[i] = 1;
   for (int flavor = 0, all = flavors(); flavor < all; ++flavor) {
-    struct window on = open_window(flavor, sizeof seen);
+    struct window on = open_window(flavor, sizeof seen + sizeof spare);
     MPI_Win_lock_all(0, on.win);
     for (int round = 0; rank == ORIGIN && round < ROUNDS * WAYS; ++round) {
       add_and_clear(&on, 1, round % WAYS);
