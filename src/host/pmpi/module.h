@@ -58,6 +58,8 @@ void prepare_finalize();
 int create_shadow(MPI_Comm self, MPI_Win* shadow);
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
+/// True if the host never frees this request, and counts no references to it.
+bool is_permanent(MPI_Request request) noexcept;
 /// The C value of a predefined attribute key that Fortran has passed.
 int keyval_from_fortran(MPI_Fint keyval) noexcept;
 

@@ -123,6 +123,13 @@ int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function
   return PMPIX_Grequest_start(query, free, cancel, poll_request, wait_for_requests, token, request);
 }
 
+/// Intel MPI also shares one handle between its finished requests, but that is an ordinary, counted one.
+bool is_permanent(MPI_Request request) noexcept {
+  constexpr unsigned kKindShift = 30;
+  constexpr unsigned kBuiltIn = 1;
+  return static_cast<unsigned>(request) >> kKindShift == kBuiltIn;
+}
+
 int keyval_from_fortran(MPI_Fint keyval) noexcept { return keyval - 1; }
 
 }  // namespace transom::host::pmpi

@@ -78,6 +78,10 @@ int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function
   return PMPI_Grequest_start(query, free, cancel, token, request);
 }
 
+bool is_permanent(MPI_Request request) noexcept {
+  return request == loaded_function<void>("ompi_request_empty");
+}
+
 int keyval_from_fortran(MPI_Fint keyval) noexcept { return keyval; }
 
 }  // namespace transom::host::pmpi

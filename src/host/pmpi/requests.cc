@@ -93,11 +93,11 @@ MPI_Request finished_request() {
   return request;
 }
 
-/// Hosts that give the same handle to two of those at once never free it. Null for the others.
+/// One of those that can be handed out any number of times. Null if the host has none.
 MPI_Request constant_finished_request() {
-  std::array both{finished_request(), finished_request()};
-  MPI_Request constant = both[0] == both[1] ? both[0] : MPI_REQUEST_NULL;
-  for (MPI_Request& request : both) PMPI_Request_free(&request);
+  MPI_Request request = finished_request();
+  MPI_Request constant = is_permanent(request) ? request : MPI_REQUEST_NULL;
+  PMPI_Request_free(&request);
   return constant;
 }
 
