@@ -79,7 +79,8 @@ int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function
 }
 
 bool is_permanent(MPI_Request request) noexcept {
-  return request == loaded_function<void>("ompi_request_empty");
+  constexpr MPI_Fint kEmptyRequest = 1;  // Open MPI makes it second, after MPI_REQUEST_NULL.
+  return PMPI_Request_c2f(request) == kEmptyRequest;
 }
 
 int keyval_from_fortran(MPI_Fint keyval) noexcept { return keyval; }
