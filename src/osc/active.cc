@@ -35,7 +35,7 @@ std::unique_ptr<Error> Window::fence_pair(Lock& lock, Target& other) {
   });
   const Receipt reads = other.receipt(Completion::local);
   auto broken = barrier(lock, Subject::fence);
-  other.order_bypass();
+  other.order_bypass(other.peer->open_number - 1);
   // Also after a timeout, or the data would come when the program has its buffers back.
   auto unread = attempt([&] {
     other.solicit(reads);

@@ -2,9 +2,9 @@
 
 namespace transom::osc {
 
-Request::Request(Target& target) : receipt_(target.receipt(Completion::local)) {
+Request::Request(Target& target) : receipt_(target.receipt(Completion::local)), frame_(target.last_frame()) {
   if (target.reached(receipt_) && !target.answers.error && !target.failed()) {
-    target.promise(Completion::local);
+    target.order_bypass(frame_);
     return;
   }
   target_ = target.shared_from_this();
@@ -23,7 +23,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window, bool take_er
     error = target_->failure();
     if (!error) return false;
   } else if (target_->reached(receipt_)) {
-    target_->promise(Completion::local);
+    target_->order_bypass(frame_);
     if (target_->answers.error) error = *target_->answers.error;
     if (take_error) target_->answers.error.reset();
   } else {

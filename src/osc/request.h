@@ -28,6 +28,7 @@ class Request {
  private:
   std::shared_ptr<Target> target_;
   Receipt receipt_;
+  std::uint64_t frame_ = 0;  ///< Of its operation.
 };
 
 }  // namespace transom::osc

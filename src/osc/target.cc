@@ -107,7 +107,8 @@ void Target::await(Lock& lock, const Receipt& receipt) {
 }
 
 void Target::complete(Lock& lock, Completion completion) {
-  const Receipt issued = promise(completion);
+  if (completion == Completion::local) order_bypass(last_frame());
+  const Receipt issued = receipt(completion);
   solicit(issued);
   await(lock, issued);
 }

@@ -135,20 +135,17 @@ class Target : public std::enable_shared_from_this<Target> {
 
   /// Waits until memory may be reached by a way that the target's engine does not see.
   void await_bypass(Lock& lock);
-  /// Keeps such accesses behind the frames sent so far.
-  void order_bypass() noexcept { bypass_after_ = peer->open_number - 1; }
+  /// Keeps such accesses behind that frame. Whatever tells the program of a local completion does so, since
+  /// ARMCI-MPI reads back what it has only flushed locally.
+  void order_bypass(std::uint64_t frame) noexcept { bypass_after_ = std::max(bypass_after_, frame); }
+  /// The frame of the last operation.
+  [[nodiscard]] std::uint64_t last_frame() const noexcept { return issued_.frame; }
   /// Waits for room, then hands a transfer to the provider and gives its number.
   std::uint64_t submit(Lock& lock, progress::Transfer transfer);
   void await_transfers(Lock& lock, std::uint64_t number);
   void await_transfers(Lock& lock) { await_transfers(lock, issued_.transfer); }
 
   [[nodiscard]] Receipt receipt(Completion completion) const noexcept;
-  /// The same, for a call that tells the program of that completion. Nothing will overtake these operations
-  /// any more: ARMCI-MPI reads back what it has only flushed locally.
-  Receipt promise(Completion completion) noexcept {
-    bypass_after_ = std::max(bypass_after_, issued_.frame);
-    return receipt(completion);
-  }
   [[nodiscard]] bool reached(const Receipt& receipt) const noexcept {
     return peer->reached(receipt.mark) && answers.lock_answers >= receipt.lock_requests;
   }

@@ -178,7 +178,8 @@ std::unique_ptr<Error> Window::complete_all(Lock& lock, Completion completion) {
   // Everyone is asked before anyone is waited for.
   std::vector<std::pair<Target*, Receipt>> receipts;
   for (Target* target : origin_.dirty) {
-    const Receipt receipt = target->promise(completion);
+    if (completion == Completion::local) target->order_bypass(target->last_frame());
+    const Receipt receipt = target->receipt(completion);
     if (completion == Completion::local && target->reached(receipt) && !target->answers.error &&
         !target->failed())
       continue;
