@@ -3,6 +3,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "osc/proxy_access.h"
 #include "stand_in.h"
@@ -23,6 +24,14 @@ struct Side {
   std::size_t pitch;
 };
 
+/// The GPU's memory may be a window's, and the copy another rank's. ThreadSanitizer sees the host's side.
+template <class Access>
+void touch(Side side, const Access& access) {
+  const Allocation* found = allocation_at(side.address);
+  if (found != nullptr && found->kind != Allocation::Kind::pinned) return transom::osc::by_proxy(access);
+  access();
+}
+
 CUresult queue_copy(CUctx_st& context, CUstream stream, Side to, Side from, std::size_t width,
                     std::size_t height) {
   if (stream == nullptr) breach("a copy on the default stream would wait for the program's kernels");
@@ -35,10 +44,11 @@ CUresult queue_copy(CUctx_st& context, CUstream stream, Side to, Side from, std:
   stream->asked = false;
   stream->jobs.emplace_back([=, into = locate(to), out_of = locate(from)] {
     if (locate(to) != into || locate(from) != out_of) breach("memory was freed under a copy");
-    transom::osc::by_proxy([&] {
-      for (std::size_t row = 0; row < height; ++row)
-        std::memmove(into + row * to.pitch, out_of + row * from.pitch, width);
-    });
+    std::vector<char> bus(width);
+    for (std::size_t row = 0; row < height; ++row) {
+      touch(from, [&] { std::memcpy(bus.data(), out_of + row * from.pitch, width); });
+      touch(to, [&] { std::memcpy(into + row * to.pitch, bus.data(), width); });
+    }
     return true;
   });
   return CUDA_SUCCESS;
