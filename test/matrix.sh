@@ -16,11 +16,7 @@ for place in node "${apart[@]}"; do
     shared_window_empty_segment flood locks; do
     mpi "$place" 4 $program
   done
-  if [[ -z ${sanitize?} ]]; then
-    mpi "$place" 2 window_churn_memory
-  else
-    skip "$place 2 window_churn_memory" "it would measure the sanitizer's own memory"
-  fi
+  mpi "$place" 2 window_churn_memory
   mpi "$place" 3 edges
   mpi "$place" 3 queries
   mpi "$place" 2 creation_failure

@@ -35,12 +35,7 @@ int main(int argc, char** argv) {
   flood(&on, (ranks - 1) * WORDS); /* Makes the connections. */
   const long before = peak_kib();
   flood(&on, OPERATIONS);
-#if !defined(__SANITIZE_ADDRESS__) && \
-    !defined(__SANITIZE_THREAD__) /* Their shadow memory would be counted. */
-  CHECK(peak_kib() - before < ALLOWED_KIB);
-#else
-  (void)before;
-#endif
+  CHECK(SANITIZED || peak_kib() - before < ALLOWED_KIB);
 
   int wrong = 0;
   for (int i = 0; i < OPERATIONS; ++i) wrong += got[i] != i % WORDS;

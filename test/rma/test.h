@@ -18,6 +18,13 @@ enum { COMPONENT = 1 };
 enum { COMPONENT = 0 };
 #endif
 
+/* A sanitizer's own memory would be counted with the program's. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { SANITIZED = 1 };
+#else
+enum { SANITIZED = 0 };
+#endif
+
 static int rank, ranks, failures;
 
 static inline int check_that(int holds, const char* what, const char* file, int line) {

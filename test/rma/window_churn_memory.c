@@ -27,6 +27,6 @@ int main(int argc, char** argv) {
     MPI_Win_free(&win);
   }
   long grown = peak_kib() - before;
-  if (!CHECK(grown <= ALLOWED_KIB)) fprintf(stderr, "rank %d grew by %ld KiB\n", rank, grown);
+  if (!CHECK(SANITIZED || grown <= ALLOWED_KIB)) fprintf(stderr, "rank %d grew by %ld KiB\n", rank, grown);
   return finish_test();
 }
