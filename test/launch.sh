@@ -12,6 +12,16 @@ have_test_hosts() {
   [[ $test_hosts_work == yes ]]
 }
 
+# Prints intel, hydra, openmpi5 or openmpi4.
+launcher() {
+  case $("${mpiexec:?}" --version 2>&1) in
+    *Intel*) echo intel ;;
+    *HYDRA*) echo hydra ;;
+    *'Open MPI) 5'*) echo openmpi5 ;;
+    *) echo openmpi4 ;;
+  esac
+}
+
 # launch SECONDS HOSTS RANKS COMMAND...
 # Deals ranks round-robin to private test hosts or, where there are none, runs on this one over loopback.
 # If $survivors is set, the job goes on when a rank dies. Such a job may never end by itself, so
@@ -26,14 +36,14 @@ launch() {
   else
     local -x TRANSOM_DEVICE=${TRANSOM_DEVICE:-lo} UCX_TLS=self,sm OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   fi
-  case $("$mpiexec" --version 2>&1) in
-    *Intel*)
+  case $(launcher) in
+    intel)
       local -x I_MPI_ROOT=${mpiexec%/bin/*} I_MPI_HYDRA_BOOTSTRAP_EXEC=/run/hosts/on I_MPI_PIN=0 FI_PROVIDER=tcp
       local -x LD_LIBRARY_PATH=$I_MPI_ROOT/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
       command+=(-hosts "$list" -ppn 1 ${survivors:+-disable-auto-cleanup})
       ;;
-    *HYDRA*) command+=(-hosts "$list" ${survivors:+-disable-auto-cleanup}) ;;
-    *'Open MPI) 5'*)
+    hydra) command+=(-hosts "$list" ${survivors:+-disable-auto-cleanup}) ;;
+    openmpi5)
       command+=(-H "$list" --map-by node:oversubscribe --bind-to none ${survivors:+--with-ft ulfm})
       ;;
     *) command+=(-H "$list" --map-by node --oversubscribe --bind-to none ${survivors:+--enable-recovery}) ;;
