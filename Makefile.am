@@ -115,8 +115,8 @@ interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/handles.cc src/host
 	src/host/pmpi/lifecycle.cc src/host/pmpi/module.h src/host/pmpi/requests.cc src/host/pmpi/spawn.cc \
 	src/host/pmpi/windows.cc
 if MPICH
-interposer_la_SOURCES += src/host/pmpi/cvars.cc src/host/pmpi/mpich.cc src/host/pmpi/pvars.cc \
-	src/host/pmpi/variables.h
+interposer_la_SOURCES += src/host/pmpi/cvars.cc src/host/pmpi/imports.cc src/host/pmpi/imports.h \
+	src/host/pmpi/mpich.cc src/host/pmpi/mpich_progress.cc src/host/pmpi/pvars.cc src/host/pmpi/variables.h
 else
 interposer_la_SOURCES += src/host/pmpi/openmpi.cc
 endif

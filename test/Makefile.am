@@ -24,10 +24,12 @@ check_PROGRAMS = \
 	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/gpu rma/local_completion_orders rma/locks \
 	rma/many_live_windows rma/misuse \
 	rma/model rma/observed rma/parts rma/progress rma/pscw_empty_group rma/queries rma/reductions rma/request_wait_after_unlock \
-	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/settings rma/shared_window_empty_segment \
+	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/served_in_host rma/settings \
+	rma/shared_window_empty_segment \
 	rma/spawn rma/threads_fetch_op rma/window_churn_memory rma/window_error_handler rma/window_exhaustion
 rma_bad_keys_SOURCES = rma/bad_keys.cc
 rma_bad_keys_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
+rma_served_in_host_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
 rma_model_SOURCES = rma/model.cc
 rma_reductions_SOURCES = rma/reductions.cc
 

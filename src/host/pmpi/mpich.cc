@@ -1,33 +1,15 @@
 // MPICH, and the MPIs that share its ABI.
 
-#include <atomic>
 #include <numeric>
 #include <string_view>
 #include <thread>
 #include <vector>
 
-#include "base/shared_library.h"
 #include "host/pmpi/module.h"
 #include "host/pmpi/variables.h"
 
 namespace transom::host::pmpi {
 namespace {
-
-// MPIX_Async_start, which is looked up at run time: only MPICH 4.3 and later have it.
-using AsyncPoll = int(void* thing);
-using AsyncStart = int(AsyncPoll* poll, void* state, int stream);
-constexpr int kAsyncGoesOn = 0;
-constexpr int kAsyncDone = 1;
-constexpr int kStreamNull = 0x3c000000;
-
-std::atomic<bool> in_progress_loop{false};
-
-/// MPICH holds a lock here, so this must not call it, not even to finish a request.
-int assist(void* /*thing*/) {
-  if (!in_progress_loop.load(std::memory_order_relaxed)) return kAsyncDone;
-  Process::current()->runtime.engine().assist();
-  return kAsyncGoesOn;
-}
 
 /// MPICH 4.0's never polls a generalized request.
 int request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
@@ -68,28 +50,6 @@ void prepare_host() {}
 void register_settings() {}
 
 std::string setting_value(const Setting& setting) { return cvar_value(setting); }
-
-void drive_host() {
-  // Testing a request that is not complete runs the progress loop, and leaves nothing behind.
-  MPI_Request request = MPI_REQUEST_NULL;
-  const auto query = [](void*, MPI_Status*) { return MPI_SUCCESS; };
-  const auto release = [](void*) { return MPI_SUCCESS; };
-  const auto cancel = [](void*, int) { return MPI_SUCCESS; };
-  if (PMPI_Grequest_start(query, release, cancel, nullptr, &request) != MPI_SUCCESS) return;
-  int done = 0;
-  real.Test(&request, &done, MPI_STATUS_IGNORE);
-  PMPI_Grequest_complete(request);
-  PMPI_Request_free(&request);
-}
-
-void enter_progress_loop() {
-  auto* start = loaded_function<AsyncStart>("PMPIX_Async_start");
-  if (start == nullptr) return;
-  in_progress_loop = true;
-  start(assist, nullptr, kStreamNull);
-}
-
-void leave_progress_loop() { in_progress_loop = false; }
 
 /// MPICH over UCX's TCP transport often hangs in MPI_Finalize, with or without Transom: a rank waits
 /// for the flush of a connection whose other end has gone on to the launcher's barrier. It does not

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+namespace transom::host::pmpi {
+
+/// The word through which one loaded library calls a function of another. Changing it affects that library's
+/// calls alone, where exporting the name would catch those of the whole process.
+class Import {
+ public:
+  /// In the library that holds `address`. Nothing if that does not import `name`.
+  static std::optional<Import> find(const void* address, const char* name) noexcept;
+
+  /// With lazy binding, this is the function only once the library has called it.
+  [[nodiscard]] void* function() const noexcept { return __atomic_load_n(slot_, __ATOMIC_RELAXED); }
+  /// False if the system forbids it. Other threads may be calling meanwhile.
+  [[nodiscard]] bool redirect(void* function) const noexcept;
+
+ private:
+  Import(void** slot, bool read_only) noexcept : slot_(slot), read_only_(read_only) {}
+
+  void** slot_;
+  bool read_only_;
+};
+
+}  // namespace transom::host::pmpi
