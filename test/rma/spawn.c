@@ -2,14 +2,26 @@
  * With an argument it only spawns, to find out whether the host can. */
 #include "test.h"
 
+static void spawn(char** argv, MPI_Comm* children) {
+  char* command = argv[0];
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+#ifndef OPEN_MPI /* Which ignores this key. */
+  command = strrchr(argv[0], '/');
+  *command++ = '\0';
+  MPI_Info_set(info, "path", argv[0]);
+#endif
+  MPI_Comm_spawn(command, argv + 1, 2, info, 0, MPI_COMM_WORLD, children, MPI_ERRCODES_IGNORE);
+  MPI_Info_free(&info);
+}
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   MPI_Comm other = MPI_COMM_NULL;
   MPI_Comm both = MPI_COMM_NULL;
   MPI_Comm_get_parent(&other);
   const int spawned = other != MPI_COMM_NULL;
-  if (!spawned)
-    MPI_Comm_spawn(argv[0], argv + 1, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &other, MPI_ERRCODES_IGNORE);
+  if (!spawned) spawn(argv, &other);
   if (argc > 1) {
     MPI_Comm_disconnect(&other);
     return finish_test();

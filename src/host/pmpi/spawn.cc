@@ -3,11 +3,15 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
+#include <deque>
 #include <filesystem>
 #include <string>
 #include <vector>
 
 #include "base/installation.h"
+#include "host/errors.h"
 #include "host/pmpi/module.h"
 
 namespace transom::host::pmpi {
@@ -29,12 +33,43 @@ std::string runner_for(int root, MPI_Comm comm) {
   return PMPI_Comm_rank(comm, &rank) == MPI_SUCCESS && rank == root ? runner() : std::string();
 }
 
-std::vector<char*> arguments_for(const char* command, char** arguments) {
-  std::vector<char*> all{const_cast<char*>("--"), const_cast<char*>(command)};
-  for (; arguments != MPI_ARGV_NULL && *arguments != nullptr; ++arguments) all.push_back(*arguments);
-  all.push_back(nullptr);
-  return all;
-}
+/// One command, as the arguments and info for transom-run.
+class Child {
+ public:
+  Child(const char* command, char** arguments, MPI_Info info) : command_(command), info_(info) {
+    apply_path();
+    arguments_ = {const_cast<char*>("--"), command_.data()};
+    for (; arguments != MPI_ARGV_NULL && *arguments != nullptr; ++arguments) arguments_.push_back(*arguments);
+    arguments_.push_back(nullptr);
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (owns_info_) PMPI_Info_free(&info_);
+  }
+
+  [[nodiscard]] char** arguments() noexcept { return arguments_.data(); }
+  [[nodiscard]] MPI_Info info() const noexcept { return info_; }
+
+ private:
+  /// Hydra would put the key `path` in front of transom-run. Open MPI ignores it.
+  void apply_path() {
+#ifndef OPEN_MPI
+    std::array<char, MPI_MAX_INFO_VAL + 1> path{};
+    int found = 0;
+    if (plausible(info_, MPI_INFO_NULL)) PMPI_Info_get(info_, "path", MPI_MAX_INFO_VAL, path.data(), &found);
+    owns_info_ = found != 0 && PMPI_Info_dup(info_, &info_) == MPI_SUCCESS;
+    if (!owns_info_) return;
+    PMPI_Info_delete(info_, "path");
+    command_ = concat(path.data(), '/', command_);
+#endif
+  }
+
+  std::string command_;
+  MPI_Info info_;
+  bool owns_info_ = false;
+  std::vector<char*> arguments_;
+};
 
 int spawn(const char* command, char** arguments, int most, MPI_Info info, int root, MPI_Comm comm,
           MPI_Comm* children, int* codes) noexcept {
@@ -42,25 +77,29 @@ int spawn(const char* command, char** arguments, int most, MPI_Info info, int ro
   if (program.empty() || command == nullptr) {
     return real.Comm_spawn(command, arguments, most, info, root, comm, children, codes);
   }
-  return real.Comm_spawn(program.c_str(), arguments_for(command, arguments).data(), most, info, root, comm,
-                         children, codes);
+  Child child(command, arguments, info);
+  return real.Comm_spawn(program.c_str(), child.arguments(), most, child.info(), root, comm, children, codes);
 }
 
 int spawn_multiple(int count, char** commands, char*** arguments, const int* most, const MPI_Info* infos,
                    int root, MPI_Comm comm, MPI_Comm* children, int* codes) noexcept {
   std::string program = runner_for(root, comm);
-  if (program.empty() || count <= 0 || commands == nullptr) {
+  if (program.empty() || count <= 0 || commands == nullptr || infos == nullptr ||
+      std::count(commands, commands + count, nullptr) != 0) {
     return real.Comm_spawn_multiple(count, commands, arguments, most, infos, root, comm, children, codes);
   }
   std::vector<char*> programs(count, program.data());
-  std::vector<std::vector<char*>> lists(count);
-  std::vector<char**> pointers(count);
+  std::deque<Child> all;
+  std::vector<char**> all_arguments(count);
+  std::vector<MPI_Info> all_infos(count);
   for (int i = 0; i < count; ++i) {
-    lists[i] = arguments_for(commands[i], arguments != MPI_ARGVS_NULL ? arguments[i] : MPI_ARGV_NULL);
-    pointers[i] = lists[i].data();
+    Child& child =
+        all.emplace_back(commands[i], arguments != MPI_ARGVS_NULL ? arguments[i] : MPI_ARGV_NULL, infos[i]);
+    all_arguments[i] = child.arguments();
+    all_infos[i] = child.info();
   }
-  return real.Comm_spawn_multiple(count, programs.data(), pointers.data(), most, infos, root, comm, children,
-                                  codes);
+  return real.Comm_spawn_multiple(count, programs.data(), all_arguments.data(), most, all_infos.data(), root,
+                                  comm, children, codes);
 }
 
 }  // namespace
