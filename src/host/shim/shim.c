@@ -84,11 +84,13 @@ FORTRAN_GET_ATTR(PMPI_WIN_GET_ATTR)
 FORTRAN_GET_ATTR(pmpi_win_get_attr_f08_)
 FORTRAN_GET_ATTR(pmpir_win_get_attr_f08_)
 
-#if !defined(OPEN_MPI) && !defined(I_MPI_VERSION)
-/* Intel MPI's notified RMA would act on the empty window that stands behind each handle. */
-#define REFUSE(name)                                                                           \
-  EXPORT int MPIX_##name(void) { transom_give_up("Transom does not provide", "MPIX_" #name); } \
-  EXPORT int PMPIX_##name(void) { return MPIX_##name(); }
+#ifndef OPEN_MPI
+/* Intel MPI's notified RMA would act on the empty window that stands behind each handle. The names are given
+ * apart, since its own header declares them. */
+#define REFUSE_SYMBOL(symbol)                        \
+  EXPORT int refuse_##symbol(void) __asm__(#symbol); \
+  int refuse_##symbol(void) { transom_give_up("Transom does not provide", #symbol); }
+#define REFUSE(name) REFUSE_SYMBOL(MPIX_##name) REFUSE_SYMBOL(PMPIX_##name)
 
 REFUSE(Get_notify)
 REFUSE(Get_notify_c)
