@@ -57,11 +57,13 @@ libcore_la_SOURCES = \
 	src/osc/decoder.cc src/osc/decoder.h src/osc/diagnosis.cc src/osc/diagnosis.h src/osc/element.h \
 	src/osc/executor.cc src/osc/executor.h src/osc/executor_blocks.cc src/osc/executor_gpu.cc \
 	src/osc/executor_inquiries.cc src/osc/executor_locks.cc src/osc/exposure.h src/osc/host.h \
-	src/osc/import.cc src/osc/import.h src/osc/inquiry.h src/osc/kernels.cc src/osc/kernels.h \
+	src/osc/import.cc src/osc/import.h src/osc/inquiry.h src/osc/kept_errors.h \
+	src/osc/kernels.cc src/osc/kernels.h \
 	src/osc/layout.cc src/osc/layout.h src/osc/locks.h src/osc/memory.cc src/osc/memory.h \
 	src/osc/operations.cc src/osc/origin.h src/osc/parts.cc src/osc/parts.h src/osc/passive.cc \
 	src/osc/provider_atomics.cc src/osc/provider_atomics.h src/osc/proxy_access.h src/osc/records.h \
-	src/osc/request.cc src/osc/request.h src/osc/residence.cc src/osc/residence.h src/osc/roll_call.cc \
+	src/osc/request.cc src/osc/request.h src/osc/request_id.h \
+	src/osc/residence.cc src/osc/residence.h src/osc/roll_call.cc \
 	src/osc/roll_call.h src/osc/route_atomics.cc src/osc/route_bulk.cc src/osc/route_frames.cc \
 	src/osc/route_gpu.cc src/osc/route_mapped.cc src/osc/routes.cc src/osc/routes.h src/osc/runtime.cc \
 	src/osc/runtime.h src/osc/stage.cc src/osc/stage.h src/osc/tables.h src/osc/target.cc src/osc/target.h \
@@ -111,7 +113,8 @@ pkglib_LTLIBRARIES = interposer.la
 interposer_la_CPPFLAGS = $(libhost_la_CPPFLAGS) $(FOLDERS)
 interposer_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,lazy
 interposer_la_LIBADD = libhost.la
-interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/handles.cc src/host/pmpi/handles.h \
+interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/detour.cc \
+	src/host/pmpi/handles.cc src/host/pmpi/handles.h \
 	src/host/pmpi/lifecycle.cc src/host/pmpi/module.h src/host/pmpi/requests.cc src/host/pmpi/spawn.cc \
 	src/host/pmpi/windows.cc
 if MPICH

@@ -23,7 +23,8 @@ check_PROGRAMS = \
 	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \
 	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/gpu rma/local_completion_orders rma/locks \
 	rma/many_live_windows rma/misuse \
-	rma/model rma/observed rma/parts rma/progress rma/pscw_empty_group rma/queries rma/reductions rma/request_wait_after_unlock \
+	rma/model rma/observed rma/parts rma/progress rma/pscw_empty_group rma/queries rma/reductions \
+	rma/request_errors rma/request_wait_after_unlock \
 	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/served_in_host rma/settings \
 	rma/shared_window_empty_segment \
 	rma/spawn rma/threads_fetch_op rma/window_churn_memory rma/window_error_handler rma/window_exhaustion

@@ -71,6 +71,7 @@ if [[ $host == openmpi4 ]]; then
 fi
 
 mpi loopback 2 sessions
+mpi loopback 2 sessions after_world
 [[ $host != mpich ]] || mpi node 2 +cma_ops large_counts
 
 linked() {

@@ -19,6 +19,19 @@ int drop_team(MPI_Comm /*comm*/, int /*keyval*/, void* team, void* /*state*/) {
 
 std::atomic<bool> world_served{false};
 
+/// By their groups, since Open MPI 5 ends the job if communicators of different sessions are compared.
+bool spans_world(MPI_Comm comm) {
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Group world = MPI_GROUP_NULL;
+  int likeness = MPI_UNEQUAL;
+  PMPI_Comm_group(comm, &group);
+  PMPI_Comm_group(MPI_COMM_WORLD, &world);
+  PMPI_Group_compare(group, world, &likeness);
+  PMPI_Group_free(&group);
+  PMPI_Group_free(&world);
+  return likeness != MPI_UNEQUAL;
+}
+
 osc::Host host_of(const Adapter& adapter) {
   osc::Host host{launcher_rank(), 0, adapter.drive_host, find_pmix()};
   if (!has_world()) return host;
@@ -60,7 +73,7 @@ bool whole_world_served() noexcept { return world_served; }
 Process::Process(const Adapter& adapter)
     : runtime(settings_of(adapter), host_of(adapter)),
       datatypes(adapter.committed),
-      requests(runtime, adapter.finish_request, adapter.requests_can_fail) {
+      requests(runtime, adapter.finish_request) {
   check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_keyval_, nullptr),
         "MPI_Comm_create_keyval");
 }
@@ -85,9 +98,7 @@ TeamPtr Process::team_of(MPI_Comm comm, const osc::Communicator& communicator) {
   if (found != 0) return *known;
   auto team = std::make_unique<TeamPtr>(std::make_shared<osc::Team>(runtime, communicator));
   check(PMPI_Comm_set_attr(comm, team_keyval_, team.get()), "MPI_Comm_set_attr");
-  int likeness = MPI_UNEQUAL;
-  if (has_world()) PMPI_Comm_compare(comm, MPI_COMM_WORLD, &likeness);
-  if (likeness != MPI_UNEQUAL) world_served = true;
+  if (has_world() && spans_world(comm)) world_served = true;
   return *team.release();
 }
 

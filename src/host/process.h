@@ -19,8 +19,6 @@ struct Adapter {
   std::function<void()> drive_host;
   Requests::Finish finish_request;
   std::function<bool(MPI_Datatype)> committed;  ///< Empty if the host checks that itself.
-  /// False if the host would end the job on a failed request, whatever the window's handler is.
-  bool requests_can_fail = true;
 };
 
 /// True between MPI_Init and MPI_Finalize. A program that uses sessions may have no such time.

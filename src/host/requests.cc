@@ -49,7 +49,7 @@ bool Requests::finish_ready() noexcept {
     std::erase_if(pending_, [&](Pending& pending) {
       std::optional<Error> error;
       osc::WindowName window;
-      if (!pending.request.test(error, window, can_fail_)) return false;
+      if (!pending.request.test(error, window)) return false;
       ready.push_back({pending.token, pending.call, std::move(error), std::move(window)});
       return true;
     });
@@ -57,7 +57,7 @@ bool Requests::finish_ready() noexcept {
   }
   for (const auto& [token, call, error, window] : ready) {
     if (error) error->report(Fields().add("call", call).add("window", window()));
-    finish_(token, error && can_fail_ ? mpi_code(error->code()) : MPI_SUCCESS);
+    finish_(token, error && can_fail() ? mpi_code(error->code()) : MPI_SUCCESS);
   }
   return !ready.empty();
 }

@@ -19,12 +19,15 @@ class Requests {
   /// Tells the host that the request `token` has finished with an MPI code.
   using Finish = void (*)(void* token, int code);
 
-  /// Unless they `can_fail`, an error is left for the next synchronisation to report.
-  Requests(osc::Runtime& runtime, Finish finish, bool can_fail) noexcept
-      : runtime_(runtime), finish_(finish), can_fail_(can_fail) {}
+  Requests(osc::Runtime& runtime, Finish finish) noexcept : runtime_(runtime), finish_(finish) {}
   Requests(const Requests&) = delete;
   Requests& operator=(const Requests&) = delete;
   ~Requests();
+
+  /// False while the host would end the job on a failed request, whatever the window's handler is. Errors are
+  /// then left for the next synchronisation to report.
+  [[nodiscard]] bool can_fail() const noexcept { return can_fail_.load(std::memory_order_relaxed); }
+  void set_can_fail(bool can) noexcept { can_fail_.store(can, std::memory_order_relaxed); }
 
   void add(osc::Request request, void* token);
 
@@ -55,7 +58,7 @@ class Requests {
 
   osc::Runtime& runtime_;
   Finish finish_;
-  bool can_fail_;
+  std::atomic<bool> can_fail_{true};
   std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
   std::mutex vigil_mutex_;        ///< Guards these three, since a vigil lets go of the engine's lock.
   std::optional<osc::Vigil> vigil_;

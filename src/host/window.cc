@@ -93,8 +93,6 @@ void Window::close() {
   const auto failure = attempt([this] { core_.close(); });
   process_.requests.finish_ready();
   if (failure) throw Error(*failure);
-  // Not left to the destructor, which for a leaked window runs after the host has ended.
-  if (group_ != MPI_GROUP_NULL) PMPI_Group_free(&group_);
 }
 
 osc::Buffer Window::predefined(Remote target) {

@@ -76,6 +76,7 @@ class Window {
     }
     compare_and_swap_in_general(origin, compare, result, target);
   }
+  [[nodiscard]] bool requests_can_fail() const noexcept { return process_.requests.can_fail(); }
   /// For the operation just issued.
   osc::Request request(int rank) { return rank != MPI_PROC_NULL ? core_.request(rank) : osc::Request(); }
 
@@ -97,6 +98,8 @@ class Window {
   osc::SharedPart shared_query(int rank);
   /// Collective.
   void close();
+  /// After that. Not left to the destructor, which for a leaked window runs after the host has ended.
+  void free_group() noexcept { PMPI_Group_free(&group_); }
 
  private:
   class Communicator;

@@ -67,6 +67,7 @@ void Window::fence(Asserts asserts) {
 }
 
 void Window::post(std::span<const int> origins, Asserts asserts) {
+  require_open();
   if (exposed_) fail(Errc::sync, "an exposure epoch is already open; MPI_Win_wait is missing");
   if (epoch() == Epoch::fence) require_no_access();
   const std::span<const int> told = asserts.no_check ? std::span<const int>() : origins;

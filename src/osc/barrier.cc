@@ -169,6 +169,7 @@ void Window::close() {
         lock, [&] { return !network->lanes().retiring(); }, [] {});
   }
   closed_ = true;
+  set_epoch(Epoch::none);
   for (const Error* failure : {lost.get(), broken.get()}) {
     if (failure != nullptr && !failure->reported()) throw Error(*failure);
   }

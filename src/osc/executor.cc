@@ -190,11 +190,12 @@ void Executor::deliver(const progress::Peer& from, Handle handle, Bytes data) {
 }
 
 void Executor::note_refusal(const progress::Peer& from, Errc code, const Refusal& refusal) {
+  const Read* read = tables_.reads.find(refusal.read);
+  const RequestId request = read != nullptr ? read->request : RequestId::none;
   tables_.reads.erase(refusal.read);
-  Answers** answers = tables_.answers.find(refusal.reply_to);
-  if (answers == nullptr || (*answers)->error) return;
-  const Fields fields = from.fields().add("bytes", refusal.run.bytes());
-  (*answers)->error = std::make_unique<Error>(error_for(code, refusal, fields));
+  if (Answers** answers = tables_.answers.find(refusal.reply_to))
+    (*answers)->errors.keep(request,
+                            error_for(code, refusal, from.fields().add("bytes", refusal.run.bytes())));
 }
 
 void Executor::on_failure(progress::Peer& peer) {

@@ -56,7 +56,7 @@ class Executor final : public progress::Receiver {
     Stage* stage = nullptr;  ///< Null if nothing does.
     std::size_t used = 0;    ///< Of its pinned memory.
     std::vector<Entry> accesses;
-    std::vector<Handle> deliveries;  ///< Their Answers.
+    std::vector<std::pair<Handle, RequestId>> deliveries;  ///< Their Answers and requests.
     std::unique_ptr<Error> failure;
   };
 

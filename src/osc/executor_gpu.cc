@@ -34,7 +34,7 @@ void Executor::execute_on_gpu(mr::Gpu& gpu, const Origin& origin, RecordHeader h
 
 void Executor::deliver_to_gpu(const Read& read, Bytes data) {
   std::byte* scratch = reserve(*read.scatter->gpu, data.size());
-  batch_.deliveries.push_back(read.owner);
+  batch_.deliveries.emplace_back(read.owner, read.request);
   if (batch_.failure) return;
   std::memcpy(scratch, data.data(), data.size());
   batch_.failure = attempt([&] { batch_.stage->upload(read.scatter->cursor, scratch, data.size()); });
@@ -56,9 +56,9 @@ void Executor::settle() {
                   access.data.size());
     }
   }
-  for (const Handle owner : batch_.deliveries) {
+  for (const auto& [owner, request] : batch_.deliveries) {
     Answers** answers = failure ? tables_.answers.find(owner) : nullptr;
-    if (answers != nullptr && !(*answers)->error) (*answers)->error = std::make_unique<Error>(*failure);
+    if (answers != nullptr) (*answers)->errors.keep(request, *failure);
   }
   batch_.accesses.clear();
   batch_.deliveries.clear();

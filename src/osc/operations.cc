@@ -144,7 +144,11 @@ void Window::get_accumulate(const Buffer& origin, const Buffer& result, int rank
   if (updated != 0) check_same_element(origin, "origin", at);
   const Buffer memory = locate(there, at);
   // With a short origin buffer, all is read, and then the front is read again and updated.
-  if (updated < fetched) dispatch(there, {Kind::get_accumulate, fetched, memory, {}, result, Op::no_op});
+  if (updated < fetched) {
+    const Operation read{Kind::get_accumulate, fetched, memory, {}, result, Op::no_op};
+    if (updated != 0 && there.part.dynamic && !there.mapped) probe_attached(there, read);
+    dispatch(there, read);
+  }
   if (updated != 0) dispatch(there, {Kind::get_accumulate, updated, memory, origin, result, op});
 }
 
@@ -171,7 +175,7 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
 
 Request Window::request(int rank) {
   Target& there = target(rank);
-  if (!there.dirty()) {
+  if (!there.dirty() && !there.answers.errors.any()) {
     std::atomic_thread_fence(std::memory_order_acquire);  // A get from mapped memory is complete.
     engine().nudge();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
     return {};

@@ -117,6 +117,7 @@ void Window::tell_of_release(Target& target) {
 }
 
 void Window::lock(LockMode mode, int rank, Asserts asserts) {
+  require_open();
   Target& locked = target(rank);
   if (epoch() != Epoch::none && epoch() != Epoch::fence_idle) require_no_access();
   if (state_of(locked) != LockState::none)

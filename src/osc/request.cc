@@ -2,8 +2,9 @@
 
 namespace transom::osc {
 
-Request::Request(Target& target) : receipt_(target.receipt(Completion::local)), frame_(target.last_frame()) {
-  if (target.reached(receipt_) && !target.answers.error && !target.failed()) {
+Request::Request(Target& target)
+    : receipt_(target.receipt(Completion::local)), id_(RequestScope::current()), frame_(target.last_frame()) {
+  if (target.reached(receipt_) && !target.answers.errors.any() && !target.failed()) {
     target.order_bypass(frame_);
     return;
   }
@@ -15,7 +16,7 @@ Request::Request(Target& target) : receipt_(target.receipt(Completion::local)), 
   if (target.runtime().streams().want_ack(peer, receipt_.mark.frame) && idle) target.send();
 }
 
-bool Request::test(std::optional<Error>& error, WindowName& window, bool take_error) {
+bool Request::test(std::optional<Error>& error, WindowName& window) {
   if (!target_) return true;
   if (const Error* broken = target_->runtime().engine().failure()) {
     error = *broken;
@@ -24,8 +25,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window, bool take_er
     if (!error) return false;
   } else if (target_->reached(receipt_)) {
     target_->order_bypass(frame_);
-    if (target_->answers.error) error = *target_->answers.error;
-    if (take_error) target_->answers.error.reset();
+    if (id_ != RequestId::none) error = target_->answers.errors.take(id_);
   } else {
     return false;
   }

@@ -14,20 +14,20 @@ class Request {
  public:
   /// One that is complete.
   Request() = default;
-  /// Needs the engine's lock.
+  /// Within the operation's RequestScope. Needs the engine's lock.
   explicit Request(Target& target);
 
   [[nodiscard]] bool pending() const noexcept { return target_ != nullptr; }
   /// For one that has been pending for long. See Vigil.
   void review(Lock& lock, std::optional<Vigil>& vigil) const;
 
-  /// True once the request is complete, or has failed and set `error` and `window`. With `take_error`, the
-  /// next synchronisation does not report that again. Needs the engine's lock.
-  bool test(std::optional<Error>& error, WindowName& window, bool take_error);
+  /// True once the request is complete, or has failed and set `error` and `window`. Needs the engine's lock.
+  bool test(std::optional<Error>& error, WindowName& window);
 
  private:
   std::shared_ptr<Target> target_;
   Receipt receipt_;
+  RequestId id_ = RequestId::none;
   std::uint64_t frame_ = 0;  ///< Of its operation.
 };
 

@@ -55,7 +55,7 @@ void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
     payload = std::clamp<std::uint64_t>(operation.bytes / 2 + kCacheLine, target.peer->batch, payload);
   const std::uint64_t limit =
       accumulates(operation.kind) ? Chunk::limit_for(operation.element(), payload) : payload;
-  if (target.part.dynamic && operation.has_operand()) {
+  if (target.part.dynamic) {
     // Only the target knows what is attached. If there are several records, it checks them all
     // before the first changes anything.
     Cursor there(operation.target);

@@ -5,11 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "base/error.h"
 #include "base/slot_table.h"
 #include "osc/cursor.h"
 #include "osc/exposure.h"
 #include "osc/inquiry.h"
+#include "osc/kept_errors.h"
 
 namespace transom::osc {
 
@@ -27,15 +27,16 @@ struct Read {
   std::uint64_t bytes = 0;
   Address address = 0;
   std::unique_ptr<Scatter> scatter{};  ///< If set, it replaces the address.
+  RequestId request = RequestScope::current();
 };
 
 /// What a target has answered to one window of this process.
 struct Answers {
   const progress::Peer* peer = nullptr;
   std::atomic<bool> failed{false};  ///< The peer has, or the window has given it up. Needs no lock.
-  std::uint64_t lock_answers = 0;
   bool lock_denied = false;
-  std::unique_ptr<Error> error;  ///< Kept for the next synchronisation.
+  std::uint64_t lock_answers = 0;
+  KeptErrors errors;
 };
 
 /// All that records can name. They do so by handle, so one that comes after its object has gone

@@ -103,7 +103,14 @@ void Target::await(Lock& lock, const Receipt& receipt) {
   // Once it has been given up, its acks no longer mean that data has been delivered.
   if (given_up_) fail(lock);
   if (reached(this->receipt(Completion::remote))) mark_clean();
-  if (answers.error) throw Error(*std::exchange(answers.error, nullptr));
+  if (answers.errors.any()) throw_kept_error();
+}
+
+/// A request-based call that waits by itself, as for a staged get, has its own error to report first.
+void Target::throw_kept_error() {
+  for (const RequestId request : {RequestScope::current(), RequestId::none}) {
+    if (const std::optional<Error> error = answers.errors.take(request)) throw Error(*error);
+  }
 }
 
 void Target::complete(Lock& lock, Completion completion) {

@@ -186,6 +186,7 @@ class Target : public std::enable_shared_from_this<Target> {
     return peer->transfers_done < issued_.transfer ? Route::direct : Route::frames;
   }
   void check();
+  void throw_kept_error();
   void make_room(Lock& lock, std::size_t cost);
   void select();
   [[gnu::always_inline]] std::byte* append(RecordHeader header) {

@@ -163,6 +163,7 @@ void Window::withdraw() noexcept {
 }
 
 void Window::require_no_access() {
+  require_open();
   if (holds_a_lock()) fail(Errc::sync, "a lock is still held; MPI_Win_unlock is missing");
   last_locked_.store(nullptr, std::memory_order_relaxed);
   switch (epoch()) {
@@ -180,7 +181,7 @@ std::unique_ptr<Error> Window::complete_all(Lock& lock, Completion completion) {
   for (Target* target : origin_.dirty) {
     if (completion == Completion::local) target->order_bypass(target->last_frame());
     const Receipt receipt = target->receipt(completion);
-    if (completion == Completion::local && target->reached(receipt) && !target->answers.error &&
+    if (completion == Completion::local && target->reached(receipt) && !target->answers.errors.any() &&
         !target->failed())
       continue;
     target->solicit(receipt);

@@ -149,6 +149,12 @@ class Window {
     return found != nullptr ? *found : contact(rank);
   }
 
+  /// The host runs a window's attribute callbacks after `close`, when the other ranks' memory may be gone.
+  void require_open() const {
+    if (closed_) [[unlikely]]
+      fail(Errc::sync, "the window is being freed");
+  }
+
   void require_charted(Target& target) {
     if (!target.charted.load(std::memory_order_acquire)) [[unlikely]]
       ask_for_part(target);

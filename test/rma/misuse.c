@@ -126,6 +126,11 @@ static void wrong_ranges(int to) {
   CHECK(out_of_range(to, MPI_Get(junk, 2, MPI_LONG, to, at, 1, downwards, on.win)));
   CHECK(out_of_range(
       to, MPI_Accumulate(junk, WORDS + 1, MPI_LONG, to, at, WORDS + 1, MPI_LONG, MPI_SUM, on.win)));
+  CHECK(out_of_range(to, MPI_Get(junk, WORDS + 1, MPI_LONG, to, at, WORDS + 1, MPI_LONG, on.win)));
+  /* What it would update lies within the window, but not all that it would read. */
+  CHECK(out_of_range(to, MPI_Get_accumulate(junk, 1, MPI_LONG, junk + 1, 2, MPI_LONG, to,
+                                            at + (WORDS - 1) * sizeof(long), 2, MPI_LONG, MPI_SUM, on.win)));
+  CHECK(holds_only((char*)junk, sizeof junk, (char)0xff));
   MPI_Win_unlock(to, on.win);
   MPI_Type_free(&downwards);
 }

@@ -24,8 +24,17 @@ static void* attribute(MPI_Win win, int keyval) {
 }
 
 static int note_deletion(MPI_Win win, int keyval, void* value, void* state) {
-  (void)win, (void)keyval, (void)state;
+  (void)keyval, (void)state;
   deleted += value == &deleted;
+  int size = 0;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Win_get_group(win, &group);
+  MPI_Group_size(group, &size);
+  MPI_Group_free(&group);
+  CHECK(size == ranks);
+  if (COMPONENT) return MPI_SUCCESS; /* Open MPI 4 runs this before the window is freed. */
+  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  CHECK(class_of(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win)) == MPI_ERR_RMA_SYNC);
   return MPI_SUCCESS;
 }
 

@@ -1,16 +1,9 @@
-/* 2 ranks. RMA requests work in every wait and test call, beside two-sided ones. A failed one reaches
- * its window's handler, and a freed one harms nothing. */
+/* 2 ranks. RMA requests work in every wait and test call, beside two-sided ones.
+ * A freed one harms nothing. */
 #include "test.h"
 
 enum { COUNT = 8 };
 enum call { WAIT, TEST, GET_STATUS, WAITALL, TESTALL, WAITANY, TESTANY, WAITSOME, TESTSOME };
-
-static int raised;
-
-static void note(MPI_Win* win, int* code, ...) {
-  (void)win;
-  raised = class_of(*code);
-}
 
 static void complete_some(enum call call, MPI_Request* requests, int first) {
   int indices[COUNT];
@@ -50,23 +43,6 @@ static void every_call(const struct window* on, int peer) {
   }
 }
 
-static void failed_request(const struct window* on, int peer) {
-  long word = 0;
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Win_create_errhandler(note, &handler);
-  MPI_Win_set_errhandler(on->win, handler);
-  MPI_Errhandler_free(&handler);
-  MPI_Rget(&word, 1, MPI_LONG, peer, 64, 1, MPI_LONG, on->win, &request);
-  CHECK(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_ERR_RMA_RANGE && raised == MPI_ERR_RMA_RANGE);
-  MPI_Status status;
-  MPI_Rget(&word, 1, MPI_LONG, peer, 64, 1, MPI_LONG, on->win, &request);
-  CHECK(class_of(MPI_Waitall(1, &request, &status)) == MPI_ERR_IN_STATUS && status.MPI_ERROR != MPI_SUCCESS);
-  MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
-  CHECK(handler == MPI_ERRORS_ARE_FATAL);
-  MPI_Errhandler_free(&handler);
-}
-
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   const int peer = 1 - rank;
@@ -75,7 +51,6 @@ int main(int argc, char** argv) {
   meet(on.win);
   MPI_Win_lock_all(0, on.win);
   every_call(&on, peer);
-  failed_request(&on, peer);
 
   long freed = 0;
   long late = 0;

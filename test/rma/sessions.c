@@ -1,10 +1,12 @@
-/* A program that never calls MPI_Init, and has no MPI_COMM_WORLD or MPI_COMM_SELF. */
+/* A program that never calls MPI_Init, and has no MPI_COMM_WORLD or MPI_COMM_SELF. With an argument it has
+ * them at first, and goes on after MPI_Finalize. */
 #include "test.h"
 
-int main(void) {
+int main(int argc, char** argv) {
   MPI_Session session = MPI_SESSION_NULL;
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Comm comm = MPI_COMM_NULL;
+  if (argc > 1) MPI_Init(&argc, &argv);
   MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
   MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
   MPI_Comm_create_from_group(group, "transom.test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
@@ -25,6 +27,8 @@ int main(void) {
   MPI_Win_unlock_all(win);
   CHECK(got == next && served_by_transom(win));
   MPI_Win_free(&win);
+
+  if (argc > 1) MPI_Finalize();
 
   /* A failed request must not end the job. Either it or the unlock reports the error. */
   MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);

@@ -7,6 +7,11 @@
 namespace transom::osc {
 namespace {
 
+Errc kept_for_flush(Answers& answers) {
+  const std::optional<Error> error = answers.errors.take(RequestId::none);
+  return error ? error->code() : Errc::none;
+}
+
 TEST_CASE_METHOD(Pair, "data for a read that has gone is dropped, even if its slot is in use again") {
   std::int64_t abandoned = 0;
   std::int64_t wanted = 0;
@@ -21,7 +26,7 @@ TEST_CASE_METHOD(Pair, "the target checks each range itself") {
   const Address offset = GENERATE(9, -8, INT64_MAX - 3);
   add({.kind = Kind::put, .bytes = 8}, offset, std::int64_t{-1});
   CHECK(exchange());
-  CHECK((answers.error && answers.error->code() == Errc::range));
+  CHECK(kept_for_flush(answers) == Errc::range);
   CHECK(memory == std::array<std::int64_t, 2>{5, 6});
 }
 
@@ -30,7 +35,7 @@ TEST_CASE_METHOD(Pair, "a freed window's handle reaches no memory") {
   target.tables.exposures.insert(&exposure);
   add_sum(1);
   CHECK(exchange());
-  CHECK((answers.error && answers.error->code() == Errc::invalid_key));
+  CHECK(kept_for_flush(answers) == Errc::invalid_key);
   CHECK(memory[0] == 5);
 }
 

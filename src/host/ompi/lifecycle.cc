@@ -64,7 +64,10 @@ int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MP
 
 int transom_close_window(void* window) {
   Window& closed = *static_cast<Window*>(window);
-  return guarded("MPI_Win_free", &closed.core(), [&] { closed.close(); });
+  return guarded("MPI_Win_free", &closed.core(), [&] {
+    closed.close();
+    closed.free_group();
+  });
 }
 
 void transom_destroy_window(void* window) { std::destroy_at(static_cast<Window*>(window)); }

@@ -20,10 +20,10 @@ void Handles::insert(MPI_Win handle, std::unique_ptr<Served> served) {
   free->handle = handle;
 }
 
-int Handles::erase(MPI_Win handle, const std::function<int()>& free_shadow) {
+int Handles::erase(MPI_Win handle, const std::function<int(Served&)>& free_shadow) {
   Node* node = bucket(handle);
   while (node->handle != handle) node = node->next;
-  if (const int code = free_shadow(); code != MPI_SUCCESS) return code;
+  if (const int code = free_shadow(*node->served); code != MPI_SUCCESS) return code;
   std::unique_ptr<Served> erased;
   const std::lock_guard lock(mutex_);
   node->handle = MPI_WIN_NULL;

@@ -38,7 +38,7 @@ class Handles {
   void insert(MPI_Win handle, std::unique_ptr<Served> served);
   /// Calls `free_shadow`, during which the window can still be found, then destroys the window if
   /// that has succeeded. Gives its code.
-  int erase(MPI_Win handle, const std::function<int()>& free_shadow);
+  int erase(MPI_Win handle, const std::function<int(Served&)>& free_shadow);
   void clear();
 
  private:

@@ -13,6 +13,7 @@ namespace {
 
 /// The world model counts as one, and so does each session.
 std::atomic<int> users{0};
+std::atomic<int> staying{0};  ///< Those of them that have not begun to end.
 std::atomic<bool> world_open{false};
 std::atomic<bool> world_has_been{false};
 std::mutex self_mutex;
@@ -29,6 +30,7 @@ int start(const Start& start_host) {
   const int code = start_host();
   if (code != MPI_SUCCESS) return code;
   ++users;
+  ++staying;
   register_settings();
   check_settings(setting_value);
   return code;
@@ -41,19 +43,28 @@ int end(const End& end_host) {
     const std::lock_guard lock(self_mutex);
     if (self != MPI_COMM_NULL) PMPI_Comm_free(&self);
   }
-  if (users == 1) leave_progress_loop();
+  if (--staying == 0) leave_progress_loop();
   // Transom outlasts the host's end, which runs the program's callbacks and waits for the other ranks.
   const int code = end_host();
-  if (code == MPI_SUCCESS && --users == 0) {
+  if (code != MPI_SUCCESS) {
+    ++staying;
+  } else if (--users == 0) {
     handles.clear();
     Process::stop();
   }
   return code;
 }
 
+/// A failed request's detour needs the world's communicators.
+void set_world_open(bool open) {
+  world_open = open;
+  if (Process* running = Process::current()) running->requests.set_can_fail(open);
+}
+
 int open_world(int code) {
   if (code != MPI_SUCCESS) return code;
-  world_open = world_has_been = true;
+  world_has_been = true;
+  set_world_open(true);
   return watch_for_finalize(setting_value, [] {
     if (whole_world_served()) prepare_finalize();
   });
@@ -72,7 +83,7 @@ int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
 }
 
 int finalize() {
-  world_open = false;
+  set_world_open(false);
   return end(real.Finalize);
 }
 
@@ -92,8 +103,10 @@ int tool_init(int wanted, int* level) {
 }  // namespace
 
 Process& process() {
-  return Process::start({setting_value, drive_host, finish_request, committed, has_world()},
-                        enter_progress_loop);
+  return Process::start({setting_value, drive_host, finish_request, committed}, [] {
+    Process::current()->requests.set_can_fail(world_open);
+    enter_progress_loop();
+  });
 }
 
 MPI_Comm private_self(MPI_Comm parent) {

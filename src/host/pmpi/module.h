@@ -33,13 +33,18 @@ bool world_is_open() noexcept;
 /// A request of the host's that follows `request`.
 MPI_Request wrap_request(osc::Request request, MPI_Win win);
 void finish_request(void* token, int code);
-/// For the result of a wait or test call. MPICH 5 returns success once an error handler has run.
-int restore_request_error(int code) noexcept;
 /// For a thread that waits for such a request.
 int poll_request(void* token, MPI_Status* status);
 int wait_for_requests(int count, void** tokens, double timeout, MPI_Status* status);
 
-// mpich.cc or openmpi.cc: where the hosts differ.
+// detour.cc
+
+/// This thread has told the host that a request of this window has failed.
+void begin_detour(MPI_Win win, int code) noexcept;
+/// Takes what the host has made of that, raises it on the window, and gives the code for the program.
+int end_detour(int code) noexcept;
+
+// mpich.cc and mpich_progress.cc, or openmpi.cc: where the hosts differ.
 
 void connect_host(transom_entries& entries);
 /// Before the host starts.
@@ -58,6 +63,8 @@ void prepare_finalize();
 int create_shadow(MPI_Comm self, MPI_Win* shadow);
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
+/// Gives the communicator a handler that leads to `end_detour`.
+void set_detour_handler(MPI_Comm comm);
 /// True if the host never frees this request, and counts no references to it.
 bool is_permanent(MPI_Request request) noexcept;
 /// The C value of a predefined attribute key that Fortran has passed.

@@ -1,11 +1,10 @@
 // Requests are the host's generalized requests, which its wait and test calls drive.
 
-#include <algorithm>
-#include <array>
 #include <atomic>
-#include <mutex>
+#include <memory>
+#include <span>
 
-#include "host/pmpi/handles.h"
+#include "host/errors.h"
 #include "host/pmpi/module.h"
 
 namespace transom::host::pmpi {
@@ -23,59 +22,13 @@ struct State {
   }
 };
 
-/// Hosts raise a generalized request's error on MPI_COMM_WORLD or MPI_COMM_SELF, where it is fatal
-/// unless the program has said otherwise, but it belongs to the window. So from the failed query
-/// until that moment, those two have a handler that passes the error on.
-class Detour {
- public:
-  static void lead_to(MPI_Win win, int code) {
-    const std::lock_guard lock(mutex);
-    if (destination != MPI_WIN_NULL || !has_world()) return;
-    destination = win;
-    true_code = code;
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    PMPI_Comm_create_errhandler(pass_on, &handler);
-    for (std::size_t i = 0; i < saved.size(); ++i) {
-      PMPI_Comm_get_errhandler(communicator(i), &saved[i]);
-      PMPI_Comm_set_errhandler(communicator(i), handler);
-    }
-    PMPI_Errhandler_free(&handler);
-  }
-
-  /// The error that this thread has last passed on, if it has not been taken.
-  [[gnu::tls_model("initial-exec")]] static inline thread_local int passed_on = MPI_SUCCESS;
-
- private:
-  static MPI_Comm communicator(std::size_t index) { return index == 0 ? MPI_COMM_WORLD : MPI_COMM_SELF; }
-
-  static void pass_on(MPI_Comm* /*comm*/, int* code, ...) {
-    std::unique_lock lock(mutex);
-    MPI_Win win = std::exchange(destination, MPI_WIN_NULL);
-    if (win == MPI_WIN_NULL) return;
-    for (std::size_t i = 0; i < saved.size(); ++i) {
-      PMPI_Comm_set_errhandler(communicator(i), saved[i]);
-      PMPI_Errhandler_free(&saved[i]);
-    }
-    int error_class = MPI_SUCCESS;
-    PMPI_Error_class(*code, &error_class);
-    const int error = passed_on = error_class == MPI_ERR_IN_STATUS ? *code : true_code;
-    lock.unlock();
-    if (handles.find(win) != nullptr) PMPI_Win_call_errhandler(win, error);
-  }
-
-  static inline std::mutex mutex;
-  static inline MPI_Win destination = MPI_WIN_NULL;
-  static inline int true_code = MPI_SUCCESS;
-  static inline std::array<MPI_Errhandler, 2> saved{};
-};
-
 int query(void* token, MPI_Status* status) {
   const State& state = *static_cast<State*>(token);
   status->MPI_SOURCE = MPI_ANY_SOURCE;
   status->MPI_TAG = MPI_ANY_TAG;
   PMPI_Status_set_elements(status, MPI_BYTE, 0);
   PMPI_Status_set_cancelled(status, 0);
-  if (state.code != MPI_SUCCESS) Detour::lead_to(state.win, state.code);
+  if (state.code != MPI_SUCCESS) begin_detour(state.win, state.code);
   return state.code;
 }
 
@@ -102,10 +55,6 @@ MPI_Request constant_finished_request() {
 }
 
 }  // namespace
-
-int restore_request_error(int code) noexcept {
-  return Detour::passed_on != MPI_SUCCESS ? std::exchange(Detour::passed_on, MPI_SUCCESS) : code;
-}
 
 MPI_Request wrap_request(osc::Request request, MPI_Win win) {
   if (!request.pending() && world_is_open()) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <limits>
+#include <mutex>
 
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
@@ -14,6 +15,14 @@ std::string name_of(MPI_Win handle) {
   int length = 0;
   PMPI_Win_get_name(handle, name.data(), &length);
   return name.data();
+}
+
+MPI_Win new_shadow(MPI_Comm parent) {
+  static std::mutex mutex;  // One communicator takes one collective call at a time.
+  const std::lock_guard lock(mutex);
+  MPI_Win shadow = MPI_WIN_NULL;
+  check(create_shadow(private_self(parent), &shadow), "window creation, which gives Transom a handle,");
+  return shadow;
 }
 
 /// `base` is where to store the address of allocated memory.
@@ -30,9 +39,7 @@ int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MP
     spec.failure = attempt([&] {
       output(handle) = MPI_WIN_NULL;
       if (allocates) output(static_cast<void**>(base));
-      MPI_Win created = MPI_WIN_NULL;
-      check(create_shadow(private_self(comm), &created), "window creation, which gives Transom a handle,");
-      shadow = created;
+      shadow = new_shadow(comm);
     });
     spec.name = [shadow] { return name_of(shadow); };
     auto served = std::make_unique<Served>(started, comm, info, spec, flavor);
@@ -71,7 +78,12 @@ int win_create_dynamic(MPI_Info info, MPI_Comm comm, MPI_Win* handle) {
 int win_free(MPI_Win* handle) {
   if (handle == nullptr) return real.Win_free(handle);
   const int code = serve("MPI_Win_free", *handle, [](Window& window) { window.close(); });
-  return code != MPI_SUCCESS ? code : handles.erase(*handle, [handle] { return real.Win_free(handle); });
+  if (code != MPI_SUCCESS) return code;
+  return handles.erase(*handle, [handle](Served& served) {
+    const int freed = real.Win_free(handle);  // It runs the program's callbacks, which may ask for the group.
+    if (freed == MPI_SUCCESS) served.window.free_group();
+    return freed;
+  });
 }
 
 template <class Unit>

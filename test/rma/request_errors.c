@@ -1,0 +1,120 @@
+/* 2 ranks. A request's error reaches that request and its window's handler, and nothing else. With an
+ * argument, several threads have failed requests at once, on windows that they create at once. */
+#include <pthread.h>
+
+#include "test.h"
+
+enum { PEER = 1, UNATTACHED = 64, THREADS = 3, ROUNDS = 20 };
+
+static _Thread_local int raised;
+
+static void note(MPI_Win* win, int* code, ...) {
+  (void)win;
+  raised = class_of(*code);
+}
+
+static int ends_in(int code, int wanted) {
+  const int seen = raised;
+  raised = MPI_SUCCESS;
+  return class_of(code) == wanted && seen == wanted;
+}
+
+static MPI_Request get(MPI_Win win, long* word, MPI_Aint at) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  CHECK(MPI_Rget(word, 1, MPI_LONG, PEER, at, 1, MPI_LONG, win, &request) == MPI_SUCCESS);
+  return request;
+}
+
+static void each_has_its_own(MPI_Win win, MPI_Aint good) {
+  enum { COUNT = 5 };
+  const MPI_Aint at[COUNT] = {good, UNATTACHED, UNATTACHED, good, UNATTACHED};
+  long words[COUNT] = {0};
+  MPI_Request requests[COUNT];
+  for (int i = 0; i < COUNT; ++i) requests[i] = get(win, &words[i], at[i]);
+  CHECK(ends_in(MPI_Win_flush(PEER, win), MPI_SUCCESS));
+  for (int i = 0; i < COUNT; ++i) {
+    CHECK(
+        ends_in(MPI_Wait(&requests[i], MPI_STATUS_IGNORE), at[i] == good ? MPI_SUCCESS : MPI_ERR_RMA_RANGE));
+    CHECK(words[i] == (at[i] == good));
+  }
+}
+
+static void none_takes_a_flushs(MPI_Win win, MPI_Aint good) {
+  long words[2] = {0};
+  MPI_Get(&words[0], 1, MPI_LONG, PEER, UNATTACHED, 1, MPI_LONG, win);
+  MPI_Request request = get(win, &words[1], good);
+  CHECK(ends_in(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS) && words[1] == 1);
+  CHECK(ends_in(MPI_Win_flush(PEER, win), MPI_ERR_RMA_RANGE));
+}
+
+static void in_status(MPI_Win win) {
+  long word = 0;
+  MPI_Status status;
+  MPI_Request request = get(win, &word, UNATTACHED);
+  CHECK(class_of(MPI_Waitall(1, &request, &status)) == MPI_ERR_IN_STATUS && status.MPI_ERROR != MPI_SUCCESS);
+  CHECK(raised != MPI_SUCCESS);
+  raised = MPI_SUCCESS;
+}
+
+/* Hosts differ in whether asking reports the error. */
+static void asking_leaves_nothing_behind(MPI_Win win, int of_any) {
+  long word = 0;
+  MPI_Request request = get(win, &word, UNATTACHED);
+  for (int done = 0, code = MPI_SUCCESS; !done && code == MPI_SUCCESS;) {
+    if (!of_any) code = MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
+    int index = 0;
+    if (of_any) code = MPI_Request_get_status_any(1, &request, &index, &done, MPI_STATUS_IGNORE);
+#else
+    of_any = 0;
+#endif
+  }
+  raised = MPI_SUCCESS;
+  MPI_Request other = MPI_REQUEST_NULL;
+  MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &other);
+  CHECK(ends_in(MPI_Wait(&other, MPI_STATUS_IGNORE), MPI_SUCCESS));
+  CHECK(ends_in(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_RMA_RANGE));
+}
+
+static void* run(void* communicator) {
+  MPI_Comm comm = *(MPI_Comm*)communicator;
+  long one = 1;
+  MPI_Aint good = 0;
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
+  MPI_Win_create_errhandler(note, &handler);
+  MPI_Win_set_errhandler(win, handler);
+  MPI_Errhandler_free(&handler);
+  MPI_Win_attach(win, &one, sizeof one);
+  MPI_Get_address(&one, &good);
+  MPI_Bcast(&good, 1, MPI_AINT, PEER, comm);
+  for (int round = 0; rank != PEER && round < ROUNDS; ++round) {
+    MPI_Win_lock_all(0, win);
+    each_has_its_own(win, good);
+    none_takes_a_flushs(win, good);
+    in_status(win);
+    asking_leaves_nothing_behind(win, round % 2);
+    CHECK(ends_in(MPI_Win_unlock_all(win), MPI_SUCCESS));
+  }
+  MPI_Win_free(&win);
+  return NULL;
+}
+
+int main(int argc, char** argv) {
+  const int threads = argc > 1 ? THREADS : 1;
+  start_test(&argc, &argv, threads > 1 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+  MPI_Comm comms[THREADS];
+  pthread_t others[THREADS];
+  for (int i = 0; i < threads; ++i) MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+  for (int i = 1; i < threads; ++i) pthread_create(&others[i], NULL, run, &comms[i]);
+  run(&comms[0]);
+  for (int i = 1; i < threads; ++i) pthread_join(others[i], NULL);
+  for (int i = 0; i < threads; ++i) MPI_Comm_free(&comms[i]);
+
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+  CHECK(handler == MPI_ERRORS_ARE_FATAL);
+  MPI_Errhandler_free(&handler);
+  return finish_test();
+}
