@@ -17,9 +17,9 @@ class KeptErrors {
   /// Needs no lock.
   [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_relaxed); }
 
-  void keep(RequestId request, Error error) {
+  void keep(RequestId request, const Error& error) {
     if (!errors_) errors_ = std::make_unique<Errors>();
-    errors_->try_emplace(request, std::move(error));
+    errors_->try_emplace(request, error);
     any_.store(true, std::memory_order_relaxed);
   }
 

@@ -19,7 +19,7 @@ T* at(std::uintptr_t address) noexcept {
 std::uintptr_t page_size() noexcept { return static_cast<std::uintptr_t>(::getpagesize()); }
 std::uintptr_t page_of(std::uintptr_t address) noexcept { return address & -page_size(); }
 
-struct Library {
+struct Image {
   std::uintptr_t base = 0;
   std::span<const Elf64_Phdr> segments;
 
@@ -55,19 +55,18 @@ struct Library {
   }
 };
 
-Library library_at(const void* address) noexcept {
+Image image_at(const void* address) noexcept {
   struct Search {
     std::uintptr_t address;
-    Library found;
+    Image found;
   } search{reinterpret_cast<std::uintptr_t>(address), {}};
   ::dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t /*size*/, void* state) {
         auto& [wanted, found] = *static_cast<Search*>(state);
-        const Library library{info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
-        for (const Elf64_Phdr& segment : library.segments) {
-          if (segment.p_type != PT_LOAD || wanted - library.base - segment.p_vaddr >= segment.p_memsz)
-            continue;
-          found = library;
+        const Image image{info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
+        for (const Elf64_Phdr& segment : image.segments) {
+          if (segment.p_type != PT_LOAD || wanted - image.base - segment.p_vaddr >= segment.p_memsz) continue;
+          found = image;
           return 1;
         }
         return 0;
@@ -79,16 +78,16 @@ Library library_at(const void* address) noexcept {
 }  // namespace
 
 std::optional<Import> Import::find(const void* address, const char* name) noexcept {
-  const Library library = library_at(address);
-  const auto* symbols = library.table<Elf64_Sym>(DT_SYMTAB);
-  const auto* names = library.table<char>(DT_STRTAB);
+  const Image image = image_at(address);
+  const auto* symbols = image.table<Elf64_Sym>(DT_SYMTAB);
+  const auto* names = image.table<char>(DT_STRTAB);
   // A library built with -fno-plt has its imports among the other relocations.
   for (const auto& [table, bytes] : {std::pair{DT_JMPREL, DT_PLTRELSZ}, std::pair{DT_RELA, DT_RELASZ}}) {
-    const std::span relocations(library.table<Elf64_Rela>(table), library.entry(bytes) / sizeof(Elf64_Rela));
+    const std::span relocations(image.table<Elf64_Rela>(table), image.entry(bytes) / sizeof(Elf64_Rela));
     for (const Elf64_Rela& relocation : relocations) {
       if (std::strcmp(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name, name) != 0) continue;
-      const std::uintptr_t slot = library.base + relocation.r_offset;
-      return Import(at<void*>(slot), library.protects(slot));
+      const std::uintptr_t slot = image.base + relocation.r_offset;
+      return Import(at<void*>(slot), image.protects(slot));
     }
   }
   return std::nullopt;
