@@ -113,7 +113,7 @@ pkglib_LTLIBRARIES = interposer.la
 interposer_la_CPPFLAGS = $(libhost_la_CPPFLAGS) $(FOLDERS)
 interposer_la_LDFLAGS = $(MODULE_LDFLAGS) -Wl,-z,lazy
 interposer_la_LIBADD = libhost.la
-interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/detour.cc \
+interposer_la_SOURCES = src/host/pmpi/calls.cc src/host/pmpi/completion.cc \
 	src/host/pmpi/handles.cc src/host/pmpi/handles.h \
 	src/host/pmpi/lifecycle.cc src/host/pmpi/module.h src/host/pmpi/requests.cc src/host/pmpi/spawn.cc \
 	src/host/pmpi/windows.cc

@@ -178,7 +178,7 @@ struct Calls {
   static int with_request(const char* name, MPI_Win win, int rank, MPI_Request* request, const Issue& issue) {
     return Adapter::serve(name, win, [&](Window& window) {
       output(request) = MPI_REQUEST_NULL;
-      const osc::RequestScope scope(window.requests_can_fail());
+      const osc::RequestScope scope;
       issue(window);
       *request = Adapter::wrap(window.request(rank), win);
     });

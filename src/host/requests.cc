@@ -50,6 +50,7 @@ bool Requests::finish_ready() noexcept {
       std::optional<Error> error;
       osc::WindowName window;
       if (!pending.request.test(error, window)) return false;
+      if (error) ++failing_;
       ready.push_back({pending.token, pending.call, std::move(error), std::move(window)});
       return true;
     });
@@ -57,9 +58,16 @@ bool Requests::finish_ready() noexcept {
   }
   for (const auto& [token, call, error, window] : ready) {
     if (error) error->report(Fields().add("call", call).add("window", window()));
-    finish_(token, error && can_fail() ? mpi_code(error->code()) : MPI_SUCCESS);
+    finish_(token, error ? mpi_code(error->code()) : MPI_SUCCESS);
+    if (error) --failing_;
   }
   return !ready.empty();
+}
+
+void Requests::settle() noexcept {
+  version_seen_.store(0, std::memory_order_relaxed);
+  finish_ready();
+  while (failing_ != 0) std::this_thread::yield();
 }
 
 }  // namespace transom::host

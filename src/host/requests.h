@@ -24,11 +24,6 @@ class Requests {
   Requests& operator=(const Requests&) = delete;
   ~Requests();
 
-  /// False while the host would end the job on a failed request, whatever the window's handler is. Errors are
-  /// then left for the next synchronisation to report.
-  [[nodiscard]] bool can_fail() const noexcept { return can_fail_.load(std::memory_order_relaxed); }
-  void set_can_fail(bool can) noexcept { can_fail_.store(can, std::memory_order_relaxed); }
-
   void add(osc::Request request, void* token);
 
   /// For the host's progress loop: drives the engine as much as is needed, and finishes requests.
@@ -43,6 +38,8 @@ class Requests {
 
   /// False if none was ready.
   bool finish_ready() noexcept;
+  /// The same, and waits for other threads that are at it: a failed request refers to its window.
+  void settle() noexcept;
 
  private:
   struct Pending {
@@ -58,7 +55,7 @@ class Requests {
 
   osc::Runtime& runtime_;
   Finish finish_;
-  std::atomic<bool> can_fail_{true};
+  std::atomic<int> failing_{0};   ///< Threads that are telling the host of a failure.
   std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
   std::mutex vigil_mutex_;        ///< Guards these three, since a vigil lets go of the engine's lock.
   std::optional<osc::Vigil> vigil_;

@@ -91,7 +91,7 @@ void Window::set_hints(MPI_Info info) {
 
 void Window::close() {
   const auto failure = attempt([this] { core_.close(); });
-  process_.requests.finish_ready();
+  process_.requests.settle();
   if (failure) throw Error(*failure);
 }
 

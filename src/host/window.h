@@ -76,7 +76,6 @@ class Window {
     }
     compare_and_swap_in_general(origin, compare, result, target);
   }
-  [[nodiscard]] bool requests_can_fail() const noexcept { return process_.requests.can_fail(); }
   /// For the operation just issued.
   osc::Request request(int rank) { return rank != MPI_PROC_NULL ? core_.request(rank) : osc::Request(); }
 

@@ -14,7 +14,7 @@ class Access {
   /// `record` has as many bytes as its header says.
   Access(RecordHeader header, const std::byte* record) noexcept {
     const std::byte* next = record + sizeof header;
-    if (reads(header.kind)) {
+    if (names_read(header.kind)) {
       read = load<Handle>(next);
       next += sizeof read;
     }

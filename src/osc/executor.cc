@@ -192,7 +192,7 @@ void Executor::deliver(const progress::Peer& from, Handle handle, Bytes data) {
 void Executor::note_refusal(const progress::Peer& from, Errc code, const Refusal& refusal) {
   const Read* read = tables_.reads.find(refusal.read);
   const RequestId request = read != nullptr ? read->request : RequestId::none;
-  tables_.reads.erase(refusal.read);
+  if (read != nullptr && read->bytes != 0) tables_.reads.erase(refusal.read);  // A probe has more records.
   if (Answers** answers = tables_.answers.find(refusal.reply_to))
     (*answers)->errors.keep(request,
                             error_for(code, refusal, from.fields().add("bytes", refusal.run.bytes())));

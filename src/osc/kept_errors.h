@@ -17,6 +17,8 @@ class KeptErrors {
   /// Needs no lock.
   [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_relaxed); }
 
+  [[nodiscard]] bool has(RequestId request) const { return any() && errors_->contains(request); }
+
   void keep(RequestId request, const Error& error) {
     if (!errors_) errors_ = std::make_unique<Errors>();
     errors_->try_emplace(request, error);

@@ -17,7 +17,7 @@ enum class Kind : std::uint8_t {
   get,             ///< Handle of the read, place.
   accumulate,      ///< Place, operand.
   get_accumulate,  ///< Handle of the read, place, operand.
-  probe,           ///< Place. Refused unless it is attached memory; has no other effect.
+  probe,           ///< Handle of a read of no bytes, place. Refused unless it is attached; nothing else.
   lease,           ///< LeaseRequest. The detail is a LeaseKey.
   unlock,          ///< The detail is the mode.
   // From origin to target.
@@ -114,6 +114,7 @@ static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run
 constexpr bool has_place(Kind kind) noexcept { return kind <= Kind::probe; }
 constexpr bool needs_lock(Kind kind) noexcept { return kind <= Kind::unlock; }
 constexpr bool reads(Kind kind) noexcept { return kind == Kind::get || kind == Kind::get_accumulate; }
+constexpr bool names_read(Kind kind) noexcept { return reads(kind) || kind == Kind::probe; }
 constexpr bool accumulates(Kind kind) noexcept {
   return kind == Kind::accumulate || kind == Kind::get_accumulate;
 }
@@ -145,7 +146,7 @@ constexpr std::uint64_t payload_bytes(RecordHeader header) noexcept {
 constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
   constexpr std::uint64_t kHeader = sizeof header;
   if (has_place(header.kind)) {
-    return kHeader + (reads(header.kind) ? sizeof(Handle) : 0) +
+    return kHeader + (names_read(header.kind) ? sizeof(Handle) : 0) +
            (header.runs == 0 ? sizeof(Address) : header.runs * sizeof(Run)) +
            round_up(payload_bytes(header), 8);
   }

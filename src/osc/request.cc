@@ -25,7 +25,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
     if (!error) return false;
   } else if (target_->reached(receipt_)) {
     target_->order_bypass(frame_);
-    if (id_ != RequestId::none) error = target_->answers.errors.take(id_);
+    error = target_->answers.errors.take(id_);
   } else {
     return false;
   }

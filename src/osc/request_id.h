@@ -5,22 +5,21 @@
 
 namespace transom::osc {
 
-/// Names one request-based call of this process, so that its request gets its error and no other.
+/// Names one operation of this process, so that who waits for it gets its error and no other.
 enum class RequestId : std::uint64_t { none };
 
-/// While one exists, what its thread issues belongs to a request.
+/// While one exists, the reads that its thread issues have errors of their own, apart from those that the
+/// next synchronisation reports. They go to its Request, or to a wait within the scope.
 class RequestScope {
  public:
-  /// Unless `named`, errors are left for the next synchronisation.
-  explicit RequestScope(bool named) noexcept {
-    if (!named) return;
+  RequestScope() noexcept {
     if (last % kShare == 0) [[unlikely]]
       last = shared_out.fetch_add(kShare, std::memory_order_relaxed);
     id = RequestId{++last};
   }
   RequestScope(const RequestScope&) = delete;
   RequestScope& operator=(const RequestScope&) = delete;
-  ~RequestScope() { id = RequestId::none; }
+  ~RequestScope() { id = outer_; }
 
   [[nodiscard]] static RequestId current() noexcept { return id; }
 
@@ -31,6 +30,8 @@ class RequestScope {
   static inline std::atomic<std::uint64_t> shared_out{0};
   [[gnu::tls_model("initial-exec")]] static inline thread_local std::uint64_t last = 0;
   [[gnu::tls_model("initial-exec")]] static inline thread_local RequestId id = RequestId::none;
+
+  RequestId outer_ = id;
 };
 
 }  // namespace transom::osc

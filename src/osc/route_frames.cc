@@ -23,8 +23,10 @@ Read read_into(Cursor& results, const Operation& operation, const Target& target
   return read;
 }
 
-/// Sends the operation, or with Kind::probe only its places.
-void send_chunks(Lock& lock, Target& target, const Operation& operation, Kind kind, std::uint64_t limit) {
+/// Sends the operation, or with the read of a probe only its places.
+void send_chunks(Lock& lock, Target& target, const Operation& operation, std::uint64_t limit,
+                 Handle probe = Handle::none) {
+  const Kind kind = probe != Handle::none ? Kind::probe : operation.kind;
   Cursor there(operation.target);
   Cursor operands = operation.operands();
   Cursor results = operation.results();
@@ -32,7 +34,9 @@ void send_chunks(Lock& lock, Target& target, const Operation& operation, Kind ki
     const Chunk chunk(there, std::min(left, limit));
     const RecordHeader header = header_for(kind, operation, chunk.bytes(), chunk.runs().size());
     std::byte* body = target.begin_request(lock, header, reply_bytes(header));
-    if (reads(kind)) {
+    if (kind == Kind::probe) {
+      body = store(body, probe);
+    } else if (reads(kind)) {
       body = store(
           body, target.runtime().tables().reads.insert(read_into(results, operation, target, chunk.bytes())));
     }
@@ -44,8 +48,15 @@ void send_chunks(Lock& lock, Target& target, const Operation& operation, Kind ki
 }
 
 void probe(Lock& lock, Target& target, const Operation& operation) {
-  send_chunks(lock, target, operation, Kind::probe, target.peer->payload);
-  target.complete(lock, Completion::remote);
+  const RequestScope scope;
+  SlotTable<Read>& reads = target.runtime().tables().reads;
+  const Handle read = reads.insert({target.peer, target.handle});
+  const auto failure = attempt([&] {
+    send_chunks(lock, target, operation, target.peer->payload, read);
+    target.complete(lock, Completion::remote);
+  });
+  reads.erase(read);
+  if (failure) throw Error(*failure);
 }
 
 void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
@@ -62,7 +73,7 @@ void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
     if (Chunk(there, std::min(operation.bytes, limit)).bytes() < operation.bytes)
       probe(lock, target, operation);
   }
-  send_chunks(lock, target, operation, operation.kind, limit);
+  send_chunks(lock, target, operation, limit);
 }
 
 }  // namespace

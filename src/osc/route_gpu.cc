@@ -81,6 +81,7 @@ class Pipeline {
     const LayoutPtr to = packed(result, bytes, basic);
     const Operation slice{operation_.kind,  bytes,        {0, 1, at.get()}, {0, 1, from.get()},
                           {0, 1, to.get()}, operation_.op};
+    const RequestScope scope;
     // Frames take a copy, so the pinned memory is free again at once.
     operation_.kind == Kind::put ? issue_frames(target_, slice) : issue(target_, slice);
     if (!reads(operation_.kind)) return;

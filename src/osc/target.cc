@@ -102,15 +102,15 @@ void Target::await(Lock& lock, const Receipt& receipt) {
   wait(lock, wait_for(receipt), [&] { return reached(receipt); });
   // Once it has been given up, its acks no longer mean that data has been delivered.
   if (given_up_) fail(lock);
+  if (answers.errors.any()) return report_errors();
   if (reached(this->receipt(Completion::remote))) mark_clean();
-  if (answers.errors.any()) throw_kept_error();
 }
 
-/// A request-based call that waits by itself, as for a staged get, has its own error to report first.
-void Target::throw_kept_error() {
-  for (const RequestId request : {RequestScope::current(), RequestId::none}) {
-    if (const std::optional<Error> error = answers.errors.take(request)) throw Error(*error);
-  }
+/// It stays dirty while it has one for the next synchronisation, which would otherwise pass it by.
+void Target::report_errors() {
+  const std::optional<Error> error = answers.errors.take(RequestScope::current());
+  if (reached(receipt(Completion::remote)) && !answers.errors.has(RequestId::none)) mark_clean();
+  if (error) throw Error(*error);
 }
 
 void Target::complete(Lock& lock, Completion completion) {

@@ -151,7 +151,7 @@ class Target : public std::enable_shared_from_this<Target> {
   }
   /// Sends what the target must get for the receipt to be reached.
   void solicit(const Receipt& receipt);
-  /// Waits for a solicited receipt, and throws what went wrong with the operations.
+  /// Waits for a solicited receipt, and throws what went wrong with the operations; see RequestScope.
   void await(Lock& lock, const Receipt& receipt);
   /// Both.
   void complete(Lock& lock, Completion completion);
@@ -186,7 +186,7 @@ class Target : public std::enable_shared_from_this<Target> {
     return peer->transfers_done < issued_.transfer ? Route::direct : Route::frames;
   }
   void check();
-  void throw_kept_error();
+  void report_errors();
   void make_room(Lock& lock, std::size_t cost);
   void select();
   [[gnu::always_inline]] std::byte* append(RecordHeader header) {

@@ -59,6 +59,16 @@ program bindings
   call MPI_Win_unlock(next, win, error)
 
   call MPI_Win_free(win, error)
+
+  call MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, win, error)
+  call MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN, error)
+  call MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win, error)
+  call MPI_Rget(got, 1, MPI_INTEGER, next, at + 64, 1, MPI_INTEGER, win, request, error)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, error)
+  if (error == MPI_SUCCESS) error stop 'a failed request has no error'
+  call MPI_Win_unlock(next, win, error)
+  call MPI_Win_free(win, error)
+
   if (rank == 0) print '(a)', 'ok'
   call MPI_Finalize(error)
 end program

@@ -47,29 +47,56 @@ static void none_takes_a_flushs(MPI_Win win, MPI_Aint good) {
   CHECK(ends_in(MPI_Win_flush(PEER, win), MPI_ERR_RMA_RANGE));
 }
 
-static void in_status(MPI_Win win) {
-  long word = 0;
-  MPI_Status status;
-  MPI_Request request = get(win, &word, UNATTACHED);
-  CHECK(class_of(MPI_Waitall(1, &request, &status)) == MPI_ERR_IN_STATUS && status.MPI_ERROR != MPI_SUCCESS);
-  CHECK(raised != MPI_SUCCESS);
+static void probes_take_none(MPI_Win win, MPI_Aint good) {
+  enum { WORDS = 1 << 15 };
+  long* words = calloc(WORDS, sizeof *words);
+  MPI_Datatype same_word = MPI_DATATYPE_NULL;
+  MPI_Type_vector(WORDS, 1, 0, MPI_LONG, &same_word);
+  MPI_Type_commit(&same_word);
+  MPI_Put(&good, 1, MPI_LONG, PEER, UNATTACHED, 1, MPI_LONG, win);
+  CHECK(ends_in(MPI_Get(words, WORDS, MPI_LONG, PEER, good, 1, same_word, win), MPI_SUCCESS));
+  CHECK(ends_in(MPI_Win_flush(PEER, win), MPI_ERR_RMA_RANGE) && words[WORDS - 1] == 1);
+  MPI_Type_free(&same_word);
+  free(words);
+}
+
+enum several { WAITALL, TESTALL, WAITSOME, TESTSOME, WAYS };
+
+static void in_status(MPI_Win win, MPI_Aint good, enum several way) {
+  long words[2] = {0};
+  MPI_Request requests[2] = {get(win, &words[0], good), get(win, &words[1], UNATTACHED)};
+  int failed = 0;
+  while (requests[1] != MPI_REQUEST_NULL) {
+    MPI_Status statuses[2];
+    int indices[2] = {0, 1};
+    int count = 2;
+    int all = 0;
+    const int code = way == WAITALL    ? MPI_Waitall(2, requests, statuses)
+                     : way == TESTALL  ? MPI_Testall(2, requests, &all, statuses)
+                     : way == WAITSOME ? MPI_Waitsome(2, requests, &count, indices, statuses)
+                                       : MPI_Testsome(2, requests, &count, indices, statuses);
+    if (code == MPI_SUCCESS) continue;
+    failed += class_of(code) == MPI_ERR_IN_STATUS;
+    for (int i = 0; i < count; ++i)
+      CHECK(indices[i] == 0 || class_of(statuses[i].MPI_ERROR) == MPI_ERR_RMA_RANGE);
+  }
+  MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+  CHECK(failed == 1 && raised == MPI_ERR_RMA_RANGE && words[0] == 1);
   raised = MPI_SUCCESS;
 }
 
-/* Hosts differ in whether asking reports the error. */
 static void asking_leaves_nothing_behind(MPI_Win win, int of_any) {
   long word = 0;
   MPI_Request request = get(win, &word, UNATTACHED);
-  for (int done = 0, code = MPI_SUCCESS; !done && code == MPI_SUCCESS;) {
-    if (!of_any) code = MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+  for (int done = 0; !done;) {
+    if (!of_any) MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
 #if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
     int index = 0;
-    if (of_any) code = MPI_Request_get_status_any(1, &request, &index, &done, MPI_STATUS_IGNORE);
+    if (of_any) MPI_Request_get_status_any(1, &request, &index, &done, MPI_STATUS_IGNORE);
 #else
     of_any = 0;
 #endif
   }
-  raised = MPI_SUCCESS;
   MPI_Request other = MPI_REQUEST_NULL;
   MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &other);
   CHECK(ends_in(MPI_Wait(&other, MPI_STATUS_IGNORE), MPI_SUCCESS));
@@ -93,12 +120,31 @@ static void* run(void* communicator) {
     MPI_Win_lock_all(0, win);
     each_has_its_own(win, good);
     none_takes_a_flushs(win, good);
-    in_status(win);
+    probes_take_none(win, good);
+    in_status(win, good, round % WAYS);
     asking_leaves_nothing_behind(win, round % 2);
     CHECK(ends_in(MPI_Win_unlock_all(win), MPI_SUCCESS));
   }
   MPI_Win_free(&win);
   return NULL;
+}
+
+/* The next window may get the same handle, and its handler is fatal. */
+static void after_its_window(void) {
+  long word = 0;
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_create_errhandler(note, &handler);
+  MPI_Win_set_errhandler(win, handler);
+  MPI_Errhandler_free(&handler);
+  MPI_Win_lock_all(0, win);
+  MPI_Request request = rank != PEER ? get(win, &word, UNATTACHED) : MPI_REQUEST_NULL;
+  CHECK(MPI_Win_unlock_all(win) == MPI_SUCCESS);
+  MPI_Win_free(&win);
+  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  CHECK(rank == PEER || class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_ERR_RMA_RANGE);
+  MPI_Win_free(&win);
 }
 
 int main(int argc, char** argv) {
@@ -111,10 +157,6 @@ int main(int argc, char** argv) {
   run(&comms[0]);
   for (int i = 1; i < threads; ++i) pthread_join(others[i], NULL);
   for (int i = 0; i < threads; ++i) MPI_Comm_free(&comms[i]);
-
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
-  CHECK(handler == MPI_ERRORS_ARE_FATAL);
-  MPI_Errhandler_free(&handler);
+  after_its_window();
   return finish_test();
 }

@@ -30,14 +30,13 @@ int main(int argc, char** argv) {
 
   if (argc > 1) MPI_Finalize();
 
-  /* A failed request must not end the job. Either it or the unlock reports the error. */
+  /* A failed request must not end the job. */
   MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
   MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
   MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
   MPI_Rget(&got, 1, MPI_INT, next, 64, 1, MPI_INT, win, &request);
-  const int waited = MPI_Wait(&request, MPI_STATUS_IGNORE);
-  const int unlocked = MPI_Win_unlock(next, win);
-  CHECK(class_of(waited != MPI_SUCCESS ? waited : unlocked) == MPI_ERR_RMA_RANGE);
+  CHECK(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_ERR_RMA_RANGE);
+  CHECK(MPI_Win_unlock(next, win) == MPI_SUCCESS);
   MPI_Win_free(&win);
 
   MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, comm);

@@ -90,8 +90,34 @@ static void construct_request(transom_request_t* request) {
   request->super.req_cancel = cancel_request;
 }
 
+/* Windows that were freed before their failed requests. The wait looks for the window's handler after it has
+ * freed the request, so they are kept to the end. */
+static struct outlived {
+  ompi_win_t* win;
+  struct outlived* next;
+} * _Atomic outlived;
+
+static void release_window(ompi_win_t* win) {
+  if (win->w_osc_module != NULL) {
+    OBJ_RELEASE(win);
+    return;
+  }
+  struct outlived* entry = malloc(sizeof *entry);
+  if (entry == NULL) return;
+  entry->win = win;
+  entry->next = atomic_exchange(&outlived, entry);
+}
+
+static void release_outlived_windows(void) {
+  for (struct outlived *entry = atomic_exchange(&outlived, NULL), *next; entry != NULL; entry = next) {
+    next = entry->next;
+    OBJ_RELEASE(entry->win);
+    free(entry);
+  }
+}
+
 static void destruct_request(transom_request_t* request) {
-  if (request->super.req_status.MPI_ERROR != MPI_SUCCESS) OBJ_RELEASE(request->super.req_mpi_object.win);
+  if (request->super.req_status.MPI_ERROR != MPI_SUCCESS) release_window(request->super.req_mpi_object.win);
 }
 
 static OBJ_CLASS_INSTANCE(transom_request_t, ompi_request_t, construct_request, destruct_request);
@@ -205,6 +231,7 @@ static int finalize(void) {
   opal_progress_unregister(transom_progress);
   if (host_wait != NULL) ompi_request_functions.req_wait = host_wait;
   ompi_hook_base_deregister_callbacks(&hooks);
+  release_outlived_windows();
   transom_stop();
   return OMPI_SUCCESS;
 }

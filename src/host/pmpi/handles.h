@@ -23,6 +23,10 @@ struct Served {
   int disp_unit;
   int flavor;
   int model = MPI_WIN_UNIFIED;
+  const std::uint64_t serial = ++made;  ///< Unlike its handle, never used again.
+
+ private:
+  static inline std::atomic<std::uint64_t> made{0};
 };
 
 /// Owns the windows, and finds each by its shadow's handle. Thread-safe; finding takes no lock.

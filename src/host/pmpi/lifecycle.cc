@@ -55,16 +55,9 @@ int end(const End& end_host) {
   return code;
 }
 
-/// A failed request's detour needs the world's communicators.
-void set_world_open(bool open) {
-  world_open = open;
-  if (Process* running = Process::current()) running->requests.set_can_fail(open);
-}
-
 int open_world(int code) {
   if (code != MPI_SUCCESS) return code;
-  world_has_been = true;
-  set_world_open(true);
+  world_open = world_has_been = true;
   return watch_for_finalize(setting_value, [] {
     if (whole_world_served()) prepare_finalize();
   });
@@ -83,7 +76,7 @@ int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
 }
 
 int finalize() {
-  set_world_open(false);
+  world_open = false;
   return end(real.Finalize);
 }
 
@@ -103,10 +96,7 @@ int tool_init(int wanted, int* level) {
 }  // namespace
 
 Process& process() {
-  return Process::start({setting_value, drive_host, finish_request, committed}, [] {
-    Process::current()->requests.set_can_fail(world_open);
-    enter_progress_loop();
-  });
+  return Process::start({setting_value, drive_host, finish_request, committed}, enter_progress_loop);
 }
 
 MPI_Comm private_self(MPI_Comm parent) {
@@ -145,6 +135,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
   connect_lifecycle(interface->entries);
   connect_windows(*interface);
   connect_calls(interface->entries);
+  connect_completion(interface->entries);
   connect_spawn(interface->entries);
   connect_host(interface->entries);
 }

@@ -15,6 +15,7 @@ inline transom_entries real{};
 void connect_windows(transom_interface& interface);
 void connect_spawn(transom_entries& entries);
 void connect_calls(transom_entries& entries);
+void connect_completion(transom_entries& entries);
 
 // lifecycle.cc
 
@@ -37,12 +38,17 @@ void finish_request(void* token, int code);
 int poll_request(void* token, MPI_Status* status);
 int wait_for_requests(int count, void** tokens, double timeout, MPI_Status* status);
 
-// detour.cc
+// completion.cc
 
-/// This thread has told the host that a request of this window has failed.
-void begin_detour(MPI_Win win, int code) noexcept;
-/// Takes what the host has made of that, raises it on the window, and gives the code for the program.
-int end_detour(int code) noexcept;
+/// What has become of a request, and on which window.
+struct Failure {
+  MPI_Win win = MPI_WIN_NULL;
+  std::uint64_t serial = 0;  ///< See Served.
+  int code = MPI_SUCCESS;
+};
+
+/// For the host's query of a failed request: hands its error to the wait or test call that is under way.
+void pass_failure(const Failure& failure, MPI_Status& status) noexcept;
 
 // mpich.cc and mpich_progress.cc, or openmpi.cc: where the hosts differ.
 
@@ -63,8 +69,6 @@ void prepare_finalize();
 int create_shadow(MPI_Comm self, MPI_Win* shadow);
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
-/// Gives the communicator a handler that leads to `end_detour`.
-void set_detour_handler(MPI_Comm comm);
 /// True if the host never frees this request, and counts no references to it.
 bool is_permanent(MPI_Request request) noexcept;
 /// The C value of a predefined attribute key that Fortran has passed.

@@ -11,17 +11,10 @@
 namespace transom::host::pmpi {
 namespace {
 
-template <auto kCall, class... Arguments>
-int completing(Arguments... arguments) {
-  return end_detour((real.*kCall)(arguments...));
-}
-
 /// MPICH 4.0's never polls a generalized request.
-template <auto kCall, class... Arguments>
-int asking(Arguments... arguments) {
-  if (real.*kCall == nullptr) return MPI_ERR_UNSUPPORTED_OPERATION;  // The host is older than this build's.
+int request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
   if (Process* running = Process::current()) running->requests.progress();
-  return completing<kCall>(arguments...);
+  return real.Request_get_status(request, flag, status);
 }
 
 bool runs_over_ucx() {
@@ -34,20 +27,7 @@ bool runs_over_ucx() {
 }  // namespace
 
 void connect_host(transom_entries& entries) {
-  entries.Request_get_status = asking<&transom_entries::Request_get_status>;
-#ifdef TRANSOM_MPI_4_1
-  entries.Request_get_status_any = asking<&transom_entries::Request_get_status_any>;
-  entries.Request_get_status_all = asking<&transom_entries::Request_get_status_all>;
-  entries.Request_get_status_some = asking<&transom_entries::Request_get_status_some>;
-#endif
-  entries.Wait = completing<&transom_entries::Wait>;
-  entries.Waitany = completing<&transom_entries::Waitany>;
-  entries.Waitall = completing<&transom_entries::Waitall>;
-  entries.Waitsome = completing<&transom_entries::Waitsome>;
-  entries.Test = completing<&transom_entries::Test>;
-  entries.Testany = completing<&transom_entries::Testany>;
-  entries.Testall = completing<&transom_entries::Testall>;
-  entries.Testsome = completing<&transom_entries::Testsome>;
+  entries.Request_get_status = request_get_status;
   connect_cvars(entries);
   connect_pvars(entries);
 }
@@ -89,9 +69,6 @@ int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
   return PMPIX_Grequest_start(query, free, cancel, poll_request, wait_for_requests, token, request);
 }
-
-/// A handler of ours could not restore the program's: MPICH holds a lock around it.
-void set_detour_handler(MPI_Comm comm) { PMPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN); }
 
 /// Intel MPI also shares one handle between its finished requests, but that is an ordinary, counted one.
 bool is_permanent(MPI_Request request) noexcept {

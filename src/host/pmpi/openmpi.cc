@@ -27,8 +27,6 @@ char*& storage_of(const Setting& setting) {
   return storage[&setting - setting_table().data()];
 }
 
-void on_detour(MPI_Comm* /*comm*/, int* code, ...) { end_detour(*code); }
-
 int progress() {
   Process* running = Process::current();
   return running != nullptr && running->requests.progress() ? 1 : 0;
@@ -36,12 +34,7 @@ int progress() {
 
 }  // namespace
 
-void connect_host(transom_entries& entries) {
-  // It queries a request, but calls no handler.
-  entries.Request_get_status = [](MPI_Request request, int* flag, MPI_Status* status) {
-    return end_detour(real.Request_get_status(request, flag, status));
-  };
-}
+void connect_host(transom_entries& /*entries*/) {}
 
 /// The host makes only shadows, and with this component it does so a hundred times as fast.
 void prepare_host() { ::setenv("OMPI_MCA_osc", "sm", 1); }
@@ -83,13 +76,6 @@ int create_shadow(MPI_Comm self, MPI_Win* shadow) {
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
   return PMPI_Grequest_start(query, free, cancel, token, request);
-}
-
-void set_detour_handler(MPI_Comm comm) {
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  PMPI_Comm_create_errhandler(on_detour, &handler);
-  PMPI_Comm_set_errhandler(comm, handler);
-  PMPI_Errhandler_free(&handler);
 }
 
 bool is_permanent(MPI_Request request) noexcept {

@@ -5,15 +5,15 @@
 #include <span>
 
 #include "host/errors.h"
+#include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 
 namespace transom::host::pmpi {
 namespace {
 
 struct State {
-  MPI_Win win;
+  Failure failure;
   MPI_Request request = MPI_REQUEST_NULL;
-  int code = MPI_SUCCESS;
   std::atomic<bool> finished{false};
   std::atomic<int> owners{2};  ///< The host, and Transom until it has finished the request.
 
@@ -28,8 +28,8 @@ int query(void* token, MPI_Status* status) {
   status->MPI_TAG = MPI_ANY_TAG;
   PMPI_Status_set_elements(status, MPI_BYTE, 0);
   PMPI_Status_set_cancelled(status, 0);
-  if (state.code != MPI_SUCCESS) begin_detour(state.win, state.code);
-  return state.code;
+  if (state.failure.code != MPI_SUCCESS) pass_failure(state.failure, *status);
+  return MPI_SUCCESS;
 }
 
 int release(void* token) {
@@ -62,7 +62,7 @@ MPI_Request wrap_request(osc::Request request, MPI_Win win) {
     return constant != MPI_REQUEST_NULL ? constant : finished_request();
   }
   auto owner = std::make_unique<State>();
-  owner->win = win;
+  owner->failure = {win, handles.find(win)->serial};
   check(start_request(query, release, cancel, owner.get(), &owner->request), "MPI_Grequest_start");
   MPI_Request handle = owner->request;
   if (request.pending()) {
@@ -75,7 +75,7 @@ MPI_Request wrap_request(osc::Request request, MPI_Win win) {
 
 void finish_request(void* token, int code) {
   State& state = *static_cast<State*>(token);
-  state.code = code;
+  state.failure.code = code;
   state.finished.store(true, std::memory_order_release);
   PMPI_Grequest_complete(state.request);
   state.let_go();

@@ -87,27 +87,9 @@
         (int count, char* commands[], char** argv[], const int most[], const MPI_Info infos[], int root, \
          MPI_Comm comm, MPI_Comm* children, int codes[]), \
         (count, commands, argv, most, infos, root, comm, children, codes)) \
-  ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
   ENTRY(T_init_thread, (int wanted, int* level), (wanted, level))
 
-#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
-#define TRANSOM_MPI_4_1
-#define TRANSOM_MPI_4_1_ENTRIES(ENTRY) \
-  ENTRY(Request_get_status_any, (int n, const MPI_Request r[], int* index, int* flag, MPI_Status* status), \
-        (n, r, index, flag, status)) \
-  ENTRY(Request_get_status_all, (int n, const MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
-  ENTRY(Request_get_status_some, (int n, const MPI_Request r[], int* done, int which[], MPI_Status* all), \
-        (n, r, done, which, all))
-#else
-#define TRANSOM_MPI_4_1_ENTRIES(ENTRY)
-#endif
-
-#ifdef OPEN_MPI
-#define TRANSOM_HOST_ENTRIES(ENTRY)
-#else
-#define TRANSOM_HOST_ENTRIES(ENTRY) \
-  TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint) \
-  TRANSOM_MPI_4_1_ENTRIES(ENTRY) \
+#define TRANSOM_COMPLETION_ENTRIES(ENTRY) \
   ENTRY(Wait, (MPI_Request* r, MPI_Status* status), (r, status)) \
   ENTRY(Test, (MPI_Request* r, int* flag, MPI_Status* status), (r, flag, status)) \
   ENTRY(Waitany, (int n, MPI_Request r[], int* index, MPI_Status* status), (n, r, index, status)) \
@@ -116,7 +98,14 @@
   ENTRY(Waitall, (int n, MPI_Request r[], MPI_Status* all), (n, r, all)) \
   ENTRY(Testall, (int n, MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
   ENTRY(Waitsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
-  ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
+  ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all))
+
+#ifdef OPEN_MPI
+#define TRANSOM_HOST_ENTRIES(ENTRY)
+#else
+#define TRANSOM_HOST_ENTRIES(ENTRY) \
+  TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint) \
+  ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
   ENTRY(T_cvar_get_num, (int* count), (count)) \
   ENTRY(T_cvar_get_index, (const char* name, int* index), (name, index)) \
   ENTRY(T_cvar_get_info, \
@@ -149,7 +138,8 @@
 #endif
 
 #define TRANSOM_ENTRIES(ENTRY) \
-  TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_HOST_ENTRIES(ENTRY)
+  TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_COMPLETION_ENTRIES(ENTRY) \
+  TRANSOM_HOST_ENTRIES(ENTRY)
 
 /* clang-format on */
 

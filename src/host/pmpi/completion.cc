@@ -1,0 +1,111 @@
+// The wait and test calls, which raise a failed request's error on its window.
+//
+// A host would raise a generalized request's error on MPI_COMM_WORLD or MPI_COMM_SELF, where it is fatal
+// unless the program has said otherwise. So the host is told of success, and the error travels in the
+// status's source and tag, which mean nothing for RMA.
+
+#include <span>
+#include <utility>
+
+#include "host/pmpi/handles.h"
+#include "host/pmpi/module.h"
+
+namespace transom::host::pmpi {
+namespace {
+
+constexpr int kSourceOfFailure = -0x7472;
+
+/// Collects the first failure that the host comes upon during one call.
+class Completing {
+ public:
+  Completing() noexcept : outer_(std::exchange(innermost, this)) {}
+  Completing(const Completing&) = delete;
+  Completing& operator=(const Completing&) = delete;
+  ~Completing() { innermost = outer_; }
+
+  static void note(const Failure& failure) noexcept {
+    if (innermost != nullptr && !innermost->failed()) innermost->first_ = failure;
+  }
+
+  [[nodiscard]] bool failed() const noexcept { return first_.code != MPI_SUCCESS; }
+
+  /// Of a call that has completed one request.
+  [[nodiscard]] int result(int host_code) const noexcept {
+    raise();
+    return host_code != MPI_SUCCESS ? host_code : first_.code;
+  }
+
+  /// Of one that has completed `count`.
+  [[nodiscard]] int result(int host_code, MPI_Status* statuses, int count) const noexcept {
+    if (statuses != MPI_STATUSES_IGNORE) {
+      for (MPI_Status& status : std::span(statuses, count)) {
+        if (host_code == MPI_SUCCESS) status.MPI_ERROR = MPI_SUCCESS;
+        if (status.MPI_SOURCE == kSourceOfFailure && status.MPI_ERROR == MPI_SUCCESS)
+          status.MPI_ERROR = status.MPI_TAG;
+      }
+    }
+    raise();
+    return host_code != MPI_SUCCESS ? host_code : MPI_ERR_IN_STATUS;
+  }
+
+ private:
+  /// Hosts give a freed window's handle to the next.
+  void raise() const noexcept {
+    const Served* served = handles.find(first_.win);
+    if (served != nullptr && served->serial == first_.serial)
+      PMPI_Win_call_errhandler(first_.win, first_.code);
+  }
+
+  [[gnu::tls_model("initial-exec")]] static inline thread_local Completing* innermost = nullptr;
+
+  Completing* outer_;
+  Failure first_;
+};
+
+template <auto kCall, class... Arguments>
+int complete_one(Arguments... arguments) {
+  Completing call;
+  const int code = (real.*kCall)(arguments...);
+  return call.failed() ? call.result(code) : code;
+}
+
+template <auto kCall>
+int complete_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
+  Completing call;
+  const int code = (real.*kCall)(count, requests, done, indices, statuses);
+  return call.failed() && *done > 0 ? call.result(code, statuses, *done) : code;
+}
+
+int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
+  Completing call;
+  const int code = real.Waitall(count, requests, statuses);
+  return call.failed() ? call.result(code, statuses, count) : code;
+}
+
+int test_all(int count, MPI_Request* requests, int* done, MPI_Status* statuses) {
+  Completing call;
+  const int code = real.Testall(count, requests, done, statuses);
+  // MPICH asks those that are complete, even if it then leaves all as they are.
+  return call.failed() && (*done != 0 || code != MPI_SUCCESS) ? call.result(code, statuses, count) : code;
+}
+
+}  // namespace
+
+void pass_failure(const Failure& failure, MPI_Status& status) noexcept {
+  status.MPI_SOURCE = kSourceOfFailure;
+  status.MPI_TAG = failure.code;
+  Completing::note(failure);
+}
+
+void connect_completion(transom_entries& entries) {
+  entries.Wait = complete_one<&transom_entries::Wait>;
+  entries.Test = complete_one<&transom_entries::Test>;
+  entries.Waitany = complete_one<&transom_entries::Waitany>;
+  entries.Testany = complete_one<&transom_entries::Testany>;
+  entries.Waitsome = complete_some<&transom_entries::Waitsome>;
+  entries.Testsome = complete_some<&transom_entries::Testsome>;
+  entries.Waitall = wait_all;
+  entries.Testall = test_all;
+}
+
+}  // namespace transom::host::pmpi
