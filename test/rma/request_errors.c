@@ -19,6 +19,16 @@ static int ends_in(int code, int wanted) {
   return class_of(code) == wanted && seen == wanted;
 }
 
+static MPI_Win noting_window(MPI_Comm comm) {
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
+  MPI_Win_create_errhandler(note, &handler);
+  MPI_Win_set_errhandler(win, handler);
+  MPI_Errhandler_free(&handler);
+  return win;
+}
+
 static MPI_Request get(MPI_Win win, long* word, MPI_Aint at) {
   MPI_Request request = MPI_REQUEST_NULL;
   CHECK(MPI_Rget(word, 1, MPI_LONG, PEER, at, 1, MPI_LONG, win, &request) == MPI_SUCCESS);
@@ -107,12 +117,7 @@ static void* run(void* communicator) {
   MPI_Comm comm = *(MPI_Comm*)communicator;
   long one = 1;
   MPI_Aint good = 0;
-  MPI_Win win = MPI_WIN_NULL;
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
-  MPI_Win_create_errhandler(note, &handler);
-  MPI_Win_set_errhandler(win, handler);
-  MPI_Errhandler_free(&handler);
+  MPI_Win win = noting_window(comm);
   MPI_Win_attach(win, &one, sizeof one);
   MPI_Get_address(&one, &good);
   MPI_Bcast(&good, 1, MPI_AINT, PEER, comm);
@@ -132,12 +137,7 @@ static void* run(void* communicator) {
 /* The next window may get the same handle, and its handler is fatal. */
 static void after_its_window(void) {
   long word = 0;
-  MPI_Win win = MPI_WIN_NULL;
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
-  MPI_Win_create_errhandler(note, &handler);
-  MPI_Win_set_errhandler(win, handler);
-  MPI_Errhandler_free(&handler);
+  MPI_Win win = noting_window(MPI_COMM_WORLD);
   MPI_Win_lock_all(0, win);
   MPI_Request request = rank != PEER ? get(win, &word, UNATTACHED) : MPI_REQUEST_NULL;
   CHECK(MPI_Win_unlock_all(win) == MPI_SUCCESS);
@@ -158,5 +158,10 @@ int main(int argc, char** argv) {
   for (int i = 1; i < threads; ++i) pthread_join(others[i], NULL);
   for (int i = 0; i < threads; ++i) MPI_Comm_free(&comms[i]);
   after_its_window();
+
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+  CHECK(handler == MPI_ERRORS_ARE_FATAL);
+  MPI_Errhandler_free(&handler);
   return finish_test();
 }
