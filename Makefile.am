@@ -93,7 +93,7 @@ mca_osc_transom_la_LDFLAGS = $(MODULE_LDFLAGS)
 mca_osc_transom_la_LIBADD = libhost.la $(MPI_LIBS)
 mca_osc_transom_la_SOURCES = \
 	src/host/ompi/bridge.h src/host/ompi/calls.cc src/host/ompi/component.c src/host/ompi/info.c \
-	src/host/ompi/lifecycle.cc
+	src/host/ompi/lifecycle.cc src/host/ompi/requests.c
 
 else
 

@@ -72,9 +72,14 @@ static void probes_take_none(MPI_Win win, MPI_Aint good) {
 
 enum several { WAITALL, TESTALL, WAITSOME, TESTSOME, WAYS };
 
-static void in_status(MPI_Win win, MPI_Aint good, enum several way) {
+static void complete_but_keep(MPI_Request request) {
+  for (int done = 0; !done;) MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+}
+
+static void in_status(MPI_Win win, MPI_Aint good, enum several way, int failed_before) {
   long words[2] = {0};
   MPI_Request requests[2] = {get(win, &words[0], good), get(win, &words[1], UNATTACHED)};
+  if (failed_before) complete_but_keep(requests[1]);
   int failed = 0;
   while (requests[1] != MPI_REQUEST_NULL) {
     MPI_Status statuses[2];
@@ -93,6 +98,41 @@ static void in_status(MPI_Win win, MPI_Aint good, enum several way) {
   MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
   CHECK(failed == 1 && raised == MPI_ERR_RMA_RANGE && words[0] == 1);
   raised = MPI_SUCCESS;
+}
+
+/* A wait for all may leave a message pending, but must not lose it. */
+static void among_messages(MPI_Win win, MPI_Comm comm, MPI_Aint good, int with_statuses) {
+  enum { NONE, BAD, GOOD, RECEIVE, SEND, COUNT };
+  const long sent = 7;
+  long words[COUNT] = {0};
+  MPI_Request requests[COUNT] = {MPI_REQUEST_NULL, get(win, &words[BAD], UNATTACHED),
+                                 get(win, &words[GOOD], good)};
+  MPI_Irecv(&words[RECEIVE], 1, MPI_LONG, rank, 0, comm, &requests[RECEIVE]);
+  MPI_Isend(&sent, 1, MPI_LONG, rank, 0, comm, &requests[SEND]);
+  MPI_Status statuses[COUNT];
+  /* Or GCC takes MPICH's constant for an array that is too short. */
+  MPI_Status* volatile ignore = MPI_STATUSES_IGNORE;
+  const int code = MPI_Waitall(COUNT, requests, with_statuses ? statuses : ignore);
+  CHECK(class_of(code) == MPI_ERR_IN_STATUS && raised == MPI_ERR_RMA_RANGE);
+  raised = MPI_SUCCESS;
+  for (int i = 0; with_statuses && i < COUNT; ++i) {
+    const int unless_bad = requests[i] == MPI_REQUEST_NULL ? MPI_SUCCESS : MPI_ERR_PENDING;
+    CHECK(class_of(statuses[i].MPI_ERROR) == (i == BAD ? MPI_ERR_RMA_RANGE : unless_bad));
+  }
+  CHECK(ends_in(MPI_Waitall(COUNT, requests, statuses), MPI_SUCCESS));
+  CHECK(words[GOOD] == 1 && words[RECEIVE] == sent);
+}
+
+static void any_of_two(MPI_Win win, MPI_Aint good) {
+  long words[2] = {0};
+  MPI_Request requests[2] = {get(win, &words[0], good), get(win, &words[1], UNATTACHED)};
+  for (int left = 2; left >= 0; --left) {
+    int index = 0;
+    const int code = MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+    CHECK((index == MPI_UNDEFINED) == (left == 0));
+    CHECK(ends_in(code, index == 1 ? MPI_ERR_RMA_RANGE : MPI_SUCCESS));
+  }
+  CHECK(words[0] == 1);
 }
 
 static void asking_leaves_nothing_behind(MPI_Win win, int of_any) {
@@ -126,7 +166,9 @@ static void* run(void* communicator) {
     each_has_its_own(win, good);
     none_takes_a_flushs(win, good);
     probes_take_none(win, good);
-    in_status(win, good, round % WAYS);
+    in_status(win, good, round % WAYS, round / WAYS % 2);
+    among_messages(win, comm, good, round % 2);
+    any_of_two(win, good);
     asking_leaves_nothing_behind(win, round % 2);
     CHECK(ends_in(MPI_Win_unlock_all(win), MPI_SUCCESS));
   }

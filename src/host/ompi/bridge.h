@@ -1,4 +1,4 @@
-/* Most of Open MPI's internal headers are not valid C++, so two C files have them to themselves. This is what
+/* Most of Open MPI's internal headers are not valid C++, so the C files have them to themselves. This is what
  * they and the C++ side offer each other. */
 #pragma once
 
@@ -33,6 +33,12 @@ const char* transom_window_name(MPI_Win win);
 const char* transom_variable(const char* name);
 void transom_enter_progress_loop(void);
 void transom_drive_host(void);
+
+/* From requests.c. */
+
+/* At the end of MPI_Init, when no other thread can be in a wait. */
+void transom_open_requests(void);
+void transom_close_requests(void);
 MPI_Request transom_finished_request(void);
 /* NULL if there is no memory. The request lasts until it has been both finished and freed. */
 MPI_Request transom_pending_request(MPI_Win win);

@@ -1,15 +1,13 @@
-/* The MCA component osc/transom: with info.c, all that touches Open MPI's internals. */
+/* The MCA component osc/transom: its settings, its start and end, and its windows. */
 
 #include "host/ompi/bridge.h"
 /* That header comes first. */
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "ompi/info/info.h"
 #include "ompi/mca/hook/base/base.h"
-#include "ompi/request/request.h"
 #include "ompi/runtime/mpiruntime.h"
 #include "ompi/win/win.h"
 #include "opal/mca/base/mca_base_var.h"
@@ -52,106 +50,6 @@ const char* transom_variable(const char* name) {
 void transom_enter_progress_loop(void) { opal_progress_register(transom_progress); }
 
 void transom_drive_host(void) { opal_progress(); }
-
-/* Requests */
-
-typedef struct {
-  ompi_request_t super;
-  /* Of the program, the operation, and the call that completes it. Unlike Open MPI's own count, this one
-   * orders memory, so the program sees all that the operation has done. */
-  atomic_int holds;
-} transom_request_t;
-
-enum { ALL_HOLDS = 3 };
-
-static atomic_int* holds_of(ompi_request_t* request) { return &((transom_request_t*)request)->holds; }
-
-static void let_go(ompi_request_t* request) {
-  if (atomic_fetch_sub(holds_of(request), 1) == 1) OBJ_RELEASE(request);
-}
-
-static int free_request(ompi_request_t** request) {
-  OMPI_REQUEST_FINI(*request);
-  let_go(*request);
-  *request = MPI_REQUEST_NULL;
-  return OMPI_SUCCESS;
-}
-
-static int cancel_request(ompi_request_t* request, int complete) {
-  (void)request;
-  (void)complete;
-  return MPI_ERR_REQUEST;
-}
-
-static void construct_request(transom_request_t* request) {
-  request->super.req_type = OMPI_REQUEST_WIN;
-  request->super.req_status = ompi_status_empty;
-  request->super.req_free = free_request;
-  request->super.req_cancel = cancel_request;
-}
-
-/* Windows that were freed before their failed requests. The wait looks for the window's handler after it has
- * freed the request, so they are kept to the end. */
-static struct outlived {
-  ompi_win_t* win;
-  struct outlived* next;
-} * _Atomic outlived;
-
-static void release_window(ompi_win_t* win) {
-  if (win->w_osc_module != NULL) {
-    OBJ_RELEASE(win);
-    return;
-  }
-  struct outlived* entry = malloc(sizeof *entry);
-  if (entry == NULL) return;
-  entry->win = win;
-  entry->next = atomic_exchange(&outlived, entry);
-}
-
-static void release_outlived_windows(void) {
-  for (struct outlived *entry = atomic_exchange(&outlived, NULL), *next; entry != NULL; entry = next) {
-    next = entry->next;
-    OBJ_RELEASE(entry->win);
-    free(entry);
-  }
-}
-
-static void destruct_request(transom_request_t* request) {
-  if (request->super.req_status.MPI_ERROR != MPI_SUCCESS) release_window(request->super.req_mpi_object.win);
-}
-
-static OBJ_CLASS_INSTANCE(transom_request_t, ompi_request_t, construct_request, destruct_request);
-
-static ompi_request_wait_fn_t host_wait;
-
-/* A turn of Open MPI's loop ends with a system call, even if it has completed the awaited request. */
-static int wait_for_request(ompi_request_t** request, ompi_status_public_t* status) {
-  if ((*request)->req_free == free_request && atomic_load(holds_of(*request)) == ALL_HOLDS)
-    transom_progress();
-  return host_wait(request, status);
-}
-
-MPI_Request transom_finished_request(void) { return &ompi_request_empty; }
-
-MPI_Request transom_pending_request(MPI_Win win) {
-  transom_request_t* request = OBJ_NEW(transom_request_t);
-  if (request == NULL) return NULL;
-  OMPI_REQUEST_INIT(&request->super, false);
-  request->super.req_state = OMPI_REQUEST_ACTIVE;
-  request->super.req_mpi_object.win = win;
-  atomic_init(&request->holds, ALL_HOLDS);
-  return &request->super;
-}
-
-void transom_finish_request(void* request, int code) {
-  ompi_request_t* finished = request;
-  /* The wait will call the window's error handler, perhaps after the window has been freed. */
-  if (code != MPI_SUCCESS) OBJ_RETAIN(finished->req_mpi_object.win);
-  finished->req_status.MPI_ERROR = code;
-  atomic_fetch_sub(holds_of(finished), 1);
-  ompi_request_complete(finished, true);
-  let_go(finished);
-}
 
 /* Windows */
 
@@ -214,9 +112,7 @@ static int select_window(ompi_win_t* win, void** base, size_t size, int disp_uni
 static void after_init(int argc, char** argv, int wanted, int* level) {
   (void)argc, (void)argv, (void)wanted, (void)level;
   transom_watch_for_finalize();
-  /* Now, while no other thread can be reading it. */
-  host_wait = ompi_request_functions.req_wait;
-  ompi_request_functions.req_wait = wait_for_request;
+  transom_open_requests();
 }
 
 static ompi_hook_base_component_t hooks = {.hookm_mpi_init_bottom = after_init};
@@ -229,9 +125,8 @@ static int initialize(bool progress_threads, bool mpi_threads) {
 
 static int finalize(void) {
   opal_progress_unregister(transom_progress);
-  if (host_wait != NULL) ompi_request_functions.req_wait = host_wait;
   ompi_hook_base_deregister_callbacks(&hooks);
-  release_outlived_windows();
+  transom_close_requests();
   transom_stop();
   return OMPI_SUCCESS;
 }
