@@ -35,7 +35,10 @@ void Requests::pause() noexcept {
 }
 
 bool Requests::finish_ready() noexcept {
-  if (version_seen_.load(std::memory_order_relaxed) == runtime_.streams().version()) return false;
+  return version_seen_.load(std::memory_order_relaxed) != runtime_.streams().version() && look_and_finish();
+}
+
+bool Requests::look_and_finish() noexcept {
   struct Ready {
     void* token;
     const char* call;
@@ -65,8 +68,7 @@ bool Requests::finish_ready() noexcept {
 }
 
 void Requests::settle() noexcept {
-  version_seen_.store(0, std::memory_order_relaxed);
-  finish_ready();
+  look_and_finish();
   while (failing_ != 0) std::this_thread::yield();
 }
 

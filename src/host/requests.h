@@ -50,6 +50,7 @@ class Requests {
   };
   static constexpr unsigned kIdlePolls = 64;
 
+  bool look_and_finish() noexcept;
   /// Yields the core, and looks into the oldest request if it is taking long.
   void pause() noexcept;
 

@@ -104,19 +104,22 @@ void transom_finish_request(void* request, int code) {
 
 static ompi_request_fns_t host;
 
-static bool is_ours(const ompi_request_t* request) { return request->req_free == free_request; }
+static bool is_ours(ompi_request_t* request) { return request->req_free == free_request; }
 
 static bool is_pending(ompi_request_t* request) {
   return is_ours(request) && atomic_load(holds_of(request)) == ALL_HOLDS;
 }
 
 static bool has_failed(ompi_request_t* request) {
-  return !is_pending(request) && request->req_status.MPI_ERROR != MPI_SUCCESS;
+  const bool complete = is_ours(request)
+                            ? !is_pending(request)
+                            : request->req_state != OMPI_REQUEST_INACTIVE && REQUEST_COMPLETE(request);
+  return complete && request->req_status.MPI_ERROR != MPI_SUCCESS;
 }
 
-static bool any_is_ours(size_t count, ompi_request_t** requests) {
+static bool any(bool (*test)(ompi_request_t*), size_t count, ompi_request_t** requests) {
   for (size_t i = 0; i < count; ++i) {
-    if (is_ours(requests[i])) return true;
+    if (test(requests[i])) return true;
   }
   return false;
 }
@@ -131,28 +134,26 @@ static int wait_one(ompi_request_t** request, ompi_status_public_t* status) {
  * at the first signal. A second completion can then lock a mutex that is gone, so none of ours gets there. */
 
 static int wait_any(size_t count, ompi_request_t** requests, int* index, ompi_status_public_t* status) {
-  if (!any_is_ours(count, requests)) return host.req_wait_any(count, requests, index, status);
+  if (!any(is_ours, count, requests)) return host.req_wait_any(count, requests, index, status);
   int code = OMPI_SUCCESS;
   for (int done = 0; !done;) code = host.req_test_any(count, requests, index, &done, status);
-  return code;
+  /* The host's test drops the error of a persistent request. Any other is null by now. */
+  return code != OMPI_SUCCESS || *index == MPI_UNDEFINED ? code : requests[*index]->req_status.MPI_ERROR;
 }
 
 static int wait_some(size_t count, ompi_request_t** requests, int* done, int* indices,
                      ompi_status_public_t* statuses) {
-  if (!any_is_ours(count, requests)) return host.req_wait_some(count, requests, done, indices, statuses);
+  if (!any(is_ours, count, requests)) return host.req_wait_some(count, requests, done, indices, statuses);
   int code = OMPI_SUCCESS;
   for (*done = 0; *done == 0;) code = host.req_test_some(count, requests, done, indices, statuses);
   return code;
 }
 
 static int wait_all(size_t count, ompi_request_t** requests, ompi_status_public_t* statuses) {
-  bool failed = false;
   for (size_t i = 0; i < count; ++i) {
-    if (!is_ours(requests[i])) continue;
-    ompi_request_wait_completion(requests[i]);
-    failed |= has_failed(requests[i]);
+    if (is_ours(requests[i])) ompi_request_wait_completion(requests[i]);
   }
-  if (!failed) return host.req_wait_all(count, requests, statuses);
+  if (!any(has_failed, count, requests)) return host.req_wait_all(count, requests, statuses);
 
   /* Given a request that has failed already, the host would spin for a signal that nobody sends. Messages
    * are left pending, since they may come from the rank that has failed. */

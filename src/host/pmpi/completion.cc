@@ -4,6 +4,8 @@
 // unless the program has said otherwise. So the host is told of success, and the error travels in the
 // status's source and tag, which mean nothing for RMA.
 
+#include <atomic>
+#include <climits>
 #include <span>
 #include <utility>
 
@@ -13,7 +15,11 @@
 namespace transom::host::pmpi {
 namespace {
 
-constexpr int kSourceOfFailure = -0x7472;
+/// A source that no earlier call has left in a status, since MPICH writes none for a send.
+int new_mark() noexcept {
+  static std::atomic<unsigned> marks{0};
+  return INT_MIN + static_cast<int>(marks.fetch_add(1, std::memory_order_relaxed) % (INT_MAX / 2));
+}
 
 /// Collects the first failure that the host comes upon during one call.
 class Completing {
@@ -23,8 +29,15 @@ class Completing {
   Completing& operator=(const Completing&) = delete;
   ~Completing() { innermost = outer_; }
 
-  static void note(const Failure& failure) noexcept {
-    if (innermost != nullptr && !innermost->failed()) innermost->first_ = failure;
+  static void note(const Failure& failure, MPI_Status& status) noexcept {
+    Completing* call = innermost;
+    if (call == nullptr) return;
+    if (!call->failed()) {
+      call->first_ = failure;
+      call->mark_ = new_mark();
+    }
+    status.MPI_SOURCE = call->mark_;
+    status.MPI_TAG = failure.code;
   }
 
   [[nodiscard]] bool failed() const noexcept { return first_.code != MPI_SUCCESS; }
@@ -40,8 +53,7 @@ class Completing {
     if (statuses != MPI_STATUSES_IGNORE) {
       for (MPI_Status& status : std::span(statuses, count)) {
         if (host_code == MPI_SUCCESS) status.MPI_ERROR = MPI_SUCCESS;
-        if (status.MPI_SOURCE == kSourceOfFailure && status.MPI_ERROR == MPI_SUCCESS)
-          status.MPI_ERROR = status.MPI_TAG;
+        if (status.MPI_SOURCE == mark_ && status.MPI_ERROR == MPI_SUCCESS) status.MPI_ERROR = status.MPI_TAG;
       }
     }
     raise();
@@ -60,6 +72,7 @@ class Completing {
 
   Completing* outer_;
   Failure first_;
+  int mark_ = 0;  ///< The source of each failed request.
 };
 
 template <auto kCall, class... Arguments>
@@ -91,11 +104,7 @@ int test_all(int count, MPI_Request* requests, int* done, MPI_Status* statuses) 
 
 }  // namespace
 
-void pass_failure(const Failure& failure, MPI_Status& status) noexcept {
-  status.MPI_SOURCE = kSourceOfFailure;
-  status.MPI_TAG = failure.code;
-  Completing::note(failure);
-}
+void pass_failure(const Failure& failure, MPI_Status& status) noexcept { Completing::note(failure, status); }
 
 void connect_completion(transom_entries& entries) {
   entries.Wait = complete_one<&transom_entries::Wait>;
