@@ -32,7 +32,6 @@ static int note_deletion(MPI_Win win, int keyval, void* value, void* state) {
   MPI_Group_size(group, &size);
   MPI_Group_free(&group);
   CHECK(size == ranks);
-  if (COMPONENT) return MPI_SUCCESS; /* Open MPI 4 has dropped its component by now. */
   MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
   CHECK(class_of(MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win)) == MPI_ERR_RMA_SYNC);
   return MPI_SUCCESS;

@@ -135,6 +135,52 @@ static void any_of_two(MPI_Win win, MPI_Aint good) {
   CHECK(words[0] == 1);
 }
 
+/* MPICH leaves the status of a send as it finds it. */
+static void old_statuses_blame_nobody(MPI_Win win, MPI_Comm comm) {
+  long word = 0;
+  MPI_Status statuses[2];
+  for (int bad = 0; bad < 2; ++bad) {
+    MPI_Request requests[2];
+    requests[bad] = get(win, &word, UNATTACHED);
+    MPI_Isend(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, comm, &requests[!bad]);
+    CHECK(class_of(MPI_Waitall(2, requests, statuses)) == MPI_ERR_IN_STATUS);
+    CHECK(class_of(statuses[bad].MPI_ERROR) == MPI_ERR_RMA_RANGE && statuses[!bad].MPI_ERROR == MPI_SUCCESS);
+  }
+  raised = MPI_SUCCESS;
+}
+
+/* The receive is too short for the peer's message. */
+static void beside_a_failed_message(MPI_Win win, MPI_Comm comm, MPI_Aint good, int of_any) {
+  long words[2] = {0};
+  if (rank == PEER) {
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Send(words, 2, MPI_LONG, 0, 0, comm);
+    return;
+  }
+  MPI_Request requests[2];
+  MPI_Status statuses[2];
+  MPI_Win_lock_all(0, win);
+  if (of_any) {
+    MPI_Recv_init(&words[0], 1, MPI_LONG, PEER, 0, comm, &requests[0]);
+    MPI_Start(&requests[0]);
+  } else {
+    MPI_Irecv(&words[0], 1, MPI_LONG, PEER, 0, comm, &requests[0]);
+  }
+  MPI_Send(NULL, 0, MPI_BYTE, PEER, 0, comm);
+  complete_but_keep(requests[0]);
+  requests[1] = get(win, &words[1], good);
+  if (of_any) {
+    int index = 0;
+    CHECK(class_of(MPI_Waitany(2, requests, &index, statuses)) == MPI_ERR_TRUNCATE && index == 0);
+  } else {
+    CHECK(class_of(MPI_Waitall(2, requests, statuses)) == MPI_ERR_IN_STATUS);
+    CHECK(class_of(statuses[0].MPI_ERROR) == MPI_ERR_TRUNCATE);
+  }
+  CHECK(MPI_Wait(&requests[1], MPI_STATUS_IGNORE) == MPI_SUCCESS && words[1] == 1);
+  if (requests[0] != MPI_REQUEST_NULL) MPI_Request_free(&requests[0]);
+  MPI_Win_unlock_all(win);
+}
+
 static void asking_leaves_nothing_behind(MPI_Win win, int of_any) {
   long word = 0;
   MPI_Request request = get(win, &word, UNATTACHED);
@@ -169,21 +215,37 @@ static void* run(void* communicator) {
     in_status(win, good, round % WAYS, round / WAYS % 2);
     among_messages(win, comm, good, round % 2);
     any_of_two(win, good);
+    old_statuses_blame_nobody(win, comm);
     asking_leaves_nothing_behind(win, round % 2);
     CHECK(ends_in(MPI_Win_unlock_all(win), MPI_SUCCESS));
   }
+  /* Only the component takes over waits from its host. */
+  MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+  for (int of_any = 0; COMPONENT && of_any < 2; ++of_any) beside_a_failed_message(win, comm, good, of_any);
   MPI_Win_free(&win);
   return NULL;
+}
+
+static int count_deletion(MPI_Win win, int keyval, void* count, void* state) {
+  (void)win, (void)keyval, (void)state;
+  ++*(int*)count;
+  return MPI_SUCCESS;
 }
 
 /* The next window may get the same handle, and its handler is fatal. */
 static void after_its_window(void) {
   long word = 0;
+  int keyval = MPI_KEYVAL_INVALID;
+  int deletions = 0;
   MPI_Win win = noting_window(MPI_COMM_WORLD);
+  MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, count_deletion, &keyval, NULL);
+  MPI_Win_set_attr(win, keyval, &deletions);
   MPI_Win_lock_all(0, win);
   MPI_Request request = rank != PEER ? get(win, &word, UNATTACHED) : MPI_REQUEST_NULL;
   CHECK(MPI_Win_unlock_all(win) == MPI_SUCCESS);
   MPI_Win_free(&win);
+  CHECK(deletions == 1);
+  MPI_Win_free_keyval(&keyval);
   MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &win);
   CHECK(rank == PEER || class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_ERR_RMA_RANGE);
   MPI_Win_free(&win);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ompi/attribute/attribute.h"
 #include "ompi/info/info.h"
 #include "ompi/mca/hook/base/base.h"
 #include "ompi/runtime/mpiruntime.h"
@@ -63,6 +64,15 @@ void transom_restore_index(MPI_Win win) {
 
 const char* transom_window_name(MPI_Win win) { return win->w_name; }
 
+/* Open MPI would do so only when the last failed request lets go of the window, and with no module to call.
+ */
+static void delete_attributes(ompi_win_t* win) {
+  if (win->w_keyhash == NULL) return;
+  ompi_attr_delete_all(WIN_ATTR, win, win->w_keyhash);
+  OBJ_RELEASE(win->w_keyhash);
+  win->w_keyhash = NULL;
+}
+
 static int free_window(ompi_win_t* win) {
   void* window = transom_window_of(win);
   transom_module_t* module = (transom_module_t*)win->w_osc_module;
@@ -76,6 +86,7 @@ static int free_window(ompi_win_t* win) {
     win->w_f_to_c_index = -1;
     return code;
   }
+  delete_attributes(win);
   transom_close_info(win);
   transom_destroy_window(window);
   free(module);
