@@ -42,8 +42,8 @@ install_peer() {
   [[ ! -d $peers/$1 ]] || return 0
   command -v micromamba >/dev/null || { echo "The MPIs from conda-forge need micromamba." >&2; return 1; }
   case $1 in
-    ompi5) packages=(openmpi=5 ucx libfabric) ;;
-    mpich5) packages=(mpich=5) ;;
+    ompi5) packages=(openmpi=5 ucx libfabric mpi4py) ;;
+    mpich5) packages=(mpich=5 mpi4py) ;;
     impi) packages=(impi_rt) ;;
   esac
   micromamba create -y -q -p "$peers/$1" -c conda-forge "${packages[@]}"

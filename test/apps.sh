@@ -3,7 +3,14 @@
 # shellcheck disable=SC2154
 
 coarrays=$(echo /usr/lib/*/open-coarrays/"$debian"/lib/libcaf_mpi.a)
-python=${MPI4PY_PYTHON:-/usr/bin/python3}
+# An mpi4py is built for one MPI: Debian's for Open MPI, and a conda environment's for its own.
+python=''
+if [[ $debian == openmpi ]]; then
+  python=/usr/bin/python3
+elif [[ -z ${MPIEXEC:-} && -d ${mpicc%/*}/../conda-meta ]]; then
+  python=${mpicc%/*}/python3
+fi
+python=${MPI4PY_PYTHON:-$python}
 
 heat() { fortran -O2 -fcoarray=lib "$test_dir/apps/heat.f90" "$coarrays" -o heat && job "$far" 2 +frame_ops ./heat; }
 
@@ -23,7 +30,7 @@ if [[ -f $coarrays ]]; then
 else
   skip OpenCoarrays "Debian's libcoarrays for this MPI is missing"
 fi
-if [[ $debian == openmpi || -n ${MPI4PY_PYTHON:-} ]] && "$python" -c 'import mpi4py' 2>/dev/null; then
+if "$python" -c 'import mpi4py' 2>/dev/null; then
   check mpi4py job "$far" 2 +frame_ops "$python" "$test_dir/apps/histogram.py"
 else
   skip mpi4py "no mpi4py is built for this MPI (MPI4PY_PYTHON can name one)"
