@@ -167,6 +167,8 @@ static int wait_all(size_t count, ompi_request_t** requests, ompi_status_public_
 }
 
 void transom_open_requests(void) {
+  /* Left to the first OBJ_NEW, this would not be ordered before another thread's. */
+  opal_class_initialize(OBJ_CLASS(transom_request_t));
   host = ompi_request_functions;
   ompi_request_functions.req_wait = wait_one;
   if (!opal_using_threads()) return;
