@@ -8,6 +8,7 @@
 
 #include "ompi/request/request.h"
 #include "ompi/win/win.h"
+#include "opal/runtime/opal_progress.h"
 
 /* Requests */
 
@@ -18,7 +19,7 @@ typedef struct {
   atomic_int holds;
 } transom_request_t;
 
-enum { ALL_HOLDS = 3 };
+enum { PROGRAMS_HOLD = 1, ALL_HOLDS = 3 };
 
 static atomic_int* holds_of(ompi_request_t* request) { return &((transom_request_t*)request)->holds; }
 
@@ -150,8 +151,9 @@ static int wait_some(size_t count, ompi_request_t** requests, int* done, int* in
 }
 
 static int wait_all(size_t count, ompi_request_t** requests, ompi_status_public_t* statuses) {
+  /* Not by the host's inline wait, which spins on a volatile bool: under UBSan, GCC 12 loads it only once. */
   for (size_t i = 0; i < count; ++i) {
-    if (is_ours(requests[i])) ompi_request_wait_completion(requests[i]);
+    while (is_ours(requests[i]) && atomic_load(holds_of(requests[i])) > PROGRAMS_HOLD) opal_progress();
   }
   if (!any(has_failed, count, requests)) return host.req_wait_all(count, requests, statuses);
 
