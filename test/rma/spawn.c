@@ -45,5 +45,8 @@ int main(int argc, char** argv) {
   MPI_Allreduce(MPI_IN_PLACE, &failures, 1, MPI_INT, MPI_SUM, both);
   MPI_Comm_free(&both);
   MPI_Comm_disconnect(&other);
-  return finish_test();
+  /* The parents speak for both jobs, since a launcher may merge two lines into one. */
+  if (!spawned) return finish_test();
+  MPI_Finalize();
+  return failures != 0;
 }
