@@ -28,6 +28,17 @@ int main(int argc, char** argv) {
   MPI_Win_sync(win);
   for (int i = 0; i < N; i++) CHECK(first[i] == 3 * i);
   MPI_Win_unlock_all(win);
+
+  /* Other hosts reach it through a second window. Without one over all ranks, Transom could not keep
+   * MPICH's MPI_Finalize from hanging. */
+  MPI_Win world;
+  int last = 0;
+  MPI_Win_create(first, N * sizeof(int), sizeof(int), MPI_INFO_NULL, MPI_COMM_WORLD, &world);
+  MPI_Win_fence(0, world);
+  MPI_Get(&last, 1, MPI_INT, (rank + 1) % ranks, N - 1, 1, MPI_INT, world);
+  MPI_Win_fence(0, world);
+  CHECK(last == 3 * (N - 1));
+  MPI_Win_free(&world);
   MPI_Win_free(&win);
   MPI_Comm_free(&host);
   return finish_test();
