@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
   MPI_Win_sync(win);
   for (int i = 0; i < N; i++) CHECK(first[i] == 3 * i);
   MPI_Win_unlock_all(win);
+  CHECK(served_by_transom(win));
 
   /* Other hosts reach it through a second window. Without one over all ranks, Transom could not keep
    * MPICH's MPI_Finalize from hanging. */
