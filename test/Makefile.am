@@ -15,24 +15,9 @@ EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
 	tools.sh traces tsan.supp
 
 check_PROGRAMS = \
-	rma/accumulate_many_fences rma/accumulate_offset_type rma/accumulate_padded_pairs \
-	rma/allocate_alignment rma/allocate_two_per_host rma/bad_keys \
-	rma/descriptors rma/error_completion rma/faults rma/missed_fence rma/revocation rma/stalls \
-	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection \
-	rma/create_on_self rma/create_unaligned_base \
-	rma/creation_failure rma/dynamic_many_regions rma/edges rma/fence_get_flood \
-	rma/fetch_op_unique_tickets rma/flood rma/get_over_2gib rma/gpu rma/local_completion_orders rma/locks \
-	rma/many_live_windows rma/misuse \
-	rma/model rma/observed rma/parts rma/progress rma/pscw_empty_group rma/queries rma/reductions \
-	rma/request_errors rma/request_wait_after_unlock \
-	rma/requests rma/rget_strided rma/rget_then_fetch_op rma/served_in_host rma/settings \
-	rma/shared_window_empty_segment \
-	rma/spawn rma/threads_fetch_op rma/window_churn_memory rma/window_error_handler rma/window_exhaustion
-rma_bad_keys_SOURCES = rma/bad_keys.cc
-rma_bad_keys_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
-rma_served_in_host_LDFLAGS = $(AM_LDFLAGS) -export-dynamic
-rma_model_SOURCES = rma/model.cc
-rma_reductions_SOURCES = rma/reductions.cc
+	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection
+
+include rma/Makefile.include
 
 # libfabric loads it from strict/.libs. The run path makes libtool build it shared.
 check_LTLIBRARIES = strict/libstrict-fi.la
@@ -56,13 +41,6 @@ check_PROGRAMS += cuda/absent
 cuda_absent_CPPFLAGS = -I$(top_srcdir)/src $(CUDA_CPPFLAGS)
 cuda_absent_LDADD = ../libnocuda.la ../libbase.la cuda/libcuda.la -ldl
 cuda_absent_SOURCES = cuda/absent.cc
-endif
-
-if !COMPONENT
-check_PROGRAMS += rma/sessions
-endif
-if MPICH
-check_PROGRAMS += rma/large_counts
 endif
 
 if HAVE_CATCH2
