@@ -9,7 +9,7 @@ for place in node "${apart[@]}"; do
   for program in accumulate_many_fences accumulate_padded_pairs create_on_self create_unaligned_base \
     dynamic_many_regions many_live_windows pscw_empty_group request_wait_after_unlock rget_strided \
     threads_fetch_op window_error_handler window_exhaustion \
-    local_completion_orders misuse progress reductions request_errors requests revocation; do
+    local_completion_orders misuse nested_types progress reductions request_errors requests revocation; do
     mpi "$place" 2 $program
   done
   for program in accumulate_offset_type allocate_alignment allocate_two_per_host fetch_op_unique_tickets \

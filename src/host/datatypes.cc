@@ -18,6 +18,21 @@ int drop_layout(MPI_Datatype /*type*/, int /*keyval*/, void* layout, void* /*sta
   return MPI_SUCCESS;
 }
 
+/// Null if the datatype has no layout under that key.
+const LayoutPtr* attached(MPI_Datatype type, int keyval) {
+  LayoutPtr* layout = nullptr;
+  int found = 0;
+  if (!plausible(type, MPI_DATATYPE_NULL) || PMPI_Type_get_attr(type, keyval, &layout, &found) != MPI_SUCCESS)
+    fail(Errc::type, "the datatype is not valid");
+  return found != 0 ? layout : nullptr;
+}
+
+const LayoutPtr& attach(MPI_Datatype type, int keyval, LayoutPtr layout) {
+  auto owner = std::make_unique<LayoutPtr>(std::move(layout));
+  check(PMPI_Type_set_attr(type, keyval, owner.get()), "MPI_Type_set_attr");
+  return *owner.release();
+}
+
 /// The indices that an array datatype takes in one dimension: blocks from `first` on, `period` apart.
 struct Dimension {
   std::int64_t size;
@@ -103,40 +118,36 @@ void add_blocks(LayoutBuilder& builder, Contents& contents, const std::vector<La
 
 Datatypes::Datatypes(std::function<bool(MPI_Datatype)> committed) : committed_(std::move(committed)) {
   for (auto& [type, layout] : named_layouts()) slot_for(type) = {type, std::move(layout)};
-  check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, drop_layout, &keyval_, nullptr),
-        "MPI_Type_create_keyval");
-}
-
-const Layout* Datatypes::cached(MPI_Datatype type) const {
-  LayoutPtr* layout = nullptr;
-  int found = 0;
-  if (!plausible(type, MPI_DATATYPE_NULL) ||
-      PMPI_Type_get_attr(type, keyval_, &layout, &found) != MPI_SUCCESS) {
-    fail(Errc::type, "the datatype is not valid");
+  for (int* keyval : {&keyval_, &part_keyval_}) {
+    check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, drop_layout, keyval, nullptr),
+          "MPI_Type_create_keyval");
   }
-  return found != 0 ? layout->get() : nullptr;
 }
 
 const Layout& Datatypes::derived(MPI_Datatype type) {
-  if (const Layout* layout = cached(type)) return *layout;
+  if (const LayoutPtr* layout = attached(type, keyval_)) return **layout;
   // Setting the attribute twice would free the layout that another thread is using.
   const std::lock_guard lock(mutex_);
-  if (const Layout* layout = cached(type)) return *layout;
+  if (const LayoutPtr* layout = attached(type, keyval_)) return **layout;
   if (committed_ && !committed_(type)) fail(Errc::type, "the datatype has not been committed");
-  auto owner = std::make_unique<LayoutPtr>(flatten(type));
-  check(PMPI_Type_set_attr(type, keyval_, owner.get()), "MPI_Type_set_attr");
-  return **owner.release();
+  return *attach(type, keyval_, flatten(type));
+}
+
+/// A datatype inside another is flattened once, however often it is named there or elsewhere.
+LayoutPtr Datatypes::part(MPI_Datatype type) {
+  if (const LayoutPtr& named = slot_for(type).layout) return named;
+  const LayoutPtr* layout = attached(type, part_keyval_);
+  return layout != nullptr ? *layout : attach(type, part_keyval_, flatten(type));
 }
 
 LayoutPtr Datatypes::flatten(MPI_Datatype type) {
-  if (const LayoutPtr& named = slot_for(type).layout) return named;
   Contents contents(type);
   if (contents.predefined()) {
     const int precision = contents.combiner() == MPI_COMBINER_NAMED ? 0 : contents.integer();
     return other_predefined_layout(type, contents.combiner(), precision);
   }
   std::vector<LayoutPtr> items;
-  for (MPI_Datatype item : contents.types()) items.push_back(flatten(item));
+  for (MPI_Datatype item : contents.types()) items.push_back(part(item));
 
   LayoutBuilder builder;
   switch (contents.combiner()) {

@@ -49,12 +49,13 @@ class Datatypes {
   }
 
   const osc::Layout& derived(MPI_Datatype type);
-  const osc::Layout* cached(MPI_Datatype type) const;
+  osc::LayoutPtr part(MPI_Datatype type);
   osc::LayoutPtr flatten(MPI_Datatype type);
 
   std::array<Slot, std::size_t{1} << kSlotBits> named_;
   std::function<bool(MPI_Datatype)> committed_;
   int keyval_ = MPI_KEYVAL_INVALID;
+  int part_keyval_ = MPI_KEYVAL_INVALID;  ///< For those inside others, which need not be committed.
   std::mutex mutex_;
 };
 

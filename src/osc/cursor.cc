@@ -7,19 +7,23 @@
 namespace transom::osc {
 namespace {
 
+/// Unsigned, for the step past the last block: its stride may be anything.
 template <class Length>
-void copy_blocks(Address to, std::int64_t to_stride, Address from, std::int64_t from_stride, Length length,
-                 std::uint64_t count) noexcept {
-  // Never a step past the last block: the stride of a single one may be anything.
-  for (std::int64_t i = 0; i < static_cast<std::int64_t>(count); ++i) {
-    std::memmove(pointer_to(to + i * to_stride), pointer_to(from + i * from_stride), length);
-  }
+[[gnu::noinline]] void copy_blocks(std::uint64_t to, std::uint64_t to_stride, std::uint64_t from,
+                                   std::uint64_t from_stride, std::uint64_t count, Length length) noexcept {
+  do {
+    std::memmove(pointer_to(static_cast<Address>(to)), pointer_to(static_cast<Address>(from)), length);
+    to += to_stride;
+    from += from_stride;
+  } while (--count != 0);
 }
 
-/// The common lengths get loops of their own, with no call per block.
-void copy_strided(Address to, std::int64_t to_stride, Address from, std::int64_t from_stride,
-                  const Run& run) noexcept {
-  const auto with = [&](auto length) { copy_blocks(to, to_stride, from, from_stride, length, run.count); };
+/// Copies as many blocks as `run` has, of its length. The common lengths get loops of their own, with no
+/// call per block.
+[[gnu::always_inline]] inline void copy_run(Address to, std::int64_t to_stride, Address from,
+                                            std::int64_t from_stride, const Run& run) noexcept {
+  if (run.count == 1) return copy_bytes(pointer_to(to), pointer_to(from), run.length);
+  const auto with = [&](auto length) { copy_blocks(to, to_stride, from, from_stride, run.count, length); };
   switch (run.length) {
     case 1: return with(std::integral_constant<std::size_t, 1>{});
     case 2: return with(std::integral_constant<std::size_t, 2>{});
@@ -33,36 +37,88 @@ void copy_strided(Address to, std::int64_t to_stride, Address from, std::int64_t
 }  // namespace
 
 void gather(const Run& run, Address base, std::byte* to) noexcept {
-  copy_strided(address_of(to), static_cast<std::int64_t>(run.length), base + run.offset, run.stride, run);
+  copy_run(address_of(to), static_cast<std::int64_t>(run.length), base + run.offset, run.stride, run);
 }
 
 void scatter(const Run& run, Address base, const std::byte* from) noexcept {
-  copy_strided(base + run.offset, run.stride, address_of(from), static_cast<std::int64_t>(run.length), run);
+  copy_run(base + run.offset, run.stride, address_of(from), static_cast<std::int64_t>(run.length), run);
 }
 
-Cursor::Cursor(const Buffer& buffer) noexcept : item_(buffer.address) {
+inline Cursor::Level::Level(const Layout& body, const Spacing& all) noexcept
+    : layout(&body),
+      copies(all),
+      first(body.loops.empty() ? body.runs.data() : nullptr),
+      run(body.runs.data()),
+      loop(body.loops.data()) {
+  find_stop();
+}
+
+inline bool Cursor::Level::next_copy() noexcept {
+  if (copies.count <= 1) return false;
+  --copies.count;
+  copies.offset += copies.stride;
+  return true;
+}
+
+inline void Cursor::Level::find_stop() noexcept {
+  const bool more = loop != std::to_address(layout->loops.end());
+  stop = layout->runs.data() + (more ? loop->position : layout->runs.size());
+}
+
+Cursor::Cursor(const Buffer& buffer) noexcept {
   const Layout& layout = *buffer.layout;
-  if (layout.runs.empty() || buffer.count == 0) return;
-  const auto whole =
-      layout.runs.size() == 1 ? layout.runs.front().repeated(buffer.count, layout.extent) : std::nullopt;
-  if (!whole) layout_ = &layout;
-  run_ = whole.value_or(layout.runs.front());
-  run_.offset += item_;
+  if (layout.size == 0 || buffer.count == 0) return;
+  const Run* run = layout.sole_run();
+  if (const auto whole = run != nullptr ? run->repeated(buffer.count, layout.extent) : std::nullopt) {
+    run_ = *whole;
+    run_.offset += buffer.address;
+    return;
+  }
+  const Spacing items{buffer.address, layout.extent, buffer.count};
+  const Loop* loop = layout.sole_loop();
+  const auto copies = loop != nullptr ? loop->copies.within(items) : std::nullopt;
+  level_ = copies ? Level(*loop->body, *copies) : Level(layout, items);
+  next_run();
 }
 
-void Cursor::drop_blocks(std::uint64_t blocks) noexcept {
+/// Enters, repeats and leaves loops until a run comes next. False at the end of the buffer.
+[[gnu::noinline]] bool Cursor::find_run() noexcept {
+  do {
+    if (level_.loop != std::to_address(level_.layout->loops.end())) {
+      const Loop& loop = *level_.loop++;
+      level_.find_stop();
+      outer_.push_back(level_);
+      level_ = {*loop.body,
+                {level_.copies.offset + loop.copies.offset, loop.copies.stride, loop.copies.count}};
+    } else if (level_.next_copy()) {
+      level_ = {*level_.layout, level_.copies};
+    } else if (!outer_.empty()) {
+      level_ = outer_.back();
+      outer_.pop_back();
+    } else {
+      return false;
+    }
+  } while (level_.run == level_.stop);
+  return true;
+}
+
+inline void Cursor::next_run() noexcept {
+  if (level_.run == level_.stop) {
+    if (level_.first != nullptr && level_.next_copy()) {
+      level_.run = level_.first;
+    } else if (level_.layout == nullptr || !find_run()) {
+      return;
+    }
+  }
+  run_ = *level_.run++;
+  run_.offset += level_.copies.offset;
+}
+
+inline void Cursor::drop_blocks(std::uint64_t blocks) noexcept {
   used_ = 0;
   run_.count -= blocks;
-  if (run_.count != 0) {
-    run_.offset = run_.block(blocks);
-  } else if (layout_ != nullptr) {
-    if (++index_ == layout_->runs.size()) {
-      index_ = 0;
-      item_ += layout_->extent;
-    }
-    run_ = layout_->runs[index_];
-    run_.offset += item_;
-  }
+  if (run_.count == 0) return next_run();
+  run_.offset = run_.block(blocks);
 }
 
 Run Cursor::take(std::uint64_t limit) noexcept {
@@ -78,24 +134,34 @@ Run Cursor::take(std::uint64_t limit) noexcept {
   return blocks;
 }
 
+/// Calls `move(run, packed)` for each run of the next `bytes`, with its place in the packed memory.
+template <class Byte, class Move>
+void Cursor::walk(Byte* packed, std::uint64_t bytes, const Move& move) noexcept {
+  while (bytes != 0) {
+    std::uint64_t moved = run_.bytes();
+    if (used_ == 0 && moved <= bytes) [[likely]] {
+      move(run_, packed);
+      next_run();
+    } else {
+      const Run part = take(bytes);
+      move(part, packed);
+      moved = part.bytes();
+    }
+    packed += moved;
+    bytes -= moved;
+  }
+}
+
 void Cursor::skip(std::uint64_t bytes) noexcept {
   while (bytes != 0) bytes -= take(bytes).bytes();
 }
 
-void Cursor::pack(std::byte* to, std::uint64_t bytes) noexcept {
-  for (std::uint64_t done = 0; done < bytes;) {
-    const Run run = take(bytes - done);
-    gather(run, 0, to + done);
-    done += run.bytes();
-  }
+[[gnu::flatten]] void Cursor::pack(std::byte* to, std::uint64_t bytes) noexcept {
+  walk(to, bytes, [](const Run& run, std::byte* packed) { gather(run, 0, packed); });
 }
 
-void Cursor::unpack(const std::byte* from, std::uint64_t bytes) noexcept {
-  for (std::uint64_t done = 0; done < bytes;) {
-    const Run run = take(bytes - done);
-    scatter(run, 0, from + done);
-    done += run.bytes();
-  }
+[[gnu::flatten]] void Cursor::unpack(const std::byte* from, std::uint64_t bytes) noexcept {
+  walk(from, bytes, [](const Run& run, const std::byte* packed) { scatter(run, 0, packed); });
 }
 
 Chunk::Chunk(Cursor& cursor, std::uint64_t limit) noexcept {
@@ -120,7 +186,14 @@ void copy(const Buffer& to, const Buffer& from, std::uint64_t bytes) noexcept {
   Cursor source(from);
   for (Cursor destination(to); bytes != 0;) {
     const Run run = destination.take(bytes);
-    for (std::uint64_t i = 0; i < run.count; ++i) source.pack(pointer_to(run.block(i)), run.length);
+    if (run.count == 1) {
+      source.pack(pointer_to(run.offset), run.length);
+    } else if (source.contiguous() == run.length && source.rows(run.length).count >= run.count) {
+      const Run alike = source.take(run.bytes());
+      copy_run(run.offset, run.stride, alike.offset, alike.stride, run);
+    } else {
+      for (std::uint64_t i = 0; i < run.count; ++i) source.pack(pointer_to(run.block(i)), run.length);
+    }
     bytes -= run.bytes();
   }
 }

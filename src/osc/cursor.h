@@ -2,6 +2,7 @@
 
 #include <array>
 #include <span>
+#include <vector>
 
 #include "osc/layout.h"
 
@@ -35,13 +36,33 @@ class Cursor {
   void unpack(const std::byte* from, std::uint64_t bytes) noexcept;
 
  private:
-  void drop_blocks(std::uint64_t blocks) noexcept;
+  /// A place in the copies of one layout.
+  struct Level {
+    Level() = default;
+    Level(const Layout& body, const Spacing& all) noexcept;
 
-  const Layout* layout_ = nullptr;  ///< Null if `run_` is all there is.
-  Address item_ = 0;
-  std::size_t index_ = 0;
-  Run run_{};               ///< What is left of the current run.
-  std::uint64_t used_ = 0;  ///< Of its first block.
+    /// False if this copy is the last.
+    bool next_copy() noexcept;
+    void find_stop() noexcept;
+
+    const Layout* layout = nullptr;  ///< Null if `run_` is all there is.
+    Spacing copies{};                ///< The current one, and those that follow.
+    const Run* first = nullptr;      ///< Null if the layout has loops.
+    const Run* run = nullptr;        ///< The next.
+    const Run* stop = nullptr;       ///< Where the next loop comes, or else the end of the runs.
+    const Loop* loop = nullptr;      ///< The next.
+  };
+
+  template <class Byte, class Move>
+  void walk(Byte* packed, std::uint64_t bytes, const Move& move) noexcept;
+  void drop_blocks(std::uint64_t blocks) noexcept;
+  void next_run() noexcept;
+  bool find_run() noexcept;
+
+  Level level_;
+  std::vector<Level> outer_;  ///< Where to go on after each loop that has been entered.
+  Run run_{};                 ///< What is left of the current run.
+  std::uint64_t used_ = 0;    ///< Of its first block.
 };
 
 /// As much of a buffer as one record describes.

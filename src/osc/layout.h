@@ -39,10 +39,40 @@ struct Run {
   friend bool operator==(const Run&, const Run&) = default;
 };
 
-/// A datatype flattened to runs, in the order of its type map. Immutable once built. Operations
-/// share ownership, since the user may free the datatype as soon as the call returns.
+/// `count` places, `stride` apart. The count is not zero.
+struct Spacing {
+  Address offset;
+  std::int64_t stride;
+  std::uint64_t count;
+
+  /// These places, counted from each of `outer`, if they are evenly spaced again.
+  [[nodiscard]] std::optional<Spacing> within(const Spacing& outer) const noexcept;
+};
+
+struct Layout;
+using LayoutPtr = std::shared_ptr<const Layout>;
+
+/// Copies of another layout, which is not empty.
+struct Loop {
+  std::size_t position;  ///< How many runs come before it.
+  LayoutPtr body;
+  Spacing copies;
+};
+
+/// A datatype as runs and loops, in the order of its type map. It takes memory for the datatype's
+/// description, never for its counts. Immutable once built. Operations share ownership, since the user
+/// may free the datatype as soon as the call returns.
 struct Layout : std::enable_shared_from_this<Layout> {
+  /// Null unless that is all there is.
+  [[nodiscard]] const Run* sole_run() const noexcept {
+    return runs.size() == 1 && loops.empty() ? runs.data() : nullptr;
+  }
+  [[nodiscard]] const Loop* sole_loop() const noexcept {
+    return runs.empty() && loops.size() == 1 ? loops.data() : nullptr;
+  }
+
   std::vector<Run> runs;
+  std::vector<Loop> loops;
   std::uint64_t size = 0;
   std::uint64_t blocks = 0;
   std::int64_t extent = 0;
@@ -51,8 +81,6 @@ struct Layout : std::enable_shared_from_this<Layout> {
   bool dense = false;  ///< Any number of items make one block.
   bool predefined = false;
 };
-
-using LayoutPtr = std::shared_ptr<const Layout>;
 
 /// Builds a layout piece by piece. Neighbours are merged; nothing is ever sorted.
 class LayoutBuilder {
@@ -67,11 +95,16 @@ class LayoutBuilder {
   LayoutPtr finish(std::int64_t extent, bool predefined = false);
 
  private:
-  void note(Basic basic);
-  void append(Run run);
-  void add_copies(const std::vector<Run>& runs, Address offset, std::uint64_t times, std::int64_t step);
+  void note(Basic basic, std::uint64_t bytes, std::uint64_t times);
+  void append(Run run, Address by = 0);
+  void append(LayoutPtr body, const Spacing& copies);
+  void add_copies(const Layout& item, const Spacing& copies);
+  void add_unrolled(const Layout& item, Address offset);
+  void add_rotated(const Layout& item, const Spacing& copies);
 
   std::vector<Run> runs_;
+  std::vector<Loop> loops_;
+  std::uint64_t size_ = 0;
   std::optional<Basic> basic_;
 };
 
