@@ -1,8 +1,10 @@
 #include "host/basic_types.h"
 
+#include <array>
 #include <cfloat>
 #include <cstddef>
 #include <initializer_list>
+#include <string_view>
 
 #include "host/errors.h"
 
@@ -12,6 +14,8 @@ namespace {
 using osc::Basic;
 using osc::Element;
 using osc::Family;
+
+using Classify = Basic (*)(std::uint64_t bytes);
 
 std::uint64_t size_of(MPI_Datatype type) {
   MPI_Count size = 0;
@@ -35,21 +39,37 @@ Basic signed_integer(std::uint64_t bytes) { return {integer_of(bytes, true), Fam
 Basic unsigned_integer(std::uint64_t bytes) { return {integer_of(bytes, false), Family::integer}; }
 Basic character(std::uint64_t bytes) { return {integer_of(bytes, std::is_signed_v<char>), Family::integer}; }
 Basic logical(std::uint64_t bytes) { return {integer_of(bytes, false), Family::logical}; }
-Basic byte(std::uint64_t /*bytes*/) { return {Element::u8, Family::byte}; }
-Basic long_double(std::uint64_t /*bytes*/) { return {Element::long_double, Family::floating}; }
+
+// Each host allows more than MPI does. Open MPI reduces bytes and logicals of a given size as integers;
+// Intel MPI, and MPICH before version 5, apply the logical operations to real numbers.
+#ifdef OPEN_MPI
+constexpr Family kBytes = Family::integer;
+constexpr Family kReals = Family::floating;
+constexpr Classify kSizedLogical = signed_integer;
+#else
+constexpr Family kBytes = Family::byte;
+constexpr Family kReals = Family::floating_or_logical;
+constexpr Classify kSizedLogical = logical;
+#endif
+
+Basic byte(std::uint64_t /*bytes*/) { return {Element::u8, kBytes}; }
+Basic bfloat(std::uint64_t bytes) { return bytes == 2 ? Basic{Element::bf16, kReals} : opaque(bytes); }
+Basic long_double(std::uint64_t /*bytes*/) { return {Element::long_double, kReals}; }
 Basic long_double_complex(std::uint64_t /*bytes*/) { return {Element::complex_long_double, Family::complex}; }
 
 Basic real(std::uint64_t bytes) {
   switch (bytes) {
-    case 4: return {Element::f32, Family::floating};
-    case 8: return {Element::f64, Family::floating};
-    case 16: return {Element::f128, Family::floating};
+    case 2: return {Element::f16, kReals};
+    case 4: return {Element::f32, kReals};
+    case 8: return {Element::f64, kReals};
+    case 16: return {Element::f128, kReals};
     default: return opaque(bytes);
   }
 }
 
 Basic complex(std::uint64_t bytes) {
   switch (bytes) {
+    case 4: return {Element::complex_f16, Family::complex};
     case 8: return {Element::complex_f32, Family::complex};
     case 16: return {Element::complex_f64, Family::complex};
     case 32: return {Element::complex_f128, Family::complex};
@@ -66,7 +86,32 @@ Basic real_pair(std::uint64_t bytes) {
   return {bytes == 8 ? Element::float_float : Element::double_double, Family::pair};
 }
 
-using Classify = Basic (*)(std::uint64_t bytes);
+/// The optional datatypes and the extensions go by their names. The library may run on another host than that
+/// whose mpi.h it has seen, and a host may crash on a handle that it lacks.
+Classify classify_by_name(MPI_Datatype type) {
+  constexpr auto kKnown = std::to_array<std::pair<std::string_view, Classify>>({
+      {"MPI_REAL2", real},
+      {"MPI_SHORT_FLOAT", real},
+      {"MPI_COMPLEX4", complex},
+      {"MPI_C_SHORT_FLOAT_COMPLEX", complex},
+      {"MPI_CXX_SHORT_FLOAT_COMPLEX", complex},
+      {"MPIX_BFLOAT16", bfloat},
+      {"MPIX_C_BF16", bfloat},
+      {"MPI_INTEGER16", signed_integer},
+      {"MPI_LOGICAL1", kSizedLogical},
+      {"MPI_LOGICAL2", kSizedLogical},
+      {"MPI_LOGICAL4", kSizedLogical},
+      {"MPI_LOGICAL8", kSizedLogical},
+      {"MPI_LOGICAL16", kSizedLogical},
+  });
+  std::array<char, MPI_MAX_OBJECT_NAME> name{};
+  int length = 0;
+  check(PMPI_Type_get_name(type, name.data(), &length), "MPI_Type_get_name");
+  for (const auto& [known, classify] : kKnown) {
+    if (known == name.data()) return classify;
+  }
+  return opaque;
+}
 
 osc::LayoutPtr scalar_layout(MPI_Datatype type, Classify classify) {
   osc::LayoutBuilder builder;
@@ -119,6 +164,9 @@ std::vector<std::pair<MPI_Datatype, osc::LayoutPtr>> named_layouts() {
   add(integer_pair, {MPI_2INT, MPI_2INTEGER});
   add(real_pair, {MPI_2REAL, MPI_2DOUBLE_PRECISION});
   add(opaque, {MPI_WCHAR, MPI_PACKED});
+#ifdef MPIX_C_FLOAT16
+  add(real, {MPIX_C_FLOAT16});
+#endif
 #ifdef MPI_REAL16
   add(real, {MPI_REAL16});
 #endif
@@ -129,7 +177,7 @@ std::vector<std::pair<MPI_Datatype, osc::LayoutPtr>> named_layouts() {
   add(signed_integer, {MPI_INTEGER16});
 #endif
 #ifdef MPI_LOGICAL8
-  add(logical, {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8});
+  add(kSizedLogical, {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8});
 #endif
   all.emplace_back(MPI_SHORT_INT, pair_layout<short>(Element::short_int));
   all.emplace_back(MPI_LONG_INT, pair_layout<long>(Element::long_int));
@@ -148,7 +196,7 @@ osc::LayoutPtr other_predefined_layout(MPI_Datatype type, int combiner, int prec
     case MPI_COMBINER_F90_INTEGER: return scalar_layout(type, signed_integer);
     case MPI_COMBINER_F90_REAL: return scalar_layout(type, extended(1) ? long_double : real);
     case MPI_COMBINER_F90_COMPLEX: return scalar_layout(type, extended(2) ? long_double_complex : complex);
-    default: return scalar_layout(type, opaque);
+    default: return scalar_layout(type, classify_by_name(type));
   }
 }
 

@@ -16,10 +16,13 @@ enum class Element : std::uint8_t {
   i64,
   u64,
   i128,
+  f16,
+  bf16,
   f32,
   f64,
   long_double,
   f128,
+  complex_f16,
   complex_f32,
   complex_f64,
   complex_long_double,
@@ -36,7 +39,16 @@ enum class Element : std::uint8_t {
 };
 
 /// MPI's groups of basic datatypes, which decide the operations that are allowed.
-enum class Family : std::uint8_t { integer, floating, complex, logical, byte, pair, other };
+enum class Family : std::uint8_t {
+  integer,
+  floating,
+  floating_or_logical,  ///< Where the host takes a real number for a truth value too.
+  complex,
+  logical,
+  byte,
+  pair,
+  other,
+};
 
 struct Basic {
   Element element = Element::mixed;
@@ -68,16 +80,17 @@ inline constexpr std::size_t kOps = static_cast<std::size_t>(Op::compare_and_swa
 
 constexpr bool allows(Family family, Op op) noexcept {
   using enum Family;
+  const bool ordered = family == integer || family == floating || family == floating_or_logical;
   switch (op) {
     case Op::replace:
     case Op::no_op: return true;
     case Op::sum:
-    case Op::prod: return family == integer || family == floating || family == complex;
+    case Op::prod: return ordered || family == complex;
     case Op::min:
-    case Op::max: return family == integer || family == floating;
+    case Op::max: return ordered;
     case Op::land:
     case Op::lor:
-    case Op::lxor: return family == integer || family == logical;
+    case Op::lxor: return family == integer || family == logical || family == floating_or_logical;
     case Op::band:
     case Op::bor:
     case Op::bxor: return family == integer || family == byte;

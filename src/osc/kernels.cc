@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/bytes.h"
+#include "osc/half.h"
 
 namespace transom::osc {
 namespace {
@@ -120,7 +121,10 @@ constexpr Kernels floating() {
   return table<T>({{Op::sum, combine<T, kSum<T>>},
                    {Op::prod, combine<T, kProd<T>>},
                    {Op::min, combine<T, kMin>},
-                   {Op::max, combine<T, kMax>}});
+                   {Op::max, combine<T, kMax>},
+                   {Op::land, combine<T, kLand>},
+                   {Op::lor, combine<T, kLor>},
+                   {Op::lxor, combine<T, kLxor>}});
 }
 
 template <class Real, class T = Complex<Real>>
@@ -152,10 +156,13 @@ constinit const std::array<Kernels, kElements> kKernels{integer<std::int8_t>(),
                                                         integer<std::int64_t>(),
                                                         integer<std::uint64_t>(),
                                                         integer<__int128_t>(),
+                                                        floating<Float16>(),
+                                                        floating<BFloat16>(),
                                                         floating<float>(),
                                                         floating<double>(),
                                                         floating<long double>(),
                                                         floating<Quad>(),
+                                                        complex<Float16>(),
                                                         complex<float>(),
                                                         complex<double>(),
                                                         complex<long double>(),

@@ -2,14 +2,20 @@
 // one, and touches neither padding nor neighbours.
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 #include "test.h"
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
 
 namespace {
 
@@ -25,9 +31,52 @@ struct Pair {
   friend bool operator==(const Pair&, const Pair&) = default;
 };
 
+/// A real number of 16 bits, with so many after the point. It holds only small integers.
+template <int kFraction>
+struct Short {
+  static constexpr int kBias = (1 << (14 - kFraction)) - 1;
+  static constexpr int kOne = 1 << kFraction;
+
+  Short() = default;
+  Short(double number) : bits(number < 0 ? 0x8000 : 0) {
+    if (number == 0) return;
+    const int exponent = std::ilogb(number);
+    bits |=
+        (exponent + kBias - 1) * kOne + static_cast<int>(std::ldexp(std::abs(number), kFraction - exponent));
+  }
+  operator double() const {
+    const int exponent = (bits & 0x7fff) / kOne;
+    const double magnitude =
+        exponent == 0 ? bits % kOne : std::ldexp(kOne + bits % kOne, exponent - kBias - kFraction);
+    return bits >= 0x8000 ? -magnitude : magnitude;
+  }
+
+  std::uint16_t bits;
+};
+
+using Float16 = Short<10>;
+using BFloat16 = Short<7>;
+
+struct ComplexFloat16 {
+  friend ComplexFloat16 operator+(ComplexFloat16 a, ComplexFloat16 b) { return {a.re + b.re, a.im + b.im}; }
+  friend ComplexFloat16 operator*(ComplexFloat16 a, ComplexFloat16 b) {
+    return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  }
+  friend bool operator==(ComplexFloat16 a, ComplexFloat16 b) { return a.re == b.re && a.im == b.im; }
+
+  Float16 re;
+  Float16 im;
+};
+
 template <class T>
 struct Items {
-  static T make(int n) { return static_cast<T>(n % 7 - (std::is_signed_v<T> ? 3 : 0)); }
+  static T make(int n) {
+    if constexpr (std::is_same_v<T, ComplexFloat16>) {
+      return {n % 7 - 3.0, n % 3 - 1.0};
+    } else {
+      return static_cast<T>(n % 7 - (std::is_unsigned_v<T> ? 0 : 3));
+    }
+  }
   static void assign(T& to, const T& from) { to = from; }
   static bool is_data(std::size_t /*byte*/) { return true; }
 };
@@ -194,7 +243,7 @@ void try_pairs(Types types) {
 template <class Word>
 struct Truth {
   Truth() = default;
-  explicit Truth(int number) : word(number % 2) {}
+  explicit Truth(int number) : word(number & 1) {}
   explicit operator bool() const { return word != 0; }
   friend bool operator==(Truth, Truth) = default;
 
@@ -209,6 +258,83 @@ void try_truths(Types types) {
     try_swap<T>(type);
   }
 }
+
+struct Rounding {
+  MPI_Op op;
+  std::uint16_t old;
+  std::uint16_t operand;
+  std::uint16_t result;
+};
+
+void try_rounding(MPI_Datatype type, std::initializer_list<Rounding> cases) {
+  const int next = (rank + 1) % ranks;
+  auto* memory = static_cast<std::uint16_t*>(on.base);
+  for (const auto& [op, old, operand, result] : cases) {
+    *memory = old;
+    MPI_Win_fence(0, on.win);
+    MPI_Accumulate(&operand, 1, type, next, on.at[next], 1, type, op, on.win);
+    MPI_Win_fence(0, on.win);
+    if (!CHECK(*memory == result)) std::fprintf(stderr, "  %x and %x gave %x\n", old, operand, *memory);
+  }
+}
+
+[[maybe_unused]] void try_float16(MPI_Datatype type) {
+  try_reals<Float16>({type});
+  try_rounding(type, {{MPI_SUM, 0x6800, 0x3c00, 0x6800},   // 2048 + 1: a tie goes to the even one,
+                      {MPI_SUM, 0x6801, 0x3c00, 0x6802},   // which may be the larger.
+                      {MPI_SUM, 0x7bff, 0x4b80, 0x7bff},   // 65504 + 15 is still finite,
+                      {MPI_SUM, 0x7bff, 0x4c00, 0x7c00},   // but 65504 + 16 is not.
+                      {MPI_SUM, 0x03ff, 0x0001, 0x0400},   // From subnormal to normal.
+                      {MPI_PROD, 0x8003, 0x3800, 0x8002},  // Half a subnormal.
+                      {MPI_SUM, 0x7c00, 0xfbff, 0x7c00},   // Infinity stays.
+                      {MPI_MAX, 0xfc00, 0x8001, 0x8001}});
+}
+
+[[maybe_unused]] void try_bfloat16(MPI_Datatype type) {
+  try_reals<BFloat16>({type});
+  try_rounding(type, {{MPI_SUM, 0x4380, 0x3f80, 0x4380},  // 256 + 1
+                      {MPI_SUM, 0x4381, 0x3f80, 0x4382},
+                      {MPI_PROD, 0x7f7f, 0x4000, 0x7f80}});
+}
+
+#ifdef OPEN_MPI
+void try_extensions() {
+  try_integers<std::uint8_t>({MPI_BYTE});
+#ifdef MPI_LOGICAL8
+  try_integers<std::int8_t>({MPI_LOGICAL1});
+  try_integers<std::int16_t>({MPI_LOGICAL2});
+  try_integers<std::int64_t>({MPI_LOGICAL8});
+#endif
+  try_moves<std::complex<double>>(MPI_2COMPLEX);
+  try_moves<std::complex<long double>>(MPI_2DOUBLE_COMPLEX);
+#ifdef MPIX_C_FLOAT16
+  try_float16(MPIX_C_FLOAT16);
+  try_fields<ComplexFloat16>({MPIX_C_SHORT_FLOAT_COMPLEX, MPIX_CXX_SHORT_FLOAT_COMPLEX});
+#endif
+}
+#else
+void try_extensions() {
+  try_logic<float>(MPI_REAL);
+  try_logic<double>(MPI_DOUBLE);
+  try_logic<long double>(MPI_LONG_DOUBLE);
+  try_float16(MPIX_C_FLOAT16);
+  std::vector<char> version(MPI_MAX_LIBRARY_VERSION_STRING);
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  if (std::string_view(version.data()).starts_with("Intel")) {
+    // MPIX_C_BF16. The tests are compiled with MPICH's header, whose newer datatypes Intel MPI lacks.
+    return try_bfloat16(0x4c000247);
+  }
+#ifdef MPIX_BFLOAT16
+  try_bfloat16(MPIX_BFLOAT16);
+  try_float16(MPI_REAL2);
+  try_fields<ComplexFloat16>({MPI_COMPLEX4});
+  try_integers<__int128_t>({}, {MPI_INTEGER16});
+  try_truths<Truth<std::uint16_t>>({MPI_LOGICAL2});
+  try_truths<Truth<__uint128_t>>({MPI_LOGICAL16});
+#endif
+}
+#endif
 
 }  // namespace
 
@@ -256,6 +382,7 @@ int main(int argc, char** argv) {
     try_pairs<Pair<long double>>({MPI_LONG_DOUBLE_INT});
     try_pairs<Pair<float, float>>({MPI_2REAL});
     try_pairs<Pair<double, double>>({MPI_2DOUBLE_PRECISION});
+    try_extensions();
     close_window(&on);
   }
   return finish_test();
