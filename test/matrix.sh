@@ -57,6 +57,15 @@ for place in "${apart[@]}"; do
   mpi "$place" 2 TRANSOM_ATOMICS=provider +fi_atomics model $((seed += 1000)) 4
 done
 
+# Every flavor, epoch and threshold, on each route.
+mpi node 2 +mapped_ops +cma_ops +frame_ops model tour 1
+mpi "$far" 2 +frame_ops +fi_writes +fi_reads model tour 2
+if thorough; then
+  mpi "$far" 2 TRANSOM_ROUTE=frames -fi_writes -fi_reads model tour 3
+  mpi "$far" 2 TRANSOM_ROUTE=direct +fi_writes +fi_reads model tour 4
+  mpi "$far" 2 FI_STRICT_PROFILE=efa "${strict[@]:?}" +fi_writes +fi_reads +fi_atomics model tour 5
+fi
+
 # Windows that are too large to gather their parts.
 mpi "$far" 4 -part_lookups parts
 for place in node "$far"; do

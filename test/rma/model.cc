@@ -1,39 +1,69 @@
 // Random legal programs against a sequential model.
 //
 // Usage: model [FIRST_SEED [PROGRAMS]]
+//        model tour [SEED]
 //
 // All ranks generate the same program and play all of it on a model of every rank's memory. Each
 // issues its own operations, then compares its memory and its results with the model's. With
 // TEST_MEMORY=gpu, each buffer and each rank's part of the window is of a random kind, on a random GPU.
+//
+// A few random programs miss much. A tour leaves to chance only the data and the order: on each flavor of
+// window it has each kind of epoch, with one thread and with several, and each use of each size that
+// thresholds.h lists.
 
 #include <array>
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <string_view>
 #include <thread>
 
 #include "random_type.h"
 #include "test.h"
+#include "thresholds.h"
 
 namespace {
 
 using Memory = std::vector<unsigned char>;
 
 constexpr MPI_Aint kWindowBytes = 3 << 20;
+constexpr MPI_Aint kTourWindowBytes = kTransferThresholds.back() + kWindowThreshold;
 constexpr int kEpochs = 6;
+constexpr int kVariants = 4;
 constexpr int kThreads = 3;
 
 enum class Call { put, get, accumulate, get_accumulate, fetch_and_op, compare_and_swap };
 enum class Sync { fence, pscw, lock, lock_all };
+enum class Use { put, get, contend, order, fetch };
 
-std::uint64_t read_item(const Memory& memory, std::size_t at, int bytes) {
-  std::uint64_t value = 0;
-  std::memcpy(&value, &memory.at(at), bytes);
+/// How an epoch is opened, driven and closed.
+struct Style {
+  Sync sync;
+  int variant;
+  int threads;
+};
+
+Style random_style(Random& random) {
+  return {static_cast<Sync>(below(random, 4)), below(random, kVariants),
+          below(random, 3) == 0 ? kThreads : 1};
+}
+
+/// One stop of a tour.
+struct Stop {
+  Extent extent;
+  Use use;
+};
+
+template <class Item>
+Item read_item(const Memory& memory, MPI_Aint start, int index) {
+  Item value = 0;
+  std::memcpy(&value, &memory.at(start + index * sizeof value), sizeof value);
   return value;
 }
 
-void write_item(Memory& memory, std::size_t at, int bytes, std::uint64_t value) {
-  std::memcpy(&memory.at(at), &value, bytes);
+template <class Item>
+void write_item(Memory& memory, MPI_Aint start, int index, Item value) {
+  std::memcpy(&memory.at(start + index * sizeof value), &value, sizeof value);
 }
 
 std::uint64_t combine(MPI_Op op, std::uint64_t old, std::uint64_t operand) {
@@ -50,9 +80,14 @@ MPI_Datatype unsigned_type(int bytes) {
 }
 
 Memory noise(Random& random, std::size_t bytes) {
-  Memory memory(bytes);
   std::uint64_t state = random();
-  for (unsigned char& byte : memory) byte = (state = state * 6364136223846793005 + 1) >> 56;
+  const int words = static_cast<int>(bytes / sizeof state) + 1;
+  Memory memory(words * sizeof state);
+  for (int i = 0; i < words; ++i) {
+    state = state * 6364136223846793005 + 1;
+    write_item(memory, 0, i, state ^ state >> 32);
+  }
+  memory.resize(bytes);
   return memory;
 }
 
@@ -77,6 +112,7 @@ struct Place {
   }
 
   [[nodiscard]] bool holds(const void* at, const Memory& expected) const {
+    if (kind == SYSTEM) return std::memcmp(at, expected.data(), expected.size()) == 0;
     Memory found(expected.size());
     within([&] { copy_kind(kind, found.data(), at, found.size()); });
     return found == expected;
@@ -100,12 +136,15 @@ struct Slot {
   MPI_Aint offset;
   int item_bytes;
   Shape shape;
+  bool exact = false;  ///< The origin's buffers are contiguous, so that this shape decides the path.
+
+  [[nodiscard]] int items() const { return static_cast<int>(shape.places.size()); }
 };
 
 /// A buffer at the origin.
 struct Local {
   Local(Random& random, const Slot& slot)
-      : shape(random, static_cast<int>(slot.shape.places.size())),
+      : shape(slot.exact ? Shape(random(), slot.items(), 1) : Shape(random, slot.items())),
         memory(noise(random, static_cast<std::size_t>(shape.span) * slot.item_bytes)),
         from_bottom(below(random, 6) == 0),
         place(shape.seed) {}
@@ -163,18 +202,20 @@ struct Operation {
   [[nodiscard]] bool fetches() const { return call != Call::put && call != Call::accumulate; }
 
   void play(Memory& target) {
-    const int bytes = slot.item_bytes;
     expected_result = result.memory;
-    for (std::size_t i = 0; i < slot.shape.places.size(); ++i) {
-      const std::size_t at = slot.offset + static_cast<std::size_t>(slot.shape.places[i]) * bytes;
-      const std::uint64_t old = read_item(target, at, bytes);
-      const std::uint64_t value =
-          read_item(operand.memory, static_cast<std::size_t>(operand.shape.places[i]) * bytes, bytes);
-      if (fetches())
-        write_item(expected_result, static_cast<std::size_t>(result.shape.places[i]) * bytes, bytes, old);
+    if (slot.item_bytes == 1) return play_items<std::uint8_t>(target);
+    slot.item_bytes == 4 ? play_items<std::uint32_t>(target) : play_items<std::uint64_t>(target);
+  }
+
+  template <class Item>
+  void play_items(Memory& target) {
+    for (int i = 0; i < slot.items(); ++i) {
+      const Item old = read_item<Item>(target, slot.offset, slot.shape.places[i]);
+      const Item value = read_item<Item>(operand.memory, 0, operand.shape.places[i]);
+      if (fetches()) write_item(expected_result, 0, result.shape.places[i], old);
       if (call == Call::compare_and_swap) comparand = old ^ (value & 1);
-      write_item(target, at, bytes,
-                 call == Call::compare_and_swap && comparand != old ? old : combine(op, old, value));
+      write_item<Item>(target, slot.offset, slot.shape.places[i],
+                       call == Call::compare_and_swap && comparand != old ? old : combine(op, old, value));
     }
   }
 
@@ -182,7 +223,7 @@ struct Operation {
     for (Local* local : {&operand, &result}) local->data = local->place.copy_of(local->memory);
     if (call != Call::compare_and_swap) return;
     Memory bytes(sizeof comparand);
-    write_item(bytes, 0, sizeof comparand, comparand);
+    write_item(bytes, 0, 0, comparand);
     comparand_data = Place(comparand).copy_of(bytes);
   }
 
@@ -232,17 +273,38 @@ struct Operation {
 
 class Epoch {
  public:
-  Epoch(Random& random, std::vector<Memory>& model, Place place)
+  Epoch(Random& random, std::vector<Memory>& model, Place place, Style style)
       : random_(random),
         model_(model),
         place_(place),
-        sync_(static_cast<Sync>(below(random, 4))),
-        variant_(below(random, 4)),
-        threads_(below(random, 3) == 0 ? kThreads : 1) {
+        sync_(style.sync),
+        variant_(style.variant),
+        threads_(style.threads),
+        used_(ranks) {}
+
+  /// A few slots on each target, as far as they fit.
+  void add_random_slots(bool only_small) {
     for (int target = 0; target < ranks; ++target) {
-      MPI_Aint used = 0;
-      for (int slots = below(random, 7); slots > 0; --slots) add_slot(target, used);
+      for (int slots = below(random_, 7); slots > 0; --slots) {
+        const int item_bytes = std::array{1, 4, 8, 8}.at(below(random_, 4));
+        const Slot* slot = add_slot(target, item_bytes, {random_, random_items(item_bytes, only_small)});
+        if (slot == nullptr) continue;
+        const int origin = below(random_, ranks);
+        const int thread = below(random_, threads_);
+        add_use(*slot, static_cast<Use>(below(random_, 4)), origin, thread);
+      }
     }
+  }
+
+  /// Between two ranks. False if no target has room for it.
+  bool add_stop(const Stop& stop) {
+    const int target = static_cast<int>(std::min_element(used_.begin(), used_.end()) - used_.begin());
+    const Extent& extent = stop.extent;
+    Slot* slot = add_slot(target, extent.item_bytes, {random_(), extent.block_items, extent.blocks});
+    if (slot == nullptr) return false;
+    slot->exact = true;
+    add_use(*slot, stop.use, (target + 1) % ranks, below(random_, threads_));
+    return true;
   }
 
   void run(const window& on) {
@@ -257,38 +319,40 @@ class Epoch {
 
  private:
   /// Mostly small, or near a size at which the route or the number of records changes.
-  int random_items(int item_bytes) {
+  int random_items(int item_bytes, bool only_small) {
     constexpr std::array kEdges{96,       4 << 10,  8 << 10,   12 << 10, 16 << 10,
                                 32 << 10, 64 << 10, 128 << 10, 1 << 20};
-    const int kind = below(random_, 8);
+    const int kind = below(random_, only_small ? 5 : 8);
     if (kind < 2) return 1;
     if (kind < 5) return 1 + below(random_, 60);
     const int edge = kEdges.at(below(random_, kEdges.size() - (item_bytes == 8 ? 0 : 1)));
     return edge / item_bytes + below(random_, 3) - 1;
   }
 
-  void add_slot(int target, MPI_Aint& used) {
-    const int item_bytes = std::array{1, 4, 8, 8}.at(below(random_, 4));
-    Shape shape(random_, random_items(item_bytes));
+  /// Null if it does not fit.
+  Slot* add_slot(int target, int item_bytes, Shape shape) {
     // The displacement must not be negative, even if the datatype's lower bound is positive.
-    const MPI_Aint offset = used + 8 * static_cast<MPI_Aint>(std::max(0, -shape.origin));
+    const MPI_Aint offset = used_[target] + 8 * static_cast<MPI_Aint>(std::max(0, -shape.origin));
     const MPI_Aint end = (offset + static_cast<MPI_Aint>(shape.span) * item_bytes + 7) / 8 * 8;
-    if (end > kWindowBytes) return;
-    used = end;
-    const Slot& slot = slots_.emplace_back(Slot{target, offset, item_bytes, std::move(shape)});
-    const int origin = below(random_, ranks);
-    const int thread = below(random_, threads_);
-    switch (below(random_, 4)) {
-      case 0: return add(slot, origin, thread, Call::put, MPI_REPLACE);
-      case 1:
+    if (end > std::ssize(model_[target])) return nullptr;
+    used_[target] = end;
+    return &slots_.emplace_back(Slot{target, offset, item_bytes, std::move(shape)});
+  }
+
+  void add_use(const Slot& slot, Use use, int origin, int thread) {
+    switch (use) {
+      case Use::put: return add(slot, origin, thread, Call::put, MPI_REPLACE);
+      case Use::get:
         for (int all = 0; all < ranks; ++all) add(slot, all, below(random_, threads_), Call::get, MPI_NO_OP);
         return;
-      case 2:  // Atomicity.
+      case Use::contend:
         for (int all = 0; all < 2 * ranks; ++all)
           add(slot, all % ranks, below(random_, threads_), Call::accumulate, MPI_SUM);
         return;
-      default:  // Order.
+      case Use::order:
         for (int steps = 1 + below(random_, 5); steps > 0; --steps) add_ordered(slot, origin, thread);
+        return;
+      case Use::fetch: return add(slot, origin, thread, Call::get_accumulate, MPI_SUM);
     }
   }
 
@@ -380,46 +444,121 @@ class Epoch {
   Sync sync_;
   int variant_;
   int threads_;
+  std::vector<MPI_Aint> used_;  ///< Of each target's memory.
   std::deque<Slot> slots_;
   std::vector<Operation> mine_;
 };
 
+/// A window, and the model of each rank's part of it.
+class Program {
+ public:
+  Program(Random& random, std::uint64_t seed, int flavor, MPI_Aint bytes)
+      : random_(random), place_(seed * MOST_RANKS + rank), model_(ranks) {
+    if (flavor == SHARED) place_.kind = SYSTEM;
+    place_.within([&] { on_ = open_window_of_kind(flavor, bytes, place_.kind); });
+    for (Memory& memory : model_) memory = noise(random, bytes);
+    place_.write(on_.base, model_[rank]);
+  }
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() {
+    place_.within([&] { close_window(&on_); });
+  }
+
+  /// Runs the epoch that `fill` has given its operations.
+  template <class Fill>
+  void run(Style style, const Fill& fill) {
+    Epoch epoch(random_, model_, place_, style);
+    fill(epoch);
+    meet(on_.win);
+    epoch.run(on_);
+    meet(on_.win);
+    CHECK(place_.holds(on_.base, model_[rank]));
+  }
+
+  void run_random_epochs(bool only_small) {
+    for (int i = 0; i < kEpochs; ++i)
+      run(random_style(random_), [&](Epoch& epoch) { epoch.add_random_slots(only_small); });
+  }
+
+ private:
+  Random& random_;
+  Place place_;
+  window on_{};
+  std::vector<Memory> model_;
+};
+
 void run_program(std::uint64_t seed, int flavor_count) {
   Random random(seed);
-  const int flavor = below(random, flavor_count);
-  Place place(seed * MOST_RANKS + rank);
-  if (flavor == SHARED) place.kind = SYSTEM;
-  window on{};
-  place.within([&] { on = open_window_of_kind(flavor, kWindowBytes, place.kind); });
-  std::vector<Memory> model(ranks);
-  for (Memory& memory : model) memory = noise(random, kWindowBytes);
-  place.write(on.base, model[rank]);
-  for (int i = 0; i < kEpochs; ++i) {
-    Epoch epoch(random, model, place);
-    meet(on.win);
-    epoch.run(on);
-    meet(on.win);
-    CHECK(place.holds(on.base, model[rank]));
+  Program(random, seed, below(random, flavor_count), kWindowBytes).run_random_epochs(/*only_small=*/false);
+}
+
+std::vector<Style> all_styles() {
+  std::vector<Style> all;
+  for (const Sync sync : {Sync::fence, Sync::pscw, Sync::lock, Sync::lock_all}) {
+    for (int variant = 0; variant < kVariants; ++variant) {
+      for (const int threads : {1, kThreads}) all.push_back({sync, variant, threads});
+    }
   }
-  place.within([&] { close_window(&on); });
+  return all;
+}
+
+std::vector<Stop> all_stops() {
+  std::vector<Stop> all;
+  for (const Extent& extent : extents_at_thresholds()) {
+    for (const Use use : {Use::put, Use::get, Use::contend, Use::fetch}) {
+      if (use <= Use::get || extent.accumulates) all.push_back({extent, use});
+    }
+  }
+  return all;
+}
+
+void run_tour(Random& random, int flavor) {
+  std::vector<Style> styles = all_styles();
+  std::vector<Stop> stops = all_stops();
+  std::shuffle(styles.begin(), styles.end(), random);
+  std::shuffle(stops.begin(), stops.end(), random);
+  const std::size_t share = stops.size() / styles.size() + 1;
+  Program program(random, random(), flavor, kTourWindowBytes);
+  for (std::size_t i = 0; i < styles.size() || !stops.empty(); ++i) {
+    program.run(styles[i % styles.size()], [&](Epoch& epoch) {
+      for (std::size_t n = 0; n < share && !stops.empty() && epoch.add_stop(stops.back()); ++n)
+        stops.pop_back();
+      epoch.add_random_slots(/*only_small=*/true);
+    });
+  }
+  for (const int bytes : {kWindowThreshold, kWindowThreshold + 1})
+    Program(random, random(), flavor, bytes).run_random_epochs(/*only_small=*/true);
+}
+
+/// Collective. Names the part of the test before it runs, so that a crash or a hang does so too.
+template <class Part>
+bool passes(const char* name, std::uintmax_t number, const Part& part) {
+  if (rank == 0) std::fprintf(stderr, "%s %ju\n", name, number);
+  part();
+  int failed = 0;
+  MPI_Allreduce(&failures, &failed, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  if (failed != 0 && rank == 0) std::printf("%s %ju failed\n", name, number);
+  return failed == 0;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_MULTIPLE);
-  const std::uint64_t first = argc > 1 ? std::strtoull(argv[1], nullptr, 10) : 1;
-  const std::uint64_t programs = argc > 2 ? std::strtoull(argv[2], nullptr, 10) : 8;
+  const auto number = [&](int index, std::uint64_t otherwise) {
+    return argc > index ? std::strtoull(argv[index], nullptr, 10) : otherwise;
+  };
   const int flavor_count = flavors();
-  for (std::uint64_t seed = first; seed < first + programs; ++seed) {
-    // Before it runs, so that a crash or a hang names its seed too.
-    if (rank == 0) std::fprintf(stderr, "seed %ju\n", std::uintmax_t{seed});
-    run_program(seed, flavor_count);
-    int failed = 0;
-    MPI_Allreduce(&failures, &failed, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-    if (failed == 0) continue;
-    if (rank == 0) std::printf("seed %ju failed\n", std::uintmax_t{seed});
-    break;
+  if (argc > 1 && std::string_view(argv[1]) == "tour") {
+    Random random(number(2, 1));
+    for (int flavor = 0; flavor < flavor_count; ++flavor) {
+      if (!passes("flavor", flavor, [&] { run_tour(random, flavor); })) break;
+    }
+  } else {
+    for (std::uint64_t seed = number(1, 1); seed < number(1, 1) + number(2, 8); ++seed) {
+      if (!passes("seed", seed, [&] { run_program(seed, flavor_count); })) break;
+    }
   }
   return finish_test();
 }

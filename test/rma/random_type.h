@@ -44,6 +44,13 @@ class TypeMaker {
     return made_.emplace_back(type);
   }
 
+  MPI_Datatype make_blocks(const std::vector<int>& starts, int length) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_create_indexed_block(static_cast<int>(starts.size()), length, starts.data(), item_, &type);
+    MPI_Type_commit(&type);
+    return made_.emplace_back(type);
+  }
+
   int divisor(int number) {
     for (int tries = 0; tries < 8; ++tries) {
       const int candidate = 1 + below(random_, std::min(number, 12));
@@ -122,6 +129,18 @@ class TypeMaker {
 
 /// Where the items of a buffer lie, and how to describe that to MPI.
 struct Shape {
+  /// Blocks with gaps of one item and of two in turn.
+  Shape(std::uint64_t any_seed, int block_items, int blocks)
+      : seed(any_seed), depth(0), count(blocks == 1 ? block_items : 1), starts(blocks) {
+    places.resize(static_cast<std::size_t>(blocks) * block_items);
+    auto block = places.begin();
+    for (int i = 0; i < blocks; ++i, block += block_items) {
+      starts[i] = i * block_items + 3 * i / 2;
+      std::iota(block, block + block_items, starts[i]);
+    }
+    span = places.back() + 1;
+  }
+
   Shape(Random& random, int items) : seed(random()), depth(std::max(0, below(random, 5) - 2)), count(items) {
     if (depth == 0) {
       places.resize(items);
@@ -148,6 +167,7 @@ struct Shape {
 
   /// Valid while `maker` lives, which has this shape's seed.
   MPI_Datatype type(TypeMaker& maker, MPI_Datatype item) const {
+    if (starts.size() > 1) return maker.make_blocks(starts, static_cast<int>(places.size() / starts.size()));
     return depth == 0 ? item : maker.make(static_cast<int>(places.size()) / count, depth);
   }
 
@@ -156,5 +176,6 @@ struct Shape {
   int count;
   int origin = 0;           ///< The index that the buffer's address has. It may lie outside the span.
   int span = 0;             ///< In items.
+  std::vector<int> starts;  ///< Of its blocks, unless it is random.
   std::vector<int> places;  ///< In the order of the type map.
 };
