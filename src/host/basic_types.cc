@@ -41,7 +41,7 @@ Basic character(std::uint64_t bytes) { return {integer_of(bytes, std::is_signed_
 Basic logical(std::uint64_t bytes) { return {integer_of(bytes, false), Family::logical}; }
 
 // Each host allows more than MPI does. Open MPI reduces bytes and logicals of a given size as integers;
-// Intel MPI, and MPICH before version 5, apply the logical operations to real numbers.
+// Intel MPI accepts the logical operations on real numbers.
 #ifdef OPEN_MPI
 constexpr Family kBytes = Family::integer;
 constexpr Family kReals = Family::floating;
