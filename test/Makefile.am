@@ -10,13 +10,14 @@ CXXFLAGS = @CXXFLAGS@ -O1 -g1
 LDADD = $(MPI_LIBS) -ldl
 
 EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
-	apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh process.sh profiler.c providers.sh \
+	apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
 	rma/bindings.F90 rma/memory.h rma/random_type.h rma/test.h report.py run stress.sh stress/stress.h \
-	tools.sh traces tsan.supp
+	tools.sh traces tsan.supp verbs.sh
 
 check_PROGRAMS = \
 	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection
 
+include nic/Makefile.include
 include process/Makefile.include
 include rma/Makefile.include
 

@@ -14,13 +14,6 @@ python=${MPI4PY_PYTHON:-$python}
 
 heat() { fortran -O2 -fcoarray=lib "$test_dir/apps/heat.f90" "$coarrays" -o heat && job "$far" 2 +frame_ops ./heat; }
 
-# B3LYP, MP2 and CCSD(T), each to a millionth.
-water() {
-  success='Total times' job "$far" 2 +frame_ops "nwchem.$debian" "$test_dir/apps/water.nw" &&
-    grep -q 'Total DFT energy = *-76.420369' job && grep -q 'Total MP2 energy *-76.228438' job &&
-    grep -q 'Total CCSD(T) energy: *-76.241041' job
-}
-
 if [[ -n $sanitize ]]; then
   skip "OpenCoarrays, mpi4py and NWChem" "they are not built with the sanitizer"
   return

@@ -38,7 +38,7 @@ launch() {
   fi
   case $(launcher) in
     intel)
-      local -x I_MPI_ROOT=${mpiexec%/bin/*} I_MPI_HYDRA_BOOTSTRAP_EXEC=/run/hosts/on I_MPI_PIN=0 FI_PROVIDER=tcp
+      local -x I_MPI_ROOT=${mpiexec%/bin/*} I_MPI_HYDRA_BOOTSTRAP_EXEC=/run/hosts/on I_MPI_PIN=0 FI_PROVIDER=${FI_PROVIDER:-tcp}
       local -x LD_LIBRARY_PATH=$I_MPI_ROOT/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
       command+=(-hosts "$list" -ppn 1 ${survivors:+-disable-auto-cleanup})
       ;;

@@ -22,6 +22,7 @@ for place in node "${apart[@]}"; do
   mpi "$place" 3 queries
   mpi "$place" 2 creation_failure
 done
+mpi "$far" 2 polls_move_messages
 mpi node 1 edges
 mpi loopback 2 edges
 mpi node 2 +cma_ops get_over_2gib
@@ -63,7 +64,7 @@ mpi "$far" 2 +frame_ops +fi_writes +fi_reads model tour 2
 if thorough; then
   mpi "$far" 2 TRANSOM_ROUTE=frames -fi_writes -fi_reads model tour 3
   mpi "$far" 2 TRANSOM_ROUTE=direct +fi_writes +fi_reads model tour 4
-  mpi "$far" 2 FI_STRICT_PROFILE=efa "${strict[@]:?}" +fi_writes +fi_reads +fi_atomics model tour 5
+  mpi "$far" 2 FI_STRICT_PROFILE=pedant "${strict[@]:?}" +fi_writes +fi_reads +fi_atomics model tour 5
 fi
 
 # Windows that are too large to gather their parts.

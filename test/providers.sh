@@ -15,15 +15,8 @@ on() {
   esac
   mpi "$far" 2 "$@" +frame_ops "${direct[@]}" model $seeds_for_all_routes 3
   [[ -n ${EVERY_PROVIDER:-} ]] || return 0
-  for program in accumulate_many_fences accumulate_padded_pairs bad_keys create_on_self create_unaligned_base \
-    creation_failure dynamic_many_regions misuse progress pscw_empty_group reductions request_wait_after_unlock \
-    requests revocation rget_strided rget_then_fetch_op threads_fetch_op window_error_handler; do
-    mpi "$far" 2 "$@" $program
-  done
-  for program in accumulate_offset_type allocate_alignment allocate_two_per_host edges fence_get_flood \
-    fetch_op_unique_tickets flood locks queries shared_window_empty_segment; do
-    mpi "$far" 4 "$@" $program
-  done
+  rma_programs "$@"
+  mpi "$far" 2 "$@" bad_keys
   [[ ${direct[*]} == *-fi_writes* ]] || mpi "$far" 2 "$@" TRANSOM_ROUTE=direct "${direct[@]}" model $seeds_for_all_routes 3
   # Provider atomics cannot do without a key, and the cxi profile has too few for these.
   [[ $* == *cxi*ATOMICS=provider* ]] || for program in many_live_windows window_churn_memory window_exhaustion; do
@@ -44,19 +37,22 @@ on 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider
 on TRANSOM_PROVIDER=sockets
 on TRANSOM_PROVIDER=sockets TRANSOM_KEYS=provider TRANSOM_ATOMICS=provider
 for profile in cxi efa verbs pedant; do
+  way="$profile.* endpoint=0"
+  [[ $profile != pedant ]] || way='strict .*endpoint=1'
   on FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}"
   # One element at a time, cxi is slow at this, and it gets atomics unasked.
   [[ $profile == cxi && -z ${EVERY_PROVIDER:-} ]] || on FI_STRICT_PROFILE=$profile "${strict[@]}" TRANSOM_ATOMICS=provider
   mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" "${hostile[@]}" +fi_writes revocation
   mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=register +frame_ops model $seeds_for_all_routes 3
   mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=error \
-    '~1~kind=transport rank=0 .*peer=1 .*provider=strict .*endpoint=1 .*key=0x.*vendor_err=42 vendor_text="an injected' error_completion
+    "~1~kind=transport rank=0 .*peer=1 .*provider=$way .*vendor_err=42 vendor_text=\"an injected" \
+    '~1~kind=transport rank=0 .*key=0x' error_completion
 done
-# A NIC does small gets and counters by itself.
-for profile in cxi efa; do
-  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
+# A NIC does small gets by itself, and only cxi counters too.
+mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
+for profile in efa verbs; do
+  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads -fi_atomics rget_then_fetch_op
 done
-mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" +fi_reads -fi_atomics rget_then_fetch_op
 mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" TRANSOM_ATOMICS=provider TRANSOM_ROUTE=direct \
   '~!cannot tell when a write has arrived' rget_strided
 mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~kind=endpoint .*flush=read' TRANSOM_ROUTE=direct +fi_writes progress
@@ -75,14 +71,9 @@ for event in created:1 published:1 received:0 first_used:0 closed:1; do
 done
 mpi "$far" 2 TRANSOM_LOG=debug TRANSOM_ROUTE=direct "${life[@]}" rget_strided
 
-# as_rank_1 SETTING ARGUMENT...   A job in which only rank 1 has the setting.
-as_rank_1() {
-  # shellcheck disable=SC2016
-  job "$far" 2 "${@:2}" sh -c '[ "${PMIX_RANK:-$PMI_RANK}" = 0 ] || export "$1"; exec "$0"' "$programs/rget_strided" "$1"
-}
 check "ranks with different key kinds" as_rank_1 TRANSOM_KEYS=user FI_STRICT_PROFILE=cxi "${strict[@]}" \
   '~!rank 0 on .* 8-byte provider keys .*, but rank 1 on .* 4-byte user keys'
-check "ranks with different addressing" as_rank_1 FI_STRICT_PROFILE=efa FI_STRICT_PROFILE=cxi "${strict[@]}" \
+check "ranks with different addressing" as_rank_1 FI_STRICT_PROFILE=pedant FI_STRICT_PROFILE=psm3 FI_STRICT_NAME=strict "${strict[@]}" \
   '~!rank 0 on .* offsets.*, but rank 1 on .* virtual addresses'
 check "ranks with different providers" as_rank_1 TRANSOM_PROVIDER=sockets '~!rank 0 on .*, but rank 1 on .* provider sockets'
 

@@ -2,11 +2,6 @@
 # The programs in stress/, which end with a line of figures. Part of ./run, which explains the notation.
 # shellcheck disable=SC2154
 
-# figure NAME COMPARISON   Of the last job. A sanitizer's own memory and pace would make it meaningless.
-figure() {
-  [[ -n $sanitize ]] || grep -o " $1=[-0-9.]*" job | awk -F= "{ found = 1; if (!(\$2 $2)) exit 1 } END { if (!found) exit 1 }"
-}
-
 stress() { success='outcome=ok' job "$@"; }
 
 incast() { stress "$1" 8 STRESS_LIMIT_S=800 incast "${@:2}" && figure origin_growth_mib '<= 16' && figure target_growth_mib '<= 16'; }

@@ -19,10 +19,10 @@ check "transom-info says why it chose" says 'chosen: the first on offer' "$info"
 check "transom-info fails on a bad setting" fails_saying 'TRANSOM_ROUTE cannot be' env TRANSOM_ROUTE=fast "$info"
 
 info_as_json() {
-  env "${strict[@]}" FI_STRICT_PROFILE=cxi TRANSOM_TRACE=$'"a\\\t"' "$info" --json | python3 -c '
+  env "${strict[@]}" FI_STRICT_PROFILE=cxi TRANSOM_PROVIDER=cxi TRANSOM_TRACE=$'"a\\\t"' "$info" --json | python3 -c '
 import json, sys
 info = json.load(sys.stdin)
-assert (info["provider"], info["key_kind"], info["key_bytes"]) == ("strict", "provider", 8), info
+assert (info["provider"], info["key_kind"], info["key_bytes"]) == ("cxi", "provider", 8), info
 assert info["errors"] == []
 assert sum(one["verdict"].startswith("chosen") for one in info["providers"]) == 1, info
 settings = {one["name"]: (one["value"], one["source"]) for one in info["settings"]}

@@ -25,10 +25,16 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"fi_atomics", "Calls of fi_atomic"},
     {"gpu_copies", "Copies by a GPU's driver"},
     {"frames_sent", "Frames sent"},
-    {"pmix_lookups", "Addresses fetched from the launcher"},
+    {"pmix_lookups", "Always zero: addresses travel in the host MPI's gather"},
     {"part_lookups", "Times that a rank was asked for its part of a large window"},
     {"stale_completions", "Completions that named no operation in flight"},
     {"dropped_frames", "Messages dropped as foreign or malformed"},
+    {"registrations", "Calls of fi_mr_reg"},
+    {"registration_hits", "Registrations that were found in the cache, under Transom's own monitor"},
+    {"registration_failures", "Registrations that the provider refused"},
+    {"providers_passed_over", "Providers that did not open on all ranks"},
+    {"wakeups", "Times that traffic woke the progress thread"},
+    {"late_wakeups", "Times that the progress thread slept out its time, and then found traffic"},
 }};
 
 Fields Counters::fields() const {

@@ -40,9 +40,15 @@ enum class Counter : std::uint8_t {
   part_lookups,
   stale_completions,
   dropped_frames,
+  registrations,
+  registration_hits,
+  registration_failures,
+  providers_passed_over,
+  wakeups,
+  late_wakeups,
 };
 
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::dropped_frames) + 1;
+inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::late_wakeups) + 1;
 
 /// The route's counter in the group that starts with `of_mapped`.
 constexpr Counter by_route(Counter of_mapped, Route route) noexcept {

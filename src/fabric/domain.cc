@@ -3,18 +3,24 @@
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
-#include <algorithm>
 #include <array>
-#include <thread>
 
+#include "base/counters.h"
 #include "base/error.h"
 #include "fabric/contexts.h"
 #include "fabric/library.h"
+#include "fabric/pinning.h"
+#include "fabric/quirks.h"
 
 namespace transom::fabric {
 namespace {
 
-using namespace std::chrono_literals;
+/// libfabric's OFI_MR_NOCACHE, by which RxM keeps its own buffers out of the cache of verbs. A cached region
+/// has every right, shares its key with its neighbours, and stays open after fi_close.
+constexpr std::uint64_t kBypassCache = std::uint64_t{1} << 60;
+
+/// Room for the queues of a device that pins them.
+constexpr std::size_t kQueueBytes = 2 * kMiB;
 
 class ProviderRegion final : public Region {
  public:
@@ -41,41 +47,81 @@ fi_hmem_iface interface_of(Vendor vendor) {
 
 }  // namespace
 
-Domain::Domain(const Settings& settings, const Surroundings& surroundings)
-    : offer_(choose_provider(settings, surroundings)),
+/// Locked memory that is held for the provider, which would report its lack as back-pressure or a broken
+/// link.
+class Domain::Reserve {
+ public:
+  Reserve(Domain& domain, std::size_t bytes)
+      : memory_(std::make_unique_for_overwrite<std::byte[]>(bytes)),
+        region_(domain.register_memory({memory_.get(), bytes}, Access::destination, Lifetime::lasting, 0,
+                                       nullptr)) {}
+
+ private:
+  std::unique_ptr<std::byte[]> memory_;
+  std::unique_ptr<Region> region_;
+};
+
+Domain::Domain(Offer offer, const Settings& settings, int ranks, std::size_t own_buffer_bytes)
+    : offer_(std::move(offer)),
+      tuning_(tuning_for(*offer_.info, ranks)),
+      monitor_(traits_.software
+                   ? Monitor::none
+                   : install_monitor(tuning_.max_cached_bytes != 0 ? tuning_.max_cached_bytes : SIZE_MAX)),
       contexts_(std::make_unique<Contexts>((offer_.info->mode & (FI_CONTEXT | FI_CONTEXT2)) != 0)) {
+  const ScopedDefaults tuned = tuning_.apply();
+  const HookGuard hooks;
   fid_fabric* fabric = nullptr;
   check(library().fabric(offer_.info->fabric_attr, &fabric, nullptr), "fi_fabric");
   fabric_.reset(fabric);
 
   fid_domain* domain = nullptr;
-  check(fi_domain(fabric, offer_.info.get(), &domain, nullptr), "fi_domain");
+  check(fi_domain(fabric, offer_.info.get(), &domain, nullptr), "fi_domain",
+        traits_.pins && !pinning_shortfall(kMiB).empty() ? pinning_shortfall(kMiB)
+                                                         : quirks_of(*offer_.info).domain_remedy);
   domain_.reset(domain);
+  hooks.check();
 
+  // By trial, since a privilege or on-demand paging may lift the limit.
+  const bool reserves = tuning_.send_bytes != 0 && pinning_is_limited();
+  if (reserves) Reserve(*this, tuning_.receive_bytes + tuning_.send_bytes + own_buffer_bytes + kQueueBytes);
+  open_endpoint(settings);
+  hooks.check();
+  // Without a shared queue, a peer's connection request may need the memory first.
+  if (reserves && tuning_.shared_receives) reserve_ = std::make_unique<Reserve>(*this, tuning_.send_bytes);
+}
+
+Domain::~Domain() {
+  reserve_.reset();
+  endpoint_.reset();
+  queue_.reset();
+  addresses_.reset();
+  if (monitor_ != Monitor::host) return;
+  // Open MPI takes its monitor back in MPI_Finalize, and closing a domain after that would call it.
+  std::ignore = domain_.release();
+  std::ignore = fabric_.release();
+}
+
+void Domain::open_endpoint(const Settings& settings) {
   fi_av_attr attributes{};
   attributes.type = FI_AV_TABLE;
   fid_av* addresses = nullptr;
-  check(fi_av_open(domain, &attributes, &addresses, nullptr), "fi_av_open");
+  check(fi_av_open(domain_.get(), &attributes, &addresses, nullptr), "fi_av_open");
   addresses_.reset(addresses);
-  open_queue();
+  queue_ = std::make_unique<CompletionQueue>(fabric_.get(), domain_.get(), *contexts_, traits_);
   endpoint_ = std::make_unique<Endpoint>(*this);
-  if (endpoint_->calls_cuda_ && !settings.gpu_direct) offer_.traits.device_memory = false;
-}
 
-Domain::~Domain() = default;
-
-void Domain::open_queue() {
-  fi_cq_attr attributes{};
-  attributes.size = kQueueDepth;
-  attributes.format = FI_CQ_FORMAT_MSG;
-  attributes.wait_obj = FI_WAIT_FD;
-  fid_cq* queue = nullptr;
-  can_sleep_ = traits_.sleeps && fi_cq_open(domain_.get(), &attributes, &queue, nullptr) == 0;
-  if (!can_sleep_) {
-    attributes.wait_obj = FI_WAIT_NONE;
-    check(fi_cq_open(domain_.get(), &attributes, &queue, nullptr), "fi_cq_open");
-  }
-  queue_.reset(queue);
+  traits_.sleep = queue_->try_sleep();
+  traits_.refusal_means_loss = tuning_.shared_receives;
+  if (traits_.provider == "efa") traits_.offload = endpoint_->efa_offload();
+  if (!endpoint_->calls_cuda_ || settings.gpu_direct) return;
+  traits_.device_memory = false;
+  log(LogLevel::warn, "gpu",
+      Fields()
+          .add("provider", traits_.provider)
+          .add("hint",
+               "the provider would call CUDA itself, as it does without GDRCopy, and could wait behind a "
+               "kernel, "
+               "so GPU data is staged; TRANSOM_GPU_DIRECT=on accepts that risk"));
 }
 
 std::string Domain::describe(const Name& name) const {
@@ -88,34 +134,53 @@ std::string Domain::describe(const Name& name) const {
 }
 
 Destination Domain::insert(const Name& name) {
+  reserve_.reset();
   fi_addr_t address = FI_ADDR_NOTAVAIL;
   const int inserted = fi_av_insert(addresses_.get(), name.bytes.data(), 1, &address, 0, nullptr);
   check(inserted == 0 ? -FI_EADDRNOTAVAIL : inserted, "fi_av_insert");
   return Destination{address};
 }
 
-std::unique_ptr<Region> Domain::register_memory(const Memory& memory, Access access,
+int Domain::open_region(const Memory& memory, Access access, Lifetime lifetime, std::uint64_t requested_key,
+                        fid_mr*& region) {
+  // RxM's table of keys for atomics refuses a key that two regions share.
+  const bool bypass = core_of(*offer_.info) == "verbs" && (lifetime == Lifetime::lasting || traits_.atomics);
+  const std::uint64_t flags = bypass ? kBypassCache : 0;
+  if (!memory.device) {
+    return fi_mr_reg(domain_.get(), memory.base, memory.bytes, flags_of(access), 0, requested_key, flags,
+                     &region, nullptr);
+  }
+  const iovec range{memory.base, memory.bytes};
+  // The library may be newer than these headers, and read fields that they lack.
+  struct {
+    fi_mr_attr known;
+    std::array<std::uint64_t, 8> later;
+  } padded{};
+  fi_mr_attr& attributes = padded.known;
+  attributes.mr_iov = &range;
+  attributes.iov_count = 1;
+  attributes.access = flags_of(access);
+  attributes.requested_key = requested_key;
+  attributes.iface = interface_of(memory.device->vendor);
+  attributes.device.cuda = memory.device->ordinal;
+  // The bypass forgets which device the memory is on.
+  return fi_mr_regattr(domain_.get(), &attributes, 0, &region);
+}
+
+std::unique_ptr<Region> Domain::register_memory(const Memory& memory, Access access, Lifetime lifetime,
                                                 std::uint64_t requested_key, const Endpoint* endpoint) {
+  if (monitor_ == Monitor::userfaultfd) report_unmapped();
+  counters.add(Counter::registrations);
   fid_mr* region = nullptr;
-  if (memory.device) {
-    const iovec range{memory.base, memory.bytes};
-    // The library may be newer than these headers, and read fields that they lack.
-    struct {
-      fi_mr_attr known;
-      std::array<std::uint64_t, 8> later;
-    } padded{};
-    fi_mr_attr& attributes = padded.known;
-    attributes.mr_iov = &range;
-    attributes.iov_count = 1;
-    attributes.access = flags_of(access);
-    attributes.requested_key = requested_key;
-    attributes.iface = interface_of(memory.device->vendor);
-    attributes.device.cuda = memory.device->ordinal;
-    check(fi_mr_regattr(domain_.get(), &attributes, 0, &region), "fi_mr_regattr");
-  } else {
-    check(fi_mr_reg(domain_.get(), memory.base, memory.bytes, flags_of(access), 0, requested_key, 0, &region,
-                    nullptr),
-          "fi_mr_reg");
+  int result = open_region(memory, access, lifetime, requested_key, region);
+  if (result == -FI_ENOMEM && monitor_ == Monitor::userfaultfd && pinning_is_limited()) {
+    empty_cache();
+    result = open_region(memory, access, lifetime, requested_key, region);
+  }
+  if (result != 0) {
+    counters.add(Counter::registration_failures);
+    check(result, memory.device ? "fi_mr_regattr" : "fi_mr_reg",
+          traits_.pins && !memory.device ? pinning_shortfall(memory.bytes) : "");
   }
   auto owned = std::make_unique<ProviderRegion>(region);
   if (traits_.bound_regions) {
@@ -126,56 +191,21 @@ std::unique_ptr<Region> Domain::register_memory(const Memory& memory, Access acc
   return owned;
 }
 
-std::span<Event> Domain::collect(std::span<Event, kEventBatch> events, int timeout_ms) {
-  std::array<fi_cq_msg_entry, kEventBatch> entries;
-  // Not epoll on the wait descriptor: with `net`, fi_trywait never lets a thread sleep again.
-  const ssize_t count = timeout_ms == 0
-                            ? fi_cq_read(queue_.get(), entries.data(), entries.size())
-                            : fi_cq_sread(queue_.get(), entries.data(), entries.size(), nullptr, timeout_ms);
-  if (count == -FI_EAGAIN || count == -FI_ETIMEDOUT || count == -FI_EINTR || count == -FI_ECANCELED)
-    return {};
-  if (count == -FI_EAVAIL) {
-    std::array<char, 256> details{};
-    fi_cq_err_entry entry{};
-    entry.err_data = details.data();
-    entry.err_data_size = details.size();
-    if (fi_cq_readerr(queue_.get(), &entry, 0) != 1) return {};  // Another thread took it.
-    std::array<char, 256> buffer{};
-    const char* text = entry.prov_errno == 0 ? nullptr
-                                             : fi_cq_strerror(queue_.get(), entry.prov_errno, entry.err_data,
-                                                              buffer.data(), buffer.size());
-    events[0] = {contexts_->close(entry.op_context), 0, entry.err != 0 ? entry.err : FI_EOTHER,
-                 entry.prov_errno, text != nullptr ? text : ""};
-    return events.first(1);
-  }
-  if (count < 0) fail(Errc::transport, "cannot read completions: ", error_text(static_cast<int>(-count)));
-  for (ssize_t i = 0; i < count; ++i) {
-    events[i].handle = contexts_->close(entries[i].op_context);
-    events[i].bytes = entries[i].len;
-    events[i].error = 0;
-  }
-  return events.first(count);
+/// The cache deregisters what it has dropped only at its next search. The monitor keeps no single byte.
+void Domain::flush_cache() {
+  std::byte any{};
+  fid_mr* region = nullptr;
+  if (open_region({&any, 1}, Access::source, Lifetime::transfer, 0, region) == 0) fi_close(&region->fid);
 }
 
-std::span<Event> Domain::poll(std::span<Event, kEventBatch> events) { return collect(events, 0); }
-
-std::span<Event> Domain::sleep(std::span<Event, kEventBatch> events, Duration limit) {
-  const bool in_provider = can_sleep_ && limit >= 1ms;
-  if (!in_provider) std::this_thread::sleep_for(std::min<Duration>(limit, 1ms));
-  const std::lock_guard lock(sleep_mutex_);
-  return collect(events, in_provider ? static_cast<int>(limit / 1ms) : 0);
+void Domain::trim_cache() {
+  if (monitor_ == Monitor::userfaultfd && report_unmapped()) flush_cache();
 }
 
-std::unique_lock<std::mutex> Domain::keep_awake() noexcept {
-  std::unique_lock lock(sleep_mutex_, std::try_to_lock);
-  if (lock) return lock;
-  wake();
-  lock.lock();
-  return lock;
-}
-
-void Domain::wake() noexcept {
-  if (can_sleep_) fi_cq_signal(queue_.get());
+void Domain::empty_cache() {
+  if (monitor_ != Monitor::userfaultfd) return;
+  evict(nullptr, SIZE_MAX);
+  flush_cache();
 }
 
 }  // namespace transom::fabric

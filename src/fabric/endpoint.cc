@@ -4,6 +4,7 @@
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_ext.h>
 #include <rdma/fi_rma.h>
 
 #include <array>
@@ -11,6 +12,8 @@
 #include "fabric/contexts.h"
 #include "fabric/domain.h"
 #include "fabric/library.h"
+#include "fabric/pinning.h"
+#include "fabric/quirks.h"
 
 namespace transom::fabric {
 namespace {
@@ -36,25 +39,35 @@ Posted verdict(ssize_t result) {
 
 }  // namespace
 
+template <class Value>
+int Endpoint::set_option(int name, const Value& value) {
+  return fi_setopt(&endpoint_->fid, FI_OPT_ENDPOINT, name, &value, sizeof value);
+}
+
 Endpoint::Endpoint(Domain& domain)
     : traits_(domain.traits()),
       contexts_(*domain.contexts_),
       completion_(FI_COMPLETION | (traits_.delivery_complete ? FI_DELIVERY_COMPLETE : FI_TRANSMIT_COMPLETE)) {
+  const std::string_view remedy = quirks_of(*domain.offer_.info).endpoint_remedy;
+  const auto check_open = [&](int result, std::string_view call) {
+    // How much a provider pins for an endpoint is known only of RxM, which has been tried.
+    const std::string shortfall = result == -FI_ENOMEM && traits_.pins ? pinning_shortfall(64 * kMiB) : "";
+    check(result, call, shortfall.empty() ? remedy : shortfall);
+  };
   fid_ep* endpoint = nullptr;
-  check(fi_endpoint(domain.domain_.get(), domain.offer_.info.get(), &endpoint, nullptr), "fi_endpoint");
+  check_open(fi_endpoint(domain.domain_.get(), domain.offer_.info.get(), &endpoint, nullptr), "fi_endpoint");
   check(fi_ep_bind(endpoint, &domain.addresses_->fid, 0), "fi_ep_bind");
-  check(fi_ep_bind(endpoint, &domain.queue_->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
+  check(fi_ep_bind(endpoint, &domain.queue_->handle()->fid, FI_TRANSMIT | FI_RECV), "fi_ep_bind");
   // Owned only now: libfabric 1.17 crashes when it closes an endpoint that was never bound.
   endpoint_.reset(endpoint);
   if (traits_.device_memory) {
     // A provider's own CUDA calls could wait behind a kernel. One that cannot do without them refuses.
     constexpr int kCudaApiPermitted = FI_OPT_XPU_TRIGGER + 1;  // It has a name from 1.18 on.
-    const bool permitted = false;
-    const int result =
-        fi_setopt(&endpoint->fid, FI_OPT_ENDPOINT, kCudaApiPermitted, &permitted, sizeof permitted);
+    const int result = set_option(kCudaApiPermitted, false);
     calls_cuda_ = result != 0 && result != -FI_ENOPROTOOPT;
   }
-  check(fi_enable(endpoint), "fi_enable");
+  if (traits_.multi_receive) check(set_option(FI_OPT_MIN_MULTI_RECV, kMaxMessageBytes), "fi_setopt");
+  check_open(fi_enable(endpoint), "fi_enable");
 
   std::size_t length = name_.bytes.size();
   check(fi_getname(&endpoint->fid, name_.bytes.data(), &length), "fi_getname");
@@ -62,6 +75,18 @@ Endpoint::Endpoint(Domain& domain)
 }
 
 Endpoint::~Endpoint() = default;
+
+Offload Endpoint::efa_offload() const {
+  // FI_OPT_EFA_EMULATED_READ and _WRITE follow this option from 1.18 on. Before, efa does not say.
+  const auto offloads = [this](int option) {
+    bool emulated = true;
+    std::size_t bytes = sizeof emulated;
+    return fi_getopt(&endpoint_->fid, FI_OPT_ENDPOINT, FI_OPT_EFA_RNR_RETRY + option, &emulated, &bytes) ==
+               0 &&
+           !emulated;
+  };
+  return {.read = offloads(1), .write = offloads(2)};
+}
 
 void Endpoint::close() noexcept { endpoint_.reset(); }
 
@@ -85,7 +110,11 @@ Posted Endpoint::send(Destination to, LocalSpan message, Handle handle) {
 
 Posted Endpoint::receive(LocalSpan buffer, Handle handle) {
   return post(handle, [&](void* context) {
-    return fi_recv(endpoint_.get(), buffer.data, buffer.bytes, buffer.descriptor, FI_ADDR_UNSPEC, context);
+    if (!traits_.multi_receive)
+      return fi_recv(endpoint_.get(), buffer.data, buffer.bytes, buffer.descriptor, FI_ADDR_UNSPEC, context);
+    const iovec range{buffer.data, buffer.bytes};
+    const fi_msg message{&range, &buffer.descriptor, 1, FI_ADDR_UNSPEC, context, 0};
+    return fi_recvmsg(endpoint_.get(), &message, FI_MULTI_RECV | FI_COMPLETION);
   });
 }
 

@@ -18,9 +18,11 @@ struct Posted {
   [[nodiscard]] bool accepted() const noexcept { return error == 0 && !again; }
 };
 
-/// One reliable, connectionless endpoint, whose events its domain gives. Thread-safe.
+/// One reliable, connectionless endpoint, whose events come to its domain's queue.
 class Endpoint {
  public:
+  static constexpr std::size_t kMaxMessageBytes = 15 * kKiB;
+
   explicit Endpoint(Domain& domain);
   ~Endpoint();
 
@@ -30,6 +32,7 @@ class Endpoint {
   /// Copies a message of at most `inject_bytes`. No event follows.
   Posted inject(Destination to, Bytes message);
   Posted send(Destination to, LocalSpan message, Handle handle);
+  /// With Traits::multi_receive, the buffer takes messages until less than kMaxMessageBytes is left.
   Posted receive(LocalSpan buffer, Handle handle);
   Posted write(Destination to, LocalSpan from, RemoteSpan remote, Handle handle);
   Posted read(Destination from, LocalSpan to, RemoteSpan remote, Handle handle);
@@ -45,6 +48,9 @@ class Endpoint {
  private:
   friend class Domain;
 
+  template <class Value>
+  int set_option(int name, const Value& value);
+  [[nodiscard]] Offload efa_offload() const;
   template <class Post>
   Posted post(Handle handle, const Post& call);
 

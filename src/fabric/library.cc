@@ -1,5 +1,7 @@
 #include "fabric/library.h"
 
+#include <sys/resource.h>
+
 #include <array>
 #include <csignal>
 
@@ -33,9 +35,11 @@ Library open_library() {
   Library functions{};
   if (!fabric.bind("fi_version", functions.version) || !fabric.bind("fi_getinfo", functions.getinfo) ||
       !fabric.bind("fi_dupinfo", functions.dupinfo) || !fabric.bind("fi_freeinfo", functions.freeinfo) ||
-      !fabric.bind("fi_fabric", functions.fabric) || !fabric.bind("fi_strerror", functions.strerror)) {
+      !fabric.bind("fi_fabric", functions.fabric) || !fabric.bind("fi_strerror", functions.strerror) ||
+      !fabric.bind("fi_param_get", functions.param_get)) {
     fail(Errc::setup, "cannot load libfabric: ", ::dlerror());
   }
+  fabric.bind("fi_open", functions.open);
   return functions;
 }
 
@@ -46,12 +50,30 @@ const Library& library() {
   return functions;
 }
 
+void Library::start() const {
+  const KeptSignals signals;
+  // Any request would do, but this one fails before a provider has looked for its devices.
+  fi_info* list = nullptr;
+  getinfo(FI_VERSION(0xffff, 0), nullptr, nullptr, 0, nullptr, &list);
+}
+
 std::string error_text(int error) { return library().strerror(error); }
 
-void check(long result, std::string_view call) {
+std::string limit_behind(int error) {
+  if (error == ENFILE) return "this host has run out of file descriptors; see fs.file-max";
+  if (error != EMFILE) return {};
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return concat("this rank has used up its ", limit.rlim_cur, " file descriptors; raise ulimit -n");
+}
+
+void check(long result, std::string_view call, std::string_view remedy) {
   if (result >= 0) return;
-  fail(result == -FI_ENOMEM ? Errc::no_memory : Errc::setup, call,
-       " failed: ", error_text(static_cast<int>(-result)));
+  const auto error = static_cast<int>(-result);
+  const std::string limit = limit_behind(error);
+  if (!limit.empty()) remedy = limit;
+  fail(error == FI_ENOMEM ? Errc::no_memory : Errc::setup, call, " failed: ", error_text(error),
+       remedy.empty() ? "" : "; ", remedy);
 }
 
 }  // namespace transom::fabric

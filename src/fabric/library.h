@@ -2,6 +2,7 @@
 
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
+#include <rdma/providers/fi_prov.h>
 
 #include <string_view>
 
@@ -20,12 +21,18 @@ struct Library {
   decltype(&fi_freeinfo) freeinfo;
   decltype(&fi_fabric) fabric;
   decltype(&fi_strerror) strerror;
+  decltype(&fi_param_get) param_get;
+  decltype(&fi_open) open;  ///< Null before libfabric 1.13.
+
+  /// Has libfabric read its variables and load its providers, if it has not yet.
+  void start() const;
 };
 
 const Library& library();
 
-/// Throws a set-up error if `result`, which `call` returned, is negative.
-void check(long result, std::string_view call);
+/// Throws a set-up error if `result`, which `call` returned, is negative. Its text ends with the limit
+/// behind it or else, if there is one, with the remedy.
+void check(long result, std::string_view call, std::string_view remedy = {});
 
 template <class Object>
 void Close::operator()(Object* object) const noexcept {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <optional>
@@ -15,30 +14,23 @@
 
 #include "base/error.h"
 #include "fabric/library.h"
+#include "fabric/quirks.h"
+#include "fabric/tuning.h"
 
 namespace transom::fabric {
 namespace {
 
 using namespace std::string_view_literals;
 
-/// Best first. Others are used only when named: some are slow, and psm3 offers itself on any
-/// Ethernet. `tcp` alone is an RDM provider from 1.18 on; `net` is its forerunner in 1.17.
-constexpr std::array kPreferred{"cxi"sv,           "efa"sv, "opx"sv, "psm2"sv,
-                                "verbs;ofi_rxm"sv, "tcp"sv, "net"sv, "tcp;ofi_rxm"sv};
-constexpr std::array kSoftware{"tcp"sv, "net"sv, "sockets"sv, "udp"sv, "shm"sv};
-
-constexpr std::uint64_t kAtomicOrder = FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAW;
-
-std::string_view name_of(const fi_info& info) { return info.fabric_attr->prov_name; }
-
-/// "tcp" for "tcp;ofi_rxm".
-std::string_view core_of(const fi_info& info) { return name_of(info).substr(0, name_of(info).find(';')); }
+/// Best first. Others are slow, and are used only when named. `tcp` alone is an RDM provider from 1.18 on;
+/// `net` is its forerunner in 1.17. psm3 offers itself on any Ethernet, so it serves only if FI_PROVIDER
+/// leaves no other.
+constexpr std::array kPreferred{"cxi"sv, "efa"sv, "opx"sv,         "psm2"sv, "verbs;ofi_rxm"sv,
+                                "tcp"sv, "net"sv, "tcp;ofi_rxm"sv, "psm3"sv};
 
 bool is_stream(const fi_info& info) { return name_of(info) == "tcp" || name_of(info) == "net"; }
 
-bool is_software(const fi_info& info) {
-  return std::find(kSoftware.begin(), kSoftware.end(), core_of(info)) != kSoftware.end();
-}
+bool is_software(const fi_info& info) { return quirks_of(info).behaviour.software; }
 
 /// What is asked of a provider beyond messages and RMA.
 struct Wishes {
@@ -48,10 +40,12 @@ struct Wishes {
   bool device_memory = false;
 };
 
-Info offers(const Settings& settings, Wishes wishes) {
+Info offers(const Settings& settings, Wishes wishes, const Quirks& quirks = {}) {
   const Info hints(library().dupinfo(nullptr));
   if (!hints) throw std::bad_alloc();
-  hints->caps = FI_MSG | FI_RMA | (wishes.atomics ? FI_ATOMIC : 0) | (wishes.device_memory ? FI_HMEM : 0);
+  hints->caps = FI_MSG | FI_RMA | (wishes.atomics ? FI_ATOMIC : 0) | (wishes.device_memory ? FI_HMEM : 0) |
+                (quirks.behaviour.multi_receive ? FI_MULTI_RECV : 0) |
+                (quirks.remote_only ? FI_REMOTE_COMM : 0);
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
   hints->tx_attr->msg_order = hints->rx_attr->msg_order = wishes.order;
@@ -60,8 +54,9 @@ Info offers(const Settings& settings, Wishes wishes) {
   hints->domain_attr->threading = FI_THREAD_SAFE;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-  hints->domain_attr->mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_ENDPOINT |
-                                FI_MR_HMEM | (settings.keys == KeysChoice::user ? 0 : FI_MR_PROV_KEY);
+  hints->domain_attr->mr_mode = (quirks.caches_local_buffers ? 0 : FI_MR_LOCAL) | FI_MR_VIRT_ADDR |
+                                FI_MR_ALLOCATED | FI_MR_ENDPOINT | FI_MR_HMEM |
+                                (settings.keys == KeysChoice::user ? 0 : FI_MR_PROV_KEY);
   if (!settings.provider.empty()) hints->fabric_attr->prov_name = ::strdup(settings.provider.c_str());
 
   fi_info* list = nullptr;
@@ -79,9 +74,8 @@ std::optional<std::size_t> provider_rank(const fi_info& info, const Settings& se
   // It has the same provider name and domains as `efa`, but sends only one packet at a time.
   if (info.fabric_attr->name == "efa-direct"sv) return std::nullopt;
   if (settings.provider.empty()) {
-    const auto* found = std::find(kPreferred.begin(), kPreferred.end(), name_of(info));
-    if (found == kPreferred.end()) return std::nullopt;
-    return found - kPreferred.begin();
+    const std::size_t place = preference_of(name_of(info));
+    return place < kPreferred.size() ? std::optional(place) : std::nullopt;
   }
   if (name_of(info) == settings.provider) return 0;
   if (core_of(info) == settings.provider) return name_of(info).ends_with(";ofi_rxm") ? 1 : 2;
@@ -108,19 +102,21 @@ std::ptrdiff_t address_rank(const fi_info& info, const std::vector<Interface>& p
   return 0;
 }
 
-/// Lower is better: the provider, the link's speed negated, the address.
-using Score = std::tuple<std::size_t, std::int64_t, std::ptrdiff_t>;
+/// Lower is better: the provider, whether the address is a bare GID, the link's speed negated, the address.
+using Score = std::tuple<std::size_t, bool, std::int64_t, std::ptrdiff_t>;
 
 std::optional<Score> score(const fi_info& info, const Settings& settings, const Surroundings& surroundings) {
   const auto rank = provider_rank(info, settings);
   if (!rank || (!settings.device.empty() && settings.device != info.domain_attr->name)) return std::nullopt;
+  if (std::ranges::count(surroundings.passed_over, name_of(info)) != 0) return std::nullopt;
   // `net` grants FI_ATOMIC, and then has no atomic operation.
   if (settings.atomics == AtomicsChoice::provider && is_stream(info)) return std::nullopt;
   const std::size_t key_bytes = info.domain_attr->mr_key_size;
   if (key_bytes == 0 || key_bytes > sizeof(std::uint64_t)) return std::nullopt;
   const fi_link_attr* link = info.nic != nullptr && !is_software(info) ? info.nic->link_attr : nullptr;
   const auto speed = static_cast<std::int64_t>(link != nullptr ? link->speed : 0);
-  return Score{*rank, -speed, address_rank(info, surroundings.addresses)};
+  // verbs lists an FI_SOCKADDR_IB for every GID, also on ports that lead nowhere.
+  return Score{*rank, info.addr_format == FI_SOCKADDR_IB, -speed, address_rank(info, surroundings.addresses)};
 }
 
 std::optional<PciAddress> pci_address(const fi_info& info) {
@@ -143,20 +139,23 @@ const fi_info* best_of(const Info& list, const Settings& settings, const Surroun
   if (equals.size() == 1 || is_software(*equals.front())) return equals.front();
   std::vector<std::optional<PciAddress>> nics(equals.size());
   std::transform(equals.begin(), equals.end(), nics.begin(), [](auto* info) { return pci_address(*info); });
-  return equals[Topology(/*with_devices=*/true).nic_for(nics, surroundings.housemates)];
+  return equals[Topology(/*with_devices=*/true).nic_for(nics, surroundings.housemates, surroundings.gpu)];
 }
 
 /// The best first. Frames are numbered, so only atomics and a flush by reading ask for an order.
 std::vector<Wishes> wishes_for(const fi_info& info, const Settings& settings, bool has_gpu) {
   const bool demanded = settings.atomics == AtomicsChoice::provider;
-  // RxM's atomics are messages like our frames, and cost it the order between writes and reads.
-  const bool welcome = settings.atomics == AtomicsChoice::automatic && !is_software(info) &&
-                       !name_of(info).ends_with(";ofi_rxm");
+  // Emulated atomics are messages like our frames, and cost RxM the order between writes and reads.
+  const bool welcome =
+      settings.atomics == AtomicsChoice::automatic && quirks_of(info).behaviour.offload.atomics;
   std::vector<Wishes> completions{{false, false, FI_ORDER_RMA_RAW}, {false, false, FI_ORDER_RAW}};
   // RxM grants the flag over verbs, whose manual promises no more than transmit-complete.
   if (core_of(info) != "verbs") completions.insert(completions.begin(), {false, true, 0});
 
-  constexpr std::array<std::uint64_t, 3> kOrders{kAtomicOrder | FI_ORDER_ATOMIC_WAR, kAtomicOrder, 0};
+  constexpr std::uint64_t kAlike = FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_WAW;
+  constexpr std::array<std::uint64_t, 5> kOrders{kAlike | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR,
+                                                 kAlike | FI_ORDER_ATOMIC_RAW, kAlike, FI_ORDER_ATOMIC_WAW,
+                                                 0};
   std::vector<Wishes> all;
   const auto add = [&](Wishes wishes) {
     if (demanded || welcome) {
@@ -182,16 +181,34 @@ bool same_nic(const fi_info& a, const fi_info& b) {
          std::strcmp(a.domain_attr->name, b.domain_attr->name) == 0 && a.addr_format == b.addr_format;
 }
 
+/// An order holds only up to a size, which may be zero.
+void find_atomic_orders(const fi_info& info, Traits& traits) {
+  const fi_ep_attr& sizes = *info.ep_attr;
+  const std::array<std::tuple<Order, std::uint64_t, std::size_t>, 4> orders{
+      {{kReadAfterRead, FI_ORDER_ATOMIC_RAR, sizes.max_order_waw_size},
+       {kReadAfterWrite, FI_ORDER_ATOMIC_RAW, sizes.max_order_raw_size},
+       {kWriteAfterRead, FI_ORDER_ATOMIC_WAR, sizes.max_order_war_size},
+       {kWriteAfterWrite, FI_ORDER_ATOMIC_WAW, sizes.max_order_waw_size}}};
+  traits.ordered_bytes = SIZE_MAX;
+  for (const auto& [order, flag, bytes] : orders) {
+    if ((info.tx_attr->msg_order & flag) == 0 || bytes < sizeof(std::uint64_t)) continue;
+    traits.atomic_orders |= order;
+    traits.ordered_bytes = std::min(traits.ordered_bytes, bytes);
+  }
+}
+
 Traits traits_of(const fi_info& info, Wishes wishes) {
   const int mode = info.domain_attr->mr_mode;
   const std::uint64_t order = info.tx_attr->msg_order;
   const fi_ep_attr& endpoint = *info.ep_attr;
   Traits traits;
+  static_cast<Behaviour&>(traits) = quirks_of(info).behaviour;
   traits.provider = name_of(info);
   traits.device = info.domain_attr->name;
-  traits.software = is_software(info);
+  if (quirks_of(info).separate_fabrics) traits.fabric = info.fabric_attr->name;
+  traits.address_format = info.addr_format;
   traits.stream = is_stream(info);
-  traits.sleeps = core_of(info) != "opx";
+  traits.multi_receive &= (info.mode & (FI_CONTEXT | FI_CONTEXT2)) == 0;
   traits.delivery_complete = wishes.delivery_complete;
   if (wishes.delivery_complete) {
     traits.write_bytes = endpoint.max_msg_size;
@@ -208,21 +225,10 @@ Traits traits_of(const fi_info& info, Wishes wishes) {
   traits.bound_regions = (mode & FI_MR_ENDPOINT) != 0;
   traits.device_memory = wishes.device_memory;
   traits.atomics = wishes.atomics;
-  traits.ordered_bytes = std::min(endpoint.max_order_raw_size, endpoint.max_order_waw_size);
-  traits.atomics_ordered =
-      (order & kAtomicOrder) == kAtomicOrder && traits.ordered_bytes >= sizeof(std::uint64_t);
-  traits.atomic_write_after_read =
-      (order & FI_ORDER_ATOMIC_WAR) != 0 && endpoint.max_order_war_size >= traits.ordered_bytes;
+  traits.pins |= traits.local_registration;
+  traits.revokes &= !traits.bound_regions;
+  find_atomic_orders(info, traits);
   return traits;
-}
-
-/// The cache gives a buffer within a window the window's key. RxM's table of keys for atomics refuses
-/// the second entry, and drops the first with it.
-void require_no_region_cache() {
-  const char* entries = std::getenv("FI_MR_CACHE_MAX_COUNT");
-  if (entries == nullptr || entries != "0"sv) {
-    fail(Errc::setup, "TRANSOM_ATOMICS=provider on verbs needs FI_MR_CACHE_MAX_COUNT=0");
-  }
 }
 
 std::string verdict_on(const fi_info& info, const Settings& settings, const Traits* chosen) {
@@ -237,14 +243,17 @@ std::string verdict_on(const fi_info& info, const Settings& settings, const Trai
     return settings.provider.empty() ? "used only if it is named" : "not TRANSOM_PROVIDER";
   if (!settings.device.empty() && settings.device != info.domain_attr->name) return "not TRANSOM_DEVICE";
   if (chosen == nullptr || !score(info, settings, {})) return "lacks what the settings ask for";
+  if (preference_of(name_of(info)) < preference_of(chosen->provider)) return "does not open";
   return same_provider ? "another device is faster, nearer or reaches more hosts"
                        : "comes after " + chosen->provider;
 }
 
-[[noreturn]] void fail_no_provider(const Settings& settings) {
+[[noreturn]] void fail_no_provider(const Settings& settings, const Surroundings& surroundings) {
   std::string offered;
   for (const Candidate& one : survey_providers(settings, nullptr))
     offered += concat(offered.empty() ? "" : ", ", one.provider, " on ", one.device);
+  for (const std::string& provider : surroundings.passed_over)
+    offered += concat("; ", provider, " did not open on all ranks");
   const auto shown = [](const std::string& name) { return name.empty() ? "auto" : name; };
   fail(Errc::setup, "no libfabric provider fits TRANSOM_PROVIDER=", shown(settings.provider),
        " TRANSOM_DEVICE=", shown(settings.device),
@@ -258,7 +267,12 @@ std::string verdict_on(const fi_info& info, const Settings& settings, const Trai
 
 void FreeInfo::operator()(fi_info* info) const noexcept { library().freeinfo(info); }
 
+std::size_t preference_of(std::string_view provider) {
+  return std::ranges::find(kPreferred, provider) - kPreferred.begin();
+}
+
 std::vector<Candidate> survey_providers(const Settings& settings, const Traits* chosen) {
+  start_library(0);
   std::vector<Candidate> all;
   std::set<std::pair<std::string_view, std::string_view>> seen;
   const Info list = offers(Settings{}, {});
@@ -275,18 +289,18 @@ std::string library_version() {
 }
 
 Offer choose_provider(const Settings& settings, const Surroundings& surroundings) {
+  start_library(surroundings.ranks);
   // Keys play no part here, or asking for user keys would quietly trade an RDMA NIC for TCP.
   Settings any_keys = settings;
   any_keys.keys = KeysChoice::automatic;
   const Info plain = offers(any_keys, {.atomics = settings.atomics == AtomicsChoice::provider});
   const fi_info* chosen = best_of(plain, settings, surroundings);
-  if (chosen == nullptr) fail_no_provider(settings);
-  if (settings.atomics == AtomicsChoice::provider && core_of(*chosen) == "verbs") require_no_region_cache();
+  if (chosen == nullptr) fail_no_provider(settings, surroundings);
 
   Settings narrowed = settings;
   narrowed.provider = name_of(*chosen);
   for (const Wishes wishes : wishes_for(*chosen, settings, surroundings.has_gpu)) {
-    const Info list = offers(narrowed, wishes);
+    const Info list = offers(narrowed, wishes, quirks_of(*chosen));
     const fi_info* found = list.get();
     while (found != nullptr && !same_nic(*found, *chosen)) found = found->next;
     if (found == nullptr) continue;
@@ -300,7 +314,7 @@ Offer choose_provider(const Settings& settings, const Surroundings& surroundings
     if (traits.write_bytes == 0 && wishes.atomics && settings.atomics != AtomicsChoice::provider) continue;
     return {std::move(info), std::move(traits)};
   }
-  fail_no_provider(settings);
+  fail_no_provider(settings, surroundings);
 }
 
 }  // namespace transom::fabric

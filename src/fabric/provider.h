@@ -22,16 +22,23 @@ struct Offer {
   Traits traits;
 };
 
-/// What decides between the NICs of one provider.
+/// What decides between providers, and between the NICs of one.
 struct Surroundings {
   /// This host's IPv4 addresses, the likeliest to reach the peers first.
   std::vector<Interface> addresses;
   Housemates housemates;
   bool has_gpu = false;  ///< The program has a context. A provider with FI_HMEM would make one otherwise.
+  std::optional<PciAddress> gpu{};  ///< Of that context.
+  int ranks = 0;                    ///< Of the job; zero if that is not known.
+  /// The providers that have not opened on some rank.
+  std::vector<std::string> passed_over{};
 };
 
 /// The best provider and device that the settings allow. Throws, saying what is on offer, if none.
 Offer choose_provider(const Settings& settings, const Surroundings& surroundings);
+
+/// The provider's place in Transom's order, from zero.
+std::size_t preference_of(std::string_view provider);
 
 /// One device of one provider, and what the choice makes of it.
 struct Candidate {

@@ -26,6 +26,11 @@ enum class Access : std::uint8_t {
   remote,       ///< Peers read and write it.
 };
 
+enum class Lifetime : std::uint8_t {
+  transfer,  ///< The provider may keep the memory registered for the next one.
+  lasting,   ///< Closing the region deregisters the memory.
+};
+
 /// The part of a domain that the key registry needs.
 class Registrar {
  public:
@@ -33,7 +38,7 @@ class Registrar {
 
   [[nodiscard]] virtual const Traits& traits() const noexcept = 0;
   /// For use through `endpoint` or, if that is null, the first. Throws if the provider refuses.
-  virtual std::unique_ptr<Region> register_memory(const Memory& memory, Access access,
+  virtual std::unique_ptr<Region> register_memory(const Memory& memory, Access access, Lifetime lifetime,
                                                   std::uint64_t requested_key, const Endpoint* endpoint) = 0;
 };
 

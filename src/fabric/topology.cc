@@ -46,16 +46,32 @@ bool overlaps(const hwloc_obj& object, const Cpus& cpus) {
          });
 }
 
-/// The depth of the smallest part of the machine that has both the NIC and some of the binding.
-int nearness(hwloc_topology_t topology, PciAddress nic, const Cpus& binding) {
-  const hwloc_obj* object = first_of(topology, HWLOC_OBJ_PCI_DEVICE);
+/// Null if hwloc does not know the device.
+const hwloc_obj* find_device(hwloc_topology_t topology, std::optional<PciAddress> address) {
+  const hwloc_obj* object = address ? first_of(topology, HWLOC_OBJ_PCI_DEVICE) : nullptr;
   for (; object != nullptr; object = object->next_cousin) {
     const auto& pci = object->attr->pcidev;
-    if (pci.domain == nic.domain && pci.bus == nic.bus && pci.dev == nic.device && pci.func == nic.function)
+    if (pci.domain == address->domain && pci.bus == address->bus && pci.dev == address->device &&
+        pci.func == address->function)
       break;
   }
-  while (object != nullptr && !overlaps(*object, binding)) object = object->parent;
-  return object != nullptr ? object->depth : 0;
+  return object;
+}
+
+/// The depth of the smallest part of the machine that has both the device and some of the binding.
+int nearness(const hwloc_obj* device, const Cpus& binding) {
+  while (device != nullptr && !overlaps(*device, binding)) device = device->parent;
+  return device != nullptr ? device->depth : 0;
+}
+
+/// How many parts of the machine, PCI bridges among them, have both devices.
+int nearness(const hwloc_obj* one, const hwloc_obj* other) {
+  int common = 0;
+  for (; one != nullptr; one = one->parent) {
+    for (const hwloc_obj* above = other; above != nullptr; above = above->parent)
+      common += above == one ? 1 : 0;
+  }
+  return common;
 }
 
 }  // namespace
@@ -72,7 +88,9 @@ Cpus binding_of(int process) {
 
 Topology::Topology(bool with_devices) {
   if (!hwloc().found || hwloc().init(&topology_) != 0) return;
-  if (with_devices) hwloc().set_type_filter(topology_, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
+  for (const hwloc_obj_type_t type : {HWLOC_OBJ_PCI_DEVICE, HWLOC_OBJ_BRIDGE}) {
+    if (with_devices) hwloc().set_type_filter(topology_, type, HWLOC_TYPE_FILTER_KEEP_ALL);
+  }
   // Otherwise discovery visits every core of the host, and disturbs the ranks there.
   hwloc().set_flags(topology_, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   if (hwloc().load(topology_) == 0) return;
@@ -85,11 +103,12 @@ Topology::~Topology() {
 }
 
 std::vector<std::size_t> Topology::nearest(std::span<const std::optional<PciAddress>> nics,
-                                           const Cpus& binding) const {
+                                           const Cpus& binding, std::optional<PciAddress> gpu) const {
   std::vector<std::size_t> indices;
-  int best = INT_MIN;
+  std::pair best{INT_MIN, INT_MIN};
   for (std::size_t i = 0; i < nics.size(); ++i) {
-    const int depth = nics[i] ? nearness(topology_, *nics[i], binding) : 0;
+    const hwloc_obj* nic = find_device(topology_, nics[i]);
+    const std::pair depth{nearness(nic, find_device(topology_, gpu)), nearness(nic, binding)};
     if (depth > best) indices.clear();
     best = std::max(best, depth);
     if (depth == best) indices.push_back(i);
@@ -97,12 +116,12 @@ std::vector<std::size_t> Topology::nearest(std::span<const std::optional<PciAddr
   return indices;
 }
 
-std::size_t Topology::nic_for(std::span<const std::optional<PciAddress>> nics,
-                              const Housemates& housemates) const {
-  const std::vector<std::size_t> own = nearest(nics, housemates.bindings.at(housemates.own));
+std::size_t Topology::nic_for(std::span<const std::optional<PciAddress>> nics, const Housemates& housemates,
+                              std::optional<PciAddress> gpu) const {
+  const std::vector<std::size_t> own = nearest(nics, housemates.bindings.at(housemates.own), gpu);
   std::size_t turn = housemates.first_turn;
   for (std::size_t i = 0; i < housemates.own; ++i)
-    turn += nearest(nics, housemates.bindings[i]) == own ? 1 : 0;
+    turn += nearest(nics, housemates.bindings[i], gpu) == own ? 1 : 0;
   return own[turn % own.size()];
 }
 

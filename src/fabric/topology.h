@@ -40,16 +40,17 @@ class Topology {
   Topology& operator=(const Topology&) = delete;
   ~Topology();
 
-  /// The index of the NIC nearest to this rank. Ranks that have the same ones nearest take turns.
+  /// The index of the NIC nearest to this rank's GPU, if it has one, and then to its binding. Ranks that have
+  /// the same ones nearest take turns.
   [[nodiscard]] std::size_t nic_for(std::span<const std::optional<PciAddress>> nics,
-                                    const Housemates& housemates) const;
+                                    const Housemates& housemates, std::optional<PciAddress> gpu = {}) const;
 
   /// The other hardware threads of this rank's cores to which no rank is bound.
   [[nodiscard]] Cpus spare_threads(const Housemates& housemates) const;
 
  private:
   [[nodiscard]] std::vector<std::size_t> nearest(std::span<const std::optional<PciAddress>> nics,
-                                                 const Cpus& binding) const;
+                                                 const Cpus& binding, std::optional<PciAddress> gpu) const;
 
   hwloc_topology* topology_ = nullptr;
 };

@@ -48,13 +48,53 @@ struct Memory {
   std::optional<Device> device{};  ///< Unset for the host's.
 };
 
+/// What the NIC does with no help from the target's CPU. The provider emulates the rest, as the target polls.
+struct Offload {
+  bool read = false;
+  bool write = false;
+  bool atomics = false;
+};
+
+/// How a thread waits for traffic.
+enum class Sleep : std::uint8_t {
+  never,          ///< It naps between polls.
+  in_read,        ///< In fi_cq_sread, which serves incoming RMA meanwhile.
+  on_descriptor,  ///< On the wait descriptor, after fi_trywait.
+};
+
+/// For log lines: "read,write", "none".
+std::string name_of(Offload offload);
+const char* name_of(Sleep sleep) noexcept;
+
+/// What is known of a provider by its name.
+struct Behaviour {
+  bool software = false;  ///< It runs over the kernel's sockets.
+  Offload offload{};
+  Sleep sleep = Sleep::never;
+  bool lanes = false;          ///< Endpoints are cheap. A NIC has few, and pins memory for each.
+  bool pins = false;           ///< All memory that it touches is registered, by us or else by itself.
+  bool multi_receive = false;  ///< Posted receives are scarce, so a few long ones take all messages.
+  bool revokes = false;        ///< Closing a region, and its lane if it has one, ends all access.
+};
+
+/// The orders between two atomics on the same memory, as bits. MPI's accumulate_ordering names the same four.
+enum Order : std::uint8_t {
+  kReadAfterRead = 1,
+  kReadAfterWrite = 2,
+  kWriteAfterRead = 4,
+  kWriteAfterWrite = 8,
+  kAllOrders = 15,
+};
+
 /// What the opened provider can do and what it demands.
-struct Traits {
+struct Traits : Behaviour {
   std::string provider;
   std::string device;
-  bool software = false;           ///< The target's CPU moves the data, and only while it polls.
-  bool stream = false;             ///< Messages of any size are sent eagerly, and each costs a system call.
-  bool sleeps = false;             ///< False if it accepts a wait object and then aborts in fi_cq_sread.
+  std::string fabric;  ///< Empty unless ranks must have the same one.
+  std::uint32_t address_format = 0;
+  bool stream = false;  ///< Messages of any size are sent eagerly, and each costs a system call.
+  /// With nothing in flight, it refuses a message to a peer only if it has no connection there.
+  bool refusal_means_loss = false;
   bool delivery_complete = false;  ///< A write's event means that the data is in the target's memory.
   std::size_t write_bytes = 0;     ///< The longest write whose arrival can be known; maybe none.
   std::size_t inject_bytes = 0;
@@ -67,9 +107,8 @@ struct Traits {
   bool bound_regions = false;  ///< Regions belong to the endpoint and must be closed before it.
   bool device_memory = false;  ///< FI_HMEM.
   bool atomics = false;
-  bool atomics_ordered = false;  ///< Read after read, and anything after a write.
-  bool atomic_write_after_read = false;
-  std::size_t ordered_bytes = 0;  ///< The longest atomic for which that order holds.
+  std::uint8_t atomic_orders = 0;  ///< Bits of Order.
+  std::size_t ordered_bytes = 0;   ///< The longest atomic for which they hold.
 };
 
 /// Remote memory that has passed its key's checks. Only a RemoteKey can make one, and the endpoint
@@ -134,12 +173,17 @@ struct Atomic {
 /// A finished operation, named by the handle that it was posted with.
 struct Event {
   Handle handle = Handle::none;
-  std::size_t bytes = 0;  ///< Of a received message.
+  const std::byte* data = nullptr;  ///< Of a message in a multi-receive buffer.
+  std::size_t bytes = 0;            ///< Of a received message.
+  bool buffer_released = true;      ///< False while more messages may come to a multi-receive buffer.
   int error = 0;
   int vendor_error = 0;
-  std::string error_text;
+  std::string error_text{};
 };
 
 std::string error_text(int error);
+
+/// Names the limit of this process's that the error comes from. Empty if it is none.
+std::string limit_behind(int error);
 
 }  // namespace transom::fabric

@@ -38,17 +38,19 @@ std::uint64_t Registry::draw() {
 }
 
 std::unique_ptr<Registration> Registry::open(const fabric::Memory& memory, fabric::Access access,
-                                             const fabric::Endpoint* endpoint) {
+                                             fabric::Lifetime lifetime, const fabric::Endpoint* endpoint) {
   const std::uint64_t requested = draw();
   std::unique_ptr<fabric::Region> region;
-  const auto make = [&] { region = registrar_.register_memory(memory, access, requested, endpoint); };
+  const auto make = [&] {
+    region = registrar_.register_memory(memory, access, lifetime, requested, endpoint);
+  };
   // The provider asks the driver about the memory, perhaps on the progress thread.
   memory.device ? GpuWatch::driver()->within(*memory.device, make) : make();
   return std::unique_ptr<Registration>(new Registration(*this, std::move(region), requested));
 }
 
 std::unique_ptr<Registration> Registry::expose(const fabric::Memory& memory, Handle window, KeyUse use) {
-  auto registration = open(memory, fabric::Access::remote);
+  auto registration = open(memory, fabric::Access::remote, fabric::Lifetime::lasting);
   KeyDescriptor key{
       .value = registration->region_->key(),
       .start = rules_.virtual_addresses ? static_cast<std::uint64_t>(address_of(memory.base)) : 0,
@@ -75,7 +77,14 @@ std::unique_ptr<Registration> Registry::expose(const fabric::Memory& memory, Han
 
 std::unique_ptr<Registration> Registry::prepare(const fabric::Memory& memory, fabric::Access access,
                                                 const fabric::Endpoint* endpoint) {
-  return registrar_.traits().local_registration || memory.device ? open(memory, access, endpoint) : nullptr;
+  if (!registrar_.traits().local_registration && !memory.device) return nullptr;
+  return open(memory, access, fabric::Lifetime::transfer, endpoint);
+}
+
+std::unique_ptr<Registration> Registry::pin(std::span<std::byte> buffer, const fabric::Endpoint* endpoint) {
+  if (!registrar_.traits().pins) return nullptr;
+  return open({buffer.data(), buffer.size()}, fabric::Access::destination, fabric::Lifetime::lasting,
+              endpoint);
 }
 
 RemoteKey Registry::accept(const KeyDescriptor& key, const KeyClaim& claim) const {
@@ -96,7 +105,7 @@ void Registry::require_provider_keys() {
   // Twice, because a provider with short keys may choose the value that was asked for by chance.
   std::uint64_t word = 0;
   for (int attempt = 0; attempt < 2; ++attempt) {
-    const auto probe = open({&word, sizeof word}, fabric::Access::remote);
+    const auto probe = open({&word, sizeof word}, fabric::Access::remote, fabric::Lifetime::lasting);
     if (probe->region_->key() != probe->requested_) return;
   }
   fail(Errc::setup, "TRANSOM_KEYS=provider, but ", registrar_.traits().provider, " does not choose keys");

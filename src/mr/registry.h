@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <span>
 #include <unordered_set>
 
 #include "fabric/region.h"
@@ -52,6 +53,9 @@ class Registry {
   std::unique_ptr<Registration> prepare(const fabric::Memory& memory, fabric::Access access,
                                         const fabric::Endpoint* endpoint = nullptr);
 
+  /// The same for a buffer of Transom's own that serves many operations.
+  std::unique_ptr<Registration> pin(std::span<std::byte> buffer, const fabric::Endpoint* endpoint);
+
   /// Throws an invalid-key error unless a peer's key is fit for use.
   [[nodiscard]] RemoteKey accept(const KeyDescriptor& key, const KeyClaim& claim) const;
   /// Remembers, for a while, that a peer's key is no more.
@@ -71,7 +75,7 @@ class Registry {
 
   std::uint64_t draw();
   std::unique_ptr<Registration> open(const fabric::Memory& memory, fabric::Access access,
-                                     const fabric::Endpoint* endpoint = nullptr);
+                                     fabric::Lifetime lifetime, const fabric::Endpoint* endpoint = nullptr);
 
   fabric::Registrar& registrar_;
   KeyRules rules_;

@@ -6,7 +6,7 @@ namespace transom::osc {
 
 Target& Window::contact(int rank) {
   if (static_cast<std::size_t>(rank) >= targets_.size()) fail_rank(rank);
-  // These two may call the host and the launcher, which must not hold up calls on other targets.
+  // The first of these may call the host, which must not hold up calls on other targets.
   note_name(origin_);
   progress::Peer* peer =
       rank != origin_.rank || provider_atomics_ != nullptr ? &team_->connect(rank) : nullptr;

@@ -7,24 +7,18 @@
 #include <vector>
 
 #include "base/error.h"
-#include "fabric/types.h"
 
 namespace transom::osc {
 
-/// A launcher's store of addresses, from which a rank fetches only those that it needs. Thread-safe.
-class Directory {
+/// What the launcher can tell of the job. Thread-safe.
+class Launcher {
  public:
-  virtual ~Directory() = default;
+  virtual ~Launcher() = default;
 
-  /// Equal in the processes that can look each other up. Never zero.
+  /// Equal in the processes that were launched together. Never zero.
   [[nodiscard]] virtual std::uint64_t job() const noexcept = 0;
-  [[nodiscard]] virtual std::uint32_t own_entry() const noexcept = 0;
-  /// False if the launcher does not take it.
-  virtual bool publish(const fabric::Name& name) = 0;
-  /// Throws if the launcher does not deliver.
-  virtual fabric::Name look_up(std::uint32_t entry) = 0;
   /// Has `on_death` called, on any thread, if the launcher tells of one. An empty one ends that.
-  virtual void watch(std::function<void(std::uint32_t entry)> on_death) = 0;
+  virtual void watch(std::function<void(std::uint32_t rank)> on_death) = 0;
 };
 
 /// What the core needs from the host MPI.
@@ -33,7 +27,7 @@ struct Host {
   int world_size = 0;  ///< Zero if there is no MPI_COMM_WORLD.
   /// Moves the host's own traffic a step.
   std::function<void()> drive;
-  std::unique_ptr<Directory> directory;  ///< Null if the launcher has none.
+  std::unique_ptr<Launcher> launcher;  ///< Null without PMIx.
 };
 
 /// The host's communicator, lent for the creation of one window.

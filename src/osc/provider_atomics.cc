@@ -57,7 +57,7 @@ std::size_t find_limit(const fabric::Endpoint& endpoint, Element element, std::b
   const Kernels& kernels = kernels_for(element);
   const fabric::Traits& traits = endpoint.traits();
   std::size_t bytes = std::min(64 * kKiB, traits.message_bytes);
-  if (traits.atomics_ordered) bytes = std::min(bytes, traits.ordered_bytes);
+  bytes = std::min(bytes, traits.ordered_bytes);
   std::size_t limit = bytes / kernels.element_bytes;
   for (std::size_t i = 0; i < kOps; ++i) {
     const Op op{static_cast<std::uint8_t>(i)};

@@ -46,10 +46,7 @@ class Issuer {
       }
       left -= bytes;
     }
-    const bool fetches = reads(operation_.kind);
-    if (!traits_.atomics_ordered || (fetches && !traits_.atomic_write_after_read)) {
-      target_.atomics.push_back({bounds, last_transfer_, fetches});
-    }
+    target_.atomics.push_back({bounds, last_transfer_, reads(operation_.kind)});
   }
 
  private:
@@ -59,8 +56,7 @@ class Issuer {
     std::uint64_t latest = 0;
     std::erase_if(target_.atomics, [&](const Target::Atomics& earlier) {
       const bool overlaps = earlier.bounds.begin < bounds.end && bounds.begin < earlier.bounds.end;
-      if (overlaps && (!traits_.atomics_ordered || (earlier.fetches && operation_.has_operand())))
-        latest = earlier.last_transfer;
+      if (overlaps) latest = earlier.last_transfer;
       return earlier.last_transfer <= target_.peer->transfers_done;
     });
     target_.await_transfers(lock_, latest);

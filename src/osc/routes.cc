@@ -27,7 +27,7 @@ std::uint64_t short_bytes(const Target& target) {
   if (network == nullptr || target.key_failure) return 0;
   const RouteChoice choice = target.runtime().settings().route;
   const bool in_frames =
-      choice == RouteChoice::frames || (choice == RouteChoice::automatic && network->traits().software);
+      choice == RouteChoice::frames || (choice == RouteChoice::automatic && !network->traits().offload.read);
   return in_frames ? std::min(target.peer->payload, kDirectBlockBytes - 1) : 0;
 }
 
@@ -55,8 +55,11 @@ bool suits_direct(const Target& target, const Operation& operation) {
   if ((gpu != nullptr || target.part.on_gpu) && !traits.device_memory) return false;
   if (gpu != nullptr && !gpu->device()) return false;
   const std::uint64_t block = block_bytes(operation);
-  if (choice == RouteChoice::direct || block >= kDirectBlockBytes) return true;
-  if (traits.software || !target.key || block != operation.bytes) return false;
+  if (choice == RouteChoice::direct) return true;
+  // What a NIC's provider emulates waits for the target's polls as a frame does, but does not wake it.
+  const bool offloaded = operation.kind == Kind::put ? traits.offload.write : traits.offload.read;
+  if (block >= kDirectBlockBytes) return offloaded || traits.software;
+  if (!offloaded || !target.key || block != operation.bytes) return false;
   // A NIC reads without the target's CPU. That pays unless the buffer would have to be registered.
   return gpu == nullptr && operation.kind == Kind::get &&
          (!traits.local_registration || block <= progress::Lane::kSlotBytes);

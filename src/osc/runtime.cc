@@ -10,21 +10,21 @@ Runtime::Runtime(Settings settings, Host host)
       host_(std::move(host)),
       executor_(tables_),
       engine_(settings_, host_.world_rank,
-              host_.directory ? static_cast<std::uint32_t>(host_.directory->job()) : 0, executor_,
+              host_.launcher ? static_cast<std::uint32_t>(host_.launcher->job()) : 0, executor_,
               host_.drive) {
   executor_.answer_through(engine_.streams());
   configure_log(settings_.log, host_.world_rank);
   if (logs(LogLevel::info)) counters.enable();
   if (settings_.stats) statistics().enable();
   if (!settings_.trace.empty()) start_trace();
-  if (!host_.directory) return;
-  host_.directory->watch([this](std::uint32_t entry) {
-    engine_.watchdog().note_death(engine_.node().card().job, static_cast<std::int32_t>(entry));
+  if (!host_.launcher) return;
+  host_.launcher->watch([this](std::uint32_t rank) {
+    engine_.watchdog().note_death(engine_.node().card().job, static_cast<std::int32_t>(rank));
   });
 }
 
 Runtime::~Runtime() {
-  if (host_.directory) host_.directory->watch({});
+  if (host_.launcher) host_.launcher->watch({});
   engine_.stop_threads();
   engine_.drain();
   log(LogLevel::info, "counters", counters.fields());
@@ -41,19 +41,13 @@ void Runtime::start_trace() const {
       Fields().add("hint", concat("TRANSOM_TRACE: ", failure->what(), "; this rank is not traced")));
 }
 
-progress::Network& Runtime::open_network(const fabric::Surroundings& surroundings) {
+progress::Network& Runtime::use_network(std::unique_ptr<progress::Network> opened) {
   const std::lock_guard lock(setup_mutex_);
-  progress::Network& network = engine_.serve_network(surroundings);
+  progress::Network& network = engine_.serve_network(std::move(opened));
   const bool demanded = settings_.atomics == AtomicsChoice::provider;
   if (!atomics_ && (demanded || network.traits().atomics))
     atomics_.emplace(network.domain().endpoint(), demanded);
   return network;
-}
-
-bool Runtime::publish_address(const fabric::Name& name) {
-  const std::lock_guard lock(setup_mutex_);
-  if (!published_) published_ = host_.directory && host_.directory->publish(name);
-  return *published_;
 }
 
 }  // namespace transom::osc

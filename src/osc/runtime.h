@@ -25,7 +25,8 @@ class Runtime {
   ~Runtime();
 
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
-  [[nodiscard]] Directory* directory() const noexcept { return host_.directory.get(); }
+  /// Zero if it is not known.
+  [[nodiscard]] int world_size() const noexcept { return host_.world_size; }
   [[nodiscard]] progress::Engine& engine() noexcept { return engine_; }
 
   // These need the engine's lock.
@@ -33,12 +34,10 @@ class Runtime {
   [[nodiscard]] Tables& tables() noexcept { return tables_; }
   [[nodiscard]] Executor& executor() noexcept { return executor_; }
 
-  /// Opens the endpoint, the first time.
-  progress::Network& open_network(const fabric::Surroundings& surroundings);
-  /// True if the directory has this process's address, which is published the first time.
-  bool publish_address(const fabric::Name& name);
+  /// Takes `opened` as the process's network, unless it has one. Returns the one in use.
+  progress::Network& use_network(std::unique_ptr<progress::Network> opened);
 
-  /// Null unless the provider is to accumulate. Asked only after `open_network`.
+  /// Null unless the provider is to accumulate. Asked only after `use_network`.
   [[nodiscard]] const ProviderAtomics* provider_atomics() const noexcept {
     return atomics_ ? &*atomics_ : nullptr;
   }
@@ -60,7 +59,6 @@ class Runtime {
   const Settings settings_;
   Host host_;
   std::mutex setup_mutex_;
-  std::optional<bool> published_;
   std::optional<ProviderAtomics> atomics_;
   Tables tables_;
   Executor executor_;

@@ -4,6 +4,7 @@
 
 #include "base/statistics.h"
 #include "mr/gpu_watch.h"
+#include "osc/provider_agreement.h"
 
 namespace transom::osc {
 namespace {
@@ -26,6 +27,7 @@ static_assert(sizeof(Introduction) == 128);
 struct Need {
   Errc status;
   bool provider;  ///< Some rank is no neighbour of this one.
+  bool has_network;
   fabric::Interfaces interfaces;
 };
 
@@ -34,8 +36,7 @@ struct Connection {
   FixedText<31> provider;
   mr::KeyRules keys;
   std::uint32_t atomics;  ///< ProviderAtomics::elements.
-  std::uint32_t entry;
-  std::uint64_t job;  ///< Zero if the address is not in the launcher's directory.
+  fabric::Name name;
 };
 
 constexpr const char* kRemedy =
@@ -78,8 +79,13 @@ Team::Team(Runtime& runtime, const Communicator& communicator)
     : runtime_(runtime), rank_(communicator.rank()) {
   const bool provider_asked_for = exchange_cards(communicator);
   fabric::Surroundings surroundings{{}, find_housemates(), mr::GpuWatch::in_context()};
-  surroundings.addresses = exchange_needs(communicator);
-  if (far_apart_ || provider_asked_for) exchange_addresses(communicator, surroundings);
+  surroundings.ranks = runtime_.world_size();
+  const bool all_have_networks = exchange_needs(communicator, surroundings);
+  if (far_apart_ || provider_asked_for) {
+    exchange_addresses(communicator, all_have_networks
+                                         ? nullptr
+                                         : agree_on_provider(runtime_, communicator, cards_, surroundings));
+  }
   runtime_.engine().place_threads(surroundings.housemates);
 }
 
@@ -131,8 +137,8 @@ fabric::Housemates Team::find_housemates() {
   return housemates;
 }
 
-/// Gives this host's addresses, the best first.
-std::vector<fabric::Interface> Team::exchange_needs(const Communicator& communicator) {
+/// Finds the surroundings' addresses. True if every rank has opened a provider before.
+bool Team::exchange_needs(const Communicator& communicator, fabric::Surroundings& surroundings) {
   progress::Node& node = runtime_.engine().node();
   Need mine{};
   const auto failure = attempt([&] {
@@ -145,6 +151,7 @@ std::vector<fabric::Interface> Team::exchange_needs(const Communicator& communic
     if (may_get_mail) runtime_.engine().serve_neighbours();
     static const fabric::Interfaces interfaces = fabric::own_interfaces();
     mine.interfaces = interfaces;
+    mine.has_network = runtime_.engine().has_network();
   });
   const auto all = communicator.exchange(mine, failure);
   std::vector<fabric::Interfaces> elsewhere;
@@ -152,35 +159,37 @@ std::vector<fabric::Interface> Team::exchange_needs(const Communicator& communic
     far_apart_ |= all[other].provider;
     if (cards_[other].host_id != node.card().host_id) elsewhere.push_back(all[other].interfaces);
   }
-  return fabric::rank_addresses(mine.interfaces, elsewhere);
+  surroundings.addresses = fabric::rank_addresses(mine.interfaces, elsewhere);
+  return std::ranges::all_of(all, &Need::has_network);
 }
 
-void Team::exchange_addresses(const Communicator& communicator, const fabric::Surroundings& surroundings) {
+void Team::exchange_addresses(const Communicator& communicator, std::unique_ptr<progress::Network> opened) {
   Connection mine{};
   const auto failure = attempt([&] {
-    network_ = &runtime_.open_network(surroundings);
+    network_ = &runtime_.use_network(std::move(opened));
     mine.provider = decltype(mine.provider)::of(provider());
     mine.keys = network_->registry().rules();
     if (const ProviderAtomics* atomics = runtime_.provider_atomics()) mine.atomics = atomics->elements();
-    if (!runtime_.publish_address(network_->name())) return;
-    mine.entry = runtime_.directory()->own_entry();
-    mine.job = runtime_.directory()->job();
+    mine.name = network_->name();
   });
   const auto all = communicator.exchange(mine, failure);
   require_same(all, cards_, [](const Connection& one) {
     return "provider " + std::string(one.provider.view()) + " with " + std::to_string(one.keys.bytes) +
-           "-byte " + name_of(one.keys.kind) + " keys and " +
+           "-byte " + mr::name_of(one.keys.kind) + " keys and " +
            (one.keys.virtual_addresses ? "virtual addresses" : "offsets") +
            (one.atomics != 0 ? concat(", with fi_atomic for the types ", Hex{one.atomics}) : "");
   });
 
-  if (mine.job != 0 &&
-      std::all_of(all.begin(), all.end(), [&](const Connection& one) { return one.job == mine.job; })) {
-    for (const Connection& one : all) entries_.push_back(one.entry);
-  } else {
-    names_.resize(all.size());
-    communicator.allgather(&network_->name(), names_.data(), sizeof(fabric::Name));
-  }
+  std::uint32_t longest = 0;
+  for (const Connection& one : all) longest = std::max(longest, one.name.length);
+  names_.reserve(all.size() * longest);
+  for (const Connection& one : all) std::copy_n(one.name.bytes.begin(), longest, std::back_inserter(names_));
+}
+
+fabric::Name Team::name_of(int rank) const {
+  fabric::Name name{static_cast<std::uint32_t>(names_.size() / cards_.size())};
+  std::copy_n(&names_[std::size_t{name.length} * rank], name.length, name.bytes.begin());
+  return name;
 }
 
 std::optional<std::size_t> Team::seat_of(int rank) const noexcept {
@@ -196,22 +205,8 @@ progress::Peer& Team::connect(int rank) const {
   const progress::Card& card = cards_[rank];
   const bool needs_name = network_ != nullptr && (runtime_.provider_atomics() != nullptr ||
                                                   engine.node().neighbour(card) == nullptr);
-  progress::Lock lock = engine.lock();
-  progress::Peer* known = engine.streams().find(card.id);
-  if (known != nullptr && known->known && (!needs_name || known->name.length != 0)) return *known;
-
-  fabric::Name name;
-  if (needs_name && rank == rank_) {
-    name = network_->name();
-  } else if (needs_name && !names_.empty()) {
-    name = names_[rank];
-  } else if (needs_name) {
-    lock.unlock();
-    name = runtime_.directory()->look_up(entries_[rank]);
-    counters.add(Counter::pmix_lookups);
-    lock.lock();
-  }
-  return engine.streams().connect(card, name);
+  const progress::Lock lock = engine.lock();
+  return engine.streams().connect(card, needs_name ? name_of(rank) : fabric::Name{});
 }
 
 }  // namespace transom::osc

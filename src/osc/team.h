@@ -37,14 +37,15 @@ class Team {
   /// The provider's name, or "local".
   [[nodiscard]] std::string provider() const;
 
-  /// The stream to `rank`. The first contact may ask the launcher, so the engine's lock must be free.
+  /// The stream to `rank`. The engine's lock must be free.
   progress::Peer& connect(int rank) const;
 
  private:
   bool exchange_cards(const Communicator& communicator);
   fabric::Housemates find_housemates();
-  std::vector<fabric::Interface> exchange_needs(const Communicator& communicator);
-  void exchange_addresses(const Communicator& communicator, const fabric::Surroundings& surroundings);
+  bool exchange_needs(const Communicator& communicator, fabric::Surroundings& surroundings);
+  void exchange_addresses(const Communicator& communicator, std::unique_ptr<progress::Network> opened);
+  [[nodiscard]] fabric::Name name_of(int rank) const;
 
   Runtime& runtime_;
   int rank_;
@@ -55,9 +56,7 @@ class Team {
   bool gathers_parts_ = false;
   progress::Network* network_ = nullptr;
   std::vector<progress::Card> cards_;
-  // One of these two, if there is a network.
-  std::vector<std::uint32_t> entries_;
-  std::vector<fabric::Name> names_;
+  std::vector<std::byte> names_;  ///< Each rank's address, padded to the longest.
 };
 
 }  // namespace transom::osc

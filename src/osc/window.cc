@@ -248,9 +248,8 @@ void Window::detach(const void* base) {
     exposure_.leases.erase_if([&](const Exposure::Leased& lease) {
       if (std::max(lease.bounds.begin, region.begin) >= std::min(lease.bounds.end, region.end)) return false;
       if (!lease.peer->cut_off()) return borrowers.push_back(lease.rank), false;
-      // Nothing can keep a neighbour that was stopped within a copy from going on with it. Nor is there
-      // a lane to close where keys are tied to the endpoint.
-      const bool revoked = lease.registration && !team_->network()->traits().bound_regions;
+      // Nothing can keep a neighbour that was stopped within a copy from going on with it.
+      const bool revoked = lease.registration && team_->network()->traits().revokes;
       if (!revoked && lease.peer->failure->code() == Errc::timeout) unsafe = lease.peer->failure;
       return true;
     });

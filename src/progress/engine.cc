@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/counters.h"
+
 namespace transom::progress {
 namespace {
 
@@ -19,10 +21,18 @@ constexpr Duration kShortestSleep = 50us;
 /// More polls than one round trip takes.
 constexpr unsigned kPollsBeforeWake = 200;
 constexpr Duration kNudgeInterval = 20us;
+constexpr unsigned kWidestNudgeMask = 127;
 /// A turn of the host's loop has system calls, and takes a few microseconds.
 constexpr Duration kHostNudgeInterval = 200us;
 /// A peer that has ended takes no more frames, and nothing says so.
 constexpr Duration kDrainLimit = 1s;
+/// For a provider on which no thread can sleep.
+constexpr Duration kLongestNap = 1ms;
+constexpr int kPollsPerNap = 4;
+
+Duration backoff(Time last_traffic, Duration longest) {
+  return std::clamp((Clock::now() - last_traffic) / 4, kShortestSleep, longest);
+}
 
 }  // namespace
 
@@ -37,21 +47,23 @@ Engine::Engine(const Settings& settings, int world_rank, std::uint32_t job, Rece
 void Engine::serve_neighbours() {
   const Lock held = lock();
   if (neighbour_thread_) return;
-  neighbour_thread_.emplace(
-      ProgressThread::Duties{[this] { return attended(); },
-                             [this] { node_.mailbox().sleep(catch_up(/*sleeps_in_provider=*/false)); },
-                             [this] { node_.mailbox().wake(); }});
+  neighbour_thread_.emplace(ProgressThread::Duties{[this] { return attended(Sources::rings); },
+                                                   [this] { serve_rings(); },
+                                                   [this] { node_.mailbox().wake(); }});
 }
 
-Network& Engine::serve_network(const fabric::Surroundings& surroundings) {
+Network& Engine::serve_network(std::unique_ptr<Network> opened) {
   const Lock held = lock();
-  if (streams_.network() == nullptr) streams_.open_network(settings_, surroundings);
+  if (streams_.network() == nullptr) {
+    streams_.adopt(std::move(opened));
+    log(LogLevel::info, "endpoint", streams_.network()->description());
+  }
   has_network_ = true;
   fabric::Domain& domain = streams_.network()->domain();
   if (!network_thread_) {
-    network_thread_.emplace(ProgressThread::Duties{[this] { return attended(); },
+    network_thread_.emplace(ProgressThread::Duties{[this] { return attended(Sources::all); },
                                                    [this, &domain] { serve_domain(domain); },
-                                                   [&domain] { domain.wake(); }});
+                                                   [&domain] { domain.queue().wake(); }});
   }
   return *streams_.network();
 }
@@ -102,10 +114,10 @@ void Engine::drain() noexcept {
   });
 }
 
-bool Engine::step(Time now) noexcept {
+bool Engine::step(Time now, Sources sources) noexcept {
   bool arrived = false;
   guarded([&] {
-    arrived = streams_.poll(now);
+    arrived = streams_.poll(now, sources);
     watchdog_.run(now);
   });
   return arrived;
@@ -115,7 +127,7 @@ bool Engine::attend(Time now) noexcept {
   last_attended_.store(now, std::memory_order_relaxed);
   // The provider wakes a sleeper for each arrival, and puts it back to sleep if we were faster.
   if (polls_until_wake_ != 0 && streams_.last_traffic() != Time{} && --polls_until_wake_ == 0)
-    streams_.network()->domain().wake();
+    streams_.network()->domain().queue().wake();
   return step(now);
 }
 
@@ -156,49 +168,88 @@ bool Engine::serve_while_busy() noexcept {
 
 void Engine::poll_if_overdue() {
   const Time now = Clock::now();
-  if (now - last_nudged_.load(std::memory_order_relaxed) < kNudgeInterval) return;
+  const Duration gap = now - last_nudged_.load(std::memory_order_relaxed);
+  const unsigned mask = nudge_mask_.load(std::memory_order_relaxed);
+  if (gap < kNudgeInterval) {
+    if (mask != kWidestNudgeMask) nudge_mask_.store(2 * mask + 1, std::memory_order_relaxed);
+    return;
+  }
+  if (gap > kHostNudgeInterval) nudge_mask_.store(0, std::memory_order_relaxed);
   last_nudged_.store(now, std::memory_order_relaxed);
   poll();
-  if (now - host_last_nudged_.load(std::memory_order_relaxed) < kHostNudgeInterval) return;
-  host_last_nudged_.store(now, std::memory_order_relaxed);
+  if (now - host_last_polled_.load(std::memory_order_relaxed) < kHostNudgeInterval) return;
+  host_last_polled_.store(now, std::memory_order_relaxed);
   drive_host_();
 }
 
-bool Engine::attended() noexcept {
+void Engine::poll_host(Lock& lock, Time now) {
+  host_last_polled_.store(now, std::memory_order_relaxed);
+  lock.unlock();
+  drive_host_();
+  lock.lock();
+}
+
+bool Engine::attended(Sources sources) noexcept {
   const Lock held(mutex_, std::try_to_lock);
   if (!held) return true;
   const Time now = Clock::now();
   if (now - last_attended_.load(std::memory_order_relaxed) > kAttentionSpan) return false;
   // Progress must not hang on this guess being right.
-  step(now);
+  step(now, sources);
   return true;
 }
 
-/// Gives how long a progress thread may sleep afterwards.
-Duration Engine::catch_up(bool sleeps_in_provider) noexcept {
-  const Lock held = lock();
-  if (sleeps_in_provider) polls_until_wake_ = kPollsBeforeWake;
-  const bool arrived = step(Clock::now());
+/// Returns how long a progress thread may sleep afterwards. Needs the lock.
+Duration Engine::catch_up(Sources sources) noexcept {
+  const Time now = Clock::now();
+  // A loop that was tight may have turned to long work, and would not notice for many turns.
+  if (now - last_nudged_.load(std::memory_order_relaxed) > kLongestHostGap)
+    nudge_mask_.store(0, std::memory_order_relaxed);
+  const bool arrived = step(now, sources);
   guarded([&] { streams_.sweep(); });
   if (failure_ || !streams_.unfinished()) return kLongestSleep;
   // Retry less and less often while nothing moves, as when a peer has stopped.
-  const Duration quiet = arrived ? Duration{} : Clock::now() - streams_.last_traffic();
-  return std::clamp(quiet / 4, kShortestSleep, kLongestSleep);
+  return arrived ? kShortestSleep : backoff(streams_.last_traffic(), kLongestSleep);
+}
+
+/// It leaves the completion queue alone, since a read there may keep the other thread from being woken.
+void Engine::serve_rings() noexcept {
+  Lock held = lock();
+  const Duration limit = catch_up(Sources::rings);
+  held.unlock();
+  node_.mailbox().sleep(limit);
 }
 
 void Engine::serve_domain(fabric::Domain& domain) noexcept {
-  const Duration limit = catch_up(/*sleeps_in_provider=*/true);
-  std::array<fabric::Event, fabric::Domain::kEventBatch> storage;
-  const auto error = attempt([&] {
-    const std::span<fabric::Event> events = domain.sleep(storage, limit);
-    const Lock held = lock();
-    polls_until_wake_ = 0;
-    if (!events.empty()) guarded([&] { streams_.handle(events, Clock::now()); });
+  fabric::CompletionQueue& queue = domain.queue();
+  const bool naps = domain.traits().sleep == fabric::Sleep::never;
+  Lock held = lock();
+  // What a provider emulates takes several polls, and raises no event.
+  for (int polls = 1; naps && polls < kPollsPerNap; ++polls) step(Clock::now());
+  if (std::exchange(overslept_, false) && step(Clock::now())) counters.add(Counter::late_wakeups);
+  Duration limit = catch_up(Sources::all);
+  if (naps) limit = std::min(limit, backoff(streams_.last_traffic(), kLongestNap));
+  if (domain.traits().sleep == fabric::Sleep::in_read) polls_until_wake_ = kPollsBeforeWake;
+  bool idle = true;
+  guarded([&] { idle = queue.arm(); });
+  const bool failed = failure_.has_value();
+  held.unlock();
+  if (failed) return std::this_thread::sleep_for(kLongestSleep);
+  // The application may need this core, or be waiting for the lock.
+  if (!idle) return std::this_thread::yield();
+
+  std::array<fabric::Event, fabric::CompletionQueue::kBatch> storage;
+  fabric::CompletionQueue::Waking waking;
+  const auto error = attempt([&] { waking = queue.sleep(storage, limit); });
+  held.lock();
+  queue.disarm();
+  polls_until_wake_ = 0;
+  overslept_ = waking.by_limit && limit == kLongestSleep;
+  if (waking.by_traffic) counters.add(Counter::wakeups);
+  guarded([&] {
+    if (error) throw Error(*error);
+    if (!waking.events.empty()) streams_.handle(waking.events, Clock::now());
   });
-  if (!error) return;
-  std::this_thread::sleep_for(kLongestSleep);
-  const Lock held = lock();
-  guarded([&] { throw Error(*error); });
 }
 
 }  // namespace transom::progress

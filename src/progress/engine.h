@@ -28,13 +28,15 @@ class Engine {
 
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] Node& node() noexcept { return node_; }
+  [[nodiscard]] bool has_network() const noexcept { return has_network_; }
   /// These need the lock.
   [[nodiscard]] Streams& streams() noexcept { return streams_; }
   [[nodiscard]] Watchdog& watchdog() noexcept { return watchdog_; }
 
-  /// These start the progress thread for neighbours, and the endpoint with its thread, at most once.
+  /// Starts the progress thread for neighbours, at most once.
   void serve_neighbours();
-  Network& serve_network(const fabric::Surroundings& surroundings);
+  /// Adopts `opened` and starts its thread, unless there is a network already. Returns the one in use.
+  Network& serve_network(std::unique_ptr<Network> opened);
   /// Moves the progress threads to hardware threads that no rank uses, if this one's cores have any.
   void place_threads(const fabric::Housemates& housemates);
   /// Waits a little for the last frames to leave, which a slower peer may still need.
@@ -51,6 +53,9 @@ class Engine {
       check();
       const Time now = Clock::now();
       const bool worked = attend(now);
+      // A loop of short waits never gets as far as the pacer's polls of the host.
+      if (now - host_last_polled_.load(std::memory_order_relaxed) > kLongestHostGap) [[unlikely]]
+        poll_host(lock, now);
       if (done() || (!worked && glance(done))) return;
       lock.unlock();
       if (mutex_.wanted()) std::this_thread::yield();
@@ -82,12 +87,13 @@ class Engine {
 
   /// For calls that have nothing to wait for, but that programs loop on. Nearly free.
   void nudge() {
-    constexpr unsigned kNudgeGap = 128;
-    if (++idle_calls % kNudgeGap == 0) [[unlikely]]
+    if ((++idle_calls & nudge_mask_.load(std::memory_order_relaxed)) == 0) [[unlikely]]
       poll_if_overdue();
   }
 
  private:
+  static constexpr Duration kLongestHostGap = std::chrono::milliseconds(1);
+
   [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned idle_calls = 0;
 
   /// Within a node, news is a word in memory, and looking at it is far quicker than a poll. Looks until there
@@ -102,14 +108,16 @@ class Engine {
     return false;
   }
 
-  bool step(Time now) noexcept;
+  bool step(Time now, Sources sources = Sources::all) noexcept;
   bool attend(Time now) noexcept;
   bool serve_while_busy() noexcept;
   void poll_if_overdue();
+  void poll_host(Lock& lock, Time now);
   template <class Step>
   void guarded(const Step& body) noexcept;
-  bool attended() noexcept;
-  Duration catch_up(bool sleeps_in_provider) noexcept;
+  bool attended(Sources sources) noexcept;
+  Duration catch_up(Sources sources) noexcept;
+  void serve_rings() noexcept;
   void serve_domain(fabric::Domain& domain) noexcept;
 
   const Settings& settings_;
@@ -120,10 +128,14 @@ class Engine {
   Watchdog watchdog_;
   std::optional<Error> failure_;
   unsigned polls_until_wake_ = 0;  ///< Zero unless the progress thread sleeps in the provider.
+  bool overslept_ = false;         ///< Its last sleep ended at the limit.
   std::atomic<bool> has_network_{false};
   std::atomic<Time> last_attended_{};
   std::atomic<Time> last_nudged_{};
-  std::atomic<Time> host_last_nudged_{};
+  std::atomic<Time> host_last_polled_{};
+  /// One nudge in this many, plus one, reads the clock: few in a tight loop, and each in one that has work in
+  /// it.
+  std::atomic<unsigned> nudge_mask_{0};
   std::atomic<std::uint64_t> served_version_{0};  ///< Of the streams, when the host's loop last served any.
   std::optional<fabric::Cpus> spare_;  ///< Empty if there are none; unset until it has been looked for.
   std::optional<ProgressThread> neighbour_thread_;

@@ -4,7 +4,6 @@
 #include <memory>
 #include <vector>
 
-#include "mr/registry.h"
 #include "progress/wire.h"
 
 namespace transom::progress {
@@ -12,8 +11,6 @@ namespace transom::progress {
 /// A buffer for one message. Only the pages in use are ever touched.
 struct Frame {
   std::size_t size = 0;
-  /// Made when the provider first gets the buffer, if it wants one.
-  std::unique_ptr<mr::Registration> registration;
   alignas(kCacheLine) std::array<std::byte, kLargePayload + kFrameOverhead> data;
 };
 
@@ -32,8 +29,6 @@ class FramePool {
   void give_back(FramePtr frame) {
     if (idle_.size() < kKept) idle_.push_back(std::move(frame));
   }
-
-  void clear() noexcept { idle_.clear(); }
 
  private:
   static constexpr std::size_t kKept = 64;

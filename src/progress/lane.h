@@ -2,28 +2,33 @@
 
 #include <memory>
 #include <unordered_set>
-#include <vector>
 
 #include "fabric/domain.h"
+#include "progress/slab_pool.h"
 #include "progress/transfer.h"
 
 namespace transom::progress {
 
 struct Peer;
 
-/// An endpoint that carries only transfers, and the bounce buffers that are registered for it.
+/// The endpoint from which transfers leave, and the bounce buffers that are registered for it.
 /// Guarded by the engine's lock.
 class Lane {
  public:
   /// The largest transfer that is copied rather than registered.
   static constexpr std::size_t kSlotBytes = 512;
+  static constexpr std::size_t kSlabBytes = 64 * kKiB;
+  /// The number of the lane that shares the endpoint of the frames.
+  static constexpr std::uint32_t kShared = 0;
 
-  Lane(fabric::Domain& domain, mr::Registry& registry, std::uint32_t lane_number)
-      : number(lane_number), endpoint(domain), registry_(registry) {}
+  Lane(fabric::Domain& domain, mr::Registry& registry, std::uint32_t lane_number);
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
-  /// Ends its transfers, and drops them from its users.
+  /// Ends its transfers, and drops them from its users. A shared endpoint must have been closed.
   ~Lane();
+
+  [[nodiscard]] bool shared() const noexcept { return number == kShared; }
+  [[nodiscard]] fabric::Endpoint& endpoint() const noexcept { return endpoint_; }
 
   /// Gives the transfer a buffer that the provider accepts. Throws if none can be registered.
   void admit(Transfer& transfer);
@@ -31,23 +36,18 @@ class Lane {
   static void deliver(const Transfer& transfer) noexcept;
   /// Takes the bounce buffer back.
   void dismiss(const Transfer& transfer);
+  /// Comes before the endpoint closes, where regions are bound to it.
+  void close_regions() noexcept;
 
-  const std::uint32_t number;  ///< From 1; the endpoint of the frames is 0.
-  fabric::Endpoint endpoint;
+  const std::uint32_t number;
   std::unordered_set<Peer*> users;   ///< To whom transfers have left from here.
   std::unordered_set<Peer*> guests;  ///< Who have been given the address.
 
  private:
-  struct Slab {
-    std::vector<std::byte> memory;
-    std::unique_ptr<mr::Registration> registration;
-  };
-
-  fabric::LocalSpan take_slot();
-
+  const std::unique_ptr<fabric::Endpoint> own_endpoint_;
+  fabric::Endpoint& endpoint_;
   mr::Registry& registry_;
-  std::vector<Slab> slabs_;
-  std::vector<fabric::LocalSpan> idle_slots_;
+  SlabPool slots_;
 };
 
 }  // namespace transom::progress

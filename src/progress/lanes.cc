@@ -10,13 +10,22 @@ Lanes::~Lanes() {
 
 Lane& Lanes::current() {
   if (current_) return *current_;
-  const auto awake = domain_.keep_awake();
-  current_ = std::make_unique<Lane>(domain_, registry_, ++opened_);
+  const auto awake = domain_.queue().keep_awake();
+  current_ = std::make_unique<Lane>(domain_, registry_, domain_.traits().lanes ? ++opened_ : Lane::kShared);
+  return *current_;
+}
+
+Lane& Lanes::current_or_shared() {
+  if (const auto failure = attempt([this] { current(); })) {
+    log(LogLevel::warn, "setup",
+        Fields().add("hint", concat(failure->what(), "; transfers will share the endpoint of the frames")));
+    current_ = std::make_unique<Lane>(domain_, registry_, Lane::kShared);
+  }
   return *current_;
 }
 
 void Lanes::close_oldest() noexcept {
-  const auto awake = domain_.keep_awake();
+  const auto awake = domain_.queue().keep_awake();
   retired_.pop_front();
 }
 
@@ -35,9 +44,9 @@ void Lanes::grant(Peer& guest) {
                                           "the frames, which cannot shut it out")));
     return listener_.notify(guest, {Notice::Kind::lane_granted, 0}, bytes_of(domain_.endpoint().name()));
   }
-  if (current_->guests.insert(&guest).second) ++guest.lanes_lent;
+  if (!current_->shared() && current_->guests.insert(&guest).second) ++guest.lanes_lent;
   listener_.notify(guest, {Notice::Kind::lane_granted, current_->number},
-                   bytes_of(current_->endpoint.name()));
+                   bytes_of(current_->endpoint().name()));
 }
 
 void Lanes::on_notice(Peer& from, Notice notice, Bytes body) {
@@ -75,7 +84,7 @@ void Lanes::on_idle(Peer& peer) {
 
 void Lanes::shut_out(Peer& peer) {
   const bool has_transfers = !peer.transfers.empty() && peer.transfers.back().lane == current_.get();
-  if (!current_ || !(has_transfers || current_->guests.contains(&peer))) return;
+  if (!current_ || current_->shared() || !(has_transfers || current_->guests.contains(&peer))) return;
   const Lane& lane = *retired_.emplace_back(std::move(current_));
   for (Peer* guest : lane.guests) listener_.notify(*guest, {Notice::Kind::lane_revoked, lane.number}, {});
 }

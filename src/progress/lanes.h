@@ -13,6 +13,8 @@ namespace transom::progress {
 /// buffers. So transfers leave from a lane, and arrive at one, whose address a peer asks for, unless
 /// the provider ties keys to the first endpoint. When a peer fails, its lane is retired: new transfers
 /// take a new one, and the old one closes once all living peers have left it.
+///
+/// A NIC cannot spare an endpoint. Its one lane shares that of the frames, and is never retired.
 class Lanes {
  public:
   Lanes(fabric::Domain& domain, mr::Registry& registry, Listener& listener) noexcept
@@ -23,6 +25,12 @@ class Lanes {
 
   /// Opens one if there is none. Throws if that fails.
   Lane& current();
+  /// The same, but if that fails, all transfers share the endpoint of the frames from now on.
+  Lane& current_or_shared();
+  /// Comes before the endpoint of the frames closes, where regions are bound to it.
+  void close_regions() noexcept {
+    if (current_) current_->close_regions();
+  }
 
   /// Where transfers to the peer must go, if that is known; if not, it is asked.
   std::optional<fabric::Destination> destination(Peer& peer);

@@ -1,20 +1,56 @@
 #include "progress/network.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/counters.h"
+#include "fabric/pinning.h"
 
 namespace transom::progress {
+namespace {
 
-Network::Network(const Settings& settings, const fabric::Surroundings& surroundings, int world_rank,
+static_assert(kSmallPayload + kFrameOverhead == fabric::Endpoint::kMaxMessageBytes);
+
+/// Frames on their way to one peer, where each has a pinned copy. It bounds what a peer can make us pin.
+constexpr std::size_t kSendsPerPeer = 16;
+
+/// By how much RxM's pools of buffers grow.
+constexpr std::size_t kProviderPoolBytes = 17 * kMiB;
+
+std::size_t frame_bytes(const fabric::Traits& traits) {
+  return (traits.stream ? kLargePayload : kSmallPayload) + kFrameOverhead;
+}
+
+std::size_t receive_bytes(const fabric::Traits& traits) {
+  return traits.multi_receive ? kMiB : frame_bytes(traits);
+}
+
+std::size_t receive_count(const fabric::Traits& traits) {
+  // Each posted receive is a list entry on cxi, and Slurm gives a job 16,384 of those.
+  if (traits.multi_receive) return 3;
+  // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
+  return std::min<std::size_t>(traits.stream ? 16 : 128, traits.receive_depth);
+}
+
+std::size_t first_slabs_bytes(const fabric::Traits& traits) {
+  return receive_count(traits) * receive_bytes(traits) + kSendsPerPeer * frame_bytes(traits) +
+         Lane::kSlabBytes;
+}
+
+}  // namespace
+
+Network::Network(fabric::Offer offer, const Settings& settings, int world_rank, int world_size,
                  FramePool& pool, Listener& listener)
-    : domain_(settings, surroundings),
+    : domain_({std::move(offer.info), offer.traits}, settings, world_size, first_slabs_bytes(offer.traits)),
       registry_(domain_, world_rank),
       pool_(pool),
       listener_(listener),
-      payload_(traits().stream ? kLargePayload : kSmallPayload),
+      payload_(frame_bytes(traits()) - kFrameOverhead),
+      receive_count_(receive_count(traits())),
+      receive_slots_(registry_, domain_.endpoint(), receive_bytes(traits()), receive_count_),
+      send_slots_(registry_, domain_.endpoint(), frame_bytes(traits()), kSendsPerPeer),
       lanes_(domain_, registry_, listener) {
-  if (traits().message_bytes < payload_ + kFrameOverhead) {
+  if (traits().message_bytes < frame_bytes(traits())) {
     fail(Errc::setup, traits().provider, " sends at most ", traits().message_bytes, " bytes at once");
   }
   if (settings.route == RouteChoice::direct && traits().write_bytes == 0) {
@@ -22,31 +58,31 @@ Network::Network(const Settings& settings, const fabric::Surroundings& surroundi
          " cannot tell when a write has arrived");
   }
   if (settings.keys == KeysChoice::provider) registry_.require_provider_keys();
-  // A stream waits in its socket for a buffer, so a few will do, and they stay in the cache.
-  unposted_receives_.resize(std::min<std::size_t>(traits().stream ? 16 : 128, traits().receive_depth));
-  for (FramePtr& frame : unposted_receives_) {
-    frame = std::make_unique_for_overwrite<Frame>();
-    local_span(*frame, 0);  // Registers all before any is posted: a failure leaves the provider nothing.
-  }
+  // All is registered before any receive is posted: a failure leaves the provider nothing.
+  if (traits().pins) send_slots_.give_back(send_slots_.take());
+  while (unposted_receives_.size() < receive_count_) unposted_receives_.push_back(receive_slots_.take());
   post_receives();
+}
+
+Network::~Network() {
+  if (traits().bound_regions) {
+    receive_slots_.close_regions();
+    send_slots_.close_regions();
+    lanes_.close_regions();
+  }
+  domain_.endpoint().close();
+}
+
+Fields Network::description() const {
   Fields fields;
   fields.add("provider", traits().provider)
       .add("device", traits().device)
       .add("local", domain_.describe(name()));
   fields.add("key_kind", name_of(registry_.rules().kind)).add("key_bytes", int{traits().key_bytes});
   fields.add("flush", traits().delivery_complete ? "delivery" : "read");
-  log(LogLevel::info, "endpoint", fields.add("gpu_direct", traits().device_memory ? "on" : "off"));
-}
-
-Network::~Network() {
-  pool_.clear();
-  if (traits().bound_regions) {
-    unposted_receives_.clear();
-    postings_.for_each([](Posting& posting) {
-      if (posting.frame) posting.frame->registration.reset();
-    });
-  }
-  domain_.endpoint().close();
+  fields.add("gpu_direct", traits().device_memory ? "on" : "off");
+  fields.add("offload", name_of(traits().offload)).add("sleep", name_of(traits().sleep));
+  return fields.add("cache_monitor", name_of(domain_.monitor()));
 }
 
 fabric::Destination Network::destination(Peer& peer) {
@@ -57,27 +93,37 @@ fabric::Destination Network::destination(Peer& peer) {
   return *peer.destination;
 }
 
-fabric::LocalSpan Network::local_span(Frame& frame, std::size_t bytes) {
-  if (!frame.registration) {
-    frame.registration =
-        registry_.prepare({frame.data.data(), payload_ + kFrameOverhead}, fabric::Access::destination);
+void Network::post_receives() {
+  for (; !unposted_receives_.empty(); unposted_receives_.pop_back()) {
+    const Handle handle = postings_.insert({.slot = unposted_receives_.back()});
+    const fabric::Posted posted = domain_.endpoint().receive(unposted_receives_.back(), handle);
+    if (posted.accepted()) continue;
+    postings_.erase(handle);
+    if (posted.again) return;
+    fail(Errc::transport, "fi_recv failed: ", fabric::error_text(posted.error));
   }
-  return {frame.data.data(), bytes, mr::descriptor_of(frame.registration)};
 }
 
-void Network::post_receives() {
-  while (!unposted_receives_.empty()) {
-    const fabric::LocalSpan buffer = local_span(*unposted_receives_.back(), payload_ + kFrameOverhead);
-    const Handle handle = postings_.insert({});
-    const fabric::Posted posted = domain_.endpoint().receive(buffer, handle);
-    if (!posted.accepted()) {
-      postings_.erase(handle);
-      if (posted.again) return;
-      fail(Errc::transport, "fi_recv failed: ", fabric::error_text(posted.error));
-    }
-    postings_.find(handle)->frame = std::move(unposted_receives_.back());
-    unposted_receives_.pop_back();
+/// Takes the frame if the provider accepts it.
+fabric::Posted Network::post_frame(Peer& peer, fabric::Destination to, FramePtr& frame) {
+  Posting posting{.peer = &peer, .bytes = frame->size};
+  fabric::LocalSpan message{frame->data.data(), frame->size, nullptr};
+  if (traits().pins) {
+    posting.slot = send_slots_.take();
+    message = {posting.slot.data, frame->size, posting.slot.descriptor};
+    std::memcpy(message.data, frame->data.data(), frame->size);
   }
+  const Handle handle = postings_.insert(std::move(posting));
+  const fabric::Posted posted = domain_.endpoint().send(to, message, handle);
+  Posting& kept = *postings_.find(handle);
+  if (!posted.accepted()) {
+    if (traits().pins) send_slots_.give_back(kept.slot);
+    postings_.erase(handle);
+    return posted;
+  }
+  ++peer.sends_in_flight;
+  traits().pins ? pool_.give_back(std::move(frame)) : void(kept.frame = std::move(frame));
+  return posted;
 }
 
 bool Network::send(Peer& peer, FramePtr& frame) {
@@ -85,25 +131,19 @@ bool Network::send(Peer& peer, FramePtr& frame) {
   const std::size_t bytes = frame->size;
   fabric::Posted posted;
   peer.vitals.pushed_back = false;
-  if (bytes <= traits().inject_bytes) {
+  // The error of an injected message names no peer. On a NIC, nothing else would tell of a dead link.
+  if (traits().software && bytes <= traits().inject_bytes) {
     posted = domain_.endpoint().inject(to, {frame->data.data(), bytes});
     if (posted.accepted()) pool_.give_back(std::move(frame));
   } else {
-    if (postings_.size() >= fabric::Domain::kQueueDepth) return false;
-    fabric::LocalSpan message{};
-    // Registrations may be short for a moment. If it is for long, the watchdog ends the retries.
-    if (attempt([&] { message = local_span(*frame, bytes); })) return false;
-    const Handle handle = postings_.insert({&peer, nullptr, nullptr, bytes});
-    posted = domain_.endpoint().send(to, message, handle);
-    if (posted.accepted()) {
-      postings_.find(handle)->frame = std::move(frame);
-      ++peer.sends_in_flight;
-    } else {
-      postings_.erase(handle);
-    }
+    if (postings_.size() >= fabric::CompletionQueue::kDepth) return false;
+    // If no more can be registered, the sends in flight will free their slots.
+    if (traits().pins &&
+        (peer.sends_in_flight >= kSendsPerPeer || attempt([this] { send_slots_.reserve(); })))
+      return false;
+    posted = post_frame(peer, to, frame);
   }
-  if (posted.error != 0)
-    throw transport_error(peer, nullptr, bytes, {.error = posted.error, .error_text = {}});
+  if (posted.error != 0) throw transport_error(peer, nullptr, bytes, {.error = posted.error});
   peer.vitals.pushed_back = posted.again;
   peer.vitals.connected |= !posted.again;
   return !posted.again;
@@ -111,7 +151,7 @@ bool Network::send(Peer& peer, FramePtr& frame) {
 
 bool Network::poll() {
   post_receives();
-  const std::span<fabric::Event> events = domain_.poll(events_);
+  const std::span<fabric::Event> events = domain_.queue().poll(events_);
   handle(events);
   return (lanes_.retiring() && close_deserted_lanes()) || !events.empty();
 }
@@ -120,41 +160,61 @@ void Network::handle(std::span<const fabric::Event> events) {
   for (const fabric::Event& event : events) {
     Posting* found = postings_.find(event.handle);
     if (found == nullptr) {
-      // Some providers repeat an error, or report one for an injected message, with no context.
-      counters.add(Counter::stale_completions);
-      log(LogLevel::debug, "completion",
-          Fields().add("status", event.error).add("hint", "ignored: it names no operation in flight"));
-      continue;
+      on_stray(event);
+    } else if (found->peer == nullptr) {
+      on_receive(event, found->slot);
+    } else {
+      Posting posting = std::move(*found);
+      postings_.erase(event.handle);
+      finish(std::move(posting), event);
     }
-    Posting posting = std::move(*found);
-    postings_.erase(event.handle);
-    finish(std::move(posting), event);
   }
   // The answers are more urgent, and the next poll will do it.
-  if (unposted_receives_.size() > std::min<std::size_t>(2, traits().receive_depth / 2)) post_receives();
+  if (unposted_receives_.size() > std::min<std::size_t>(2, receive_count_ / 2)) post_receives();
+}
+
+/// Some providers repeat an error, or report one with no context.
+void Network::on_stray(const fabric::Event& event) {
+  counters.add(Counter::stale_completions);
+  const bool unexplained = event.error != 0 && event.handle == Handle::none;
+  if (unexplained && !std::has_single_bit(++stray_errors_)) return;
+  Fields fields;
+  fields.add("provider", traits().provider).add("device", traits().device);
+  fields.add("status", fabric::error_text(event.error)).add("vendor_err", event.vendor_error);
+  if (!event.error_text.empty()) fields.add("vendor_text", event.error_text);
+  log(unexplained ? LogLevel::warn : LogLevel::debug, "completion",
+      fields.add("hint", "ignored: it names no operation in flight"));
+}
+
+void Network::on_receive(const fabric::Event& event, fabric::LocalSpan buffer) {
+  if (event.buffer_released) {
+    postings_.erase(event.handle);
+    unposted_receives_.push_back(buffer);
+  }
+  // A multi-receive buffer may be released by an event of its own.
+  if (traits().multi_receive && event.error == 0 && event.bytes == 0) return;
+  const std::byte* message = traits().multi_receive ? event.data : buffer.data;
+  const bool whole =
+      event.error == 0 && within(address_of(message) - address_of(buffer.data), event.bytes, buffer.bytes);
+  // A failed receive does not say who sent it. If it was a peer, the gap in its frames will.
+  listener_.on_frame({message, whole ? event.bytes : 0});
 }
 
 void Network::finish(Posting posting, const fabric::Event& event) {
-  if (posting.peer == nullptr) {
-    const Frame& frame = *unposted_receives_.emplace_back(std::move(posting.frame));
-    // A failed receive does not say who sent it. If it was a peer, the gap in its frames will.
-    listener_.on_frame({frame.data.data(), event.error == 0 ? std::min(event.bytes, frame.data.size()) : 0});
-    return;
-  }
   Peer& peer = *posting.peer;
   if (event.error != 0 && !peer.failure) {
     listener_.on_failure(peer, transport_error(peer, posting.transfer, posting.bytes, event));
   }
   if (posting.transfer != nullptr) return finish_piece(posting);
   --peer.sends_in_flight;
-  pool_.give_back(std::move(posting.frame));
+  posting.frame ? pool_.give_back(std::move(posting.frame)) : send_slots_.give_back(posting.slot);
 }
 
 Fields Network::way_to(const Peer& peer, const Transfer* transfer) const {
   Fields fields;
   fields.add("provider", traits().provider).add("device", traits().device);
   fields.add("endpoint", transfer != nullptr ? transfer->lane->number : 0);
-  fields.add("local", domain_.describe(transfer != nullptr ? transfer->lane->endpoint.name() : name()));
+  fields.add("local", domain_.describe(transfer != nullptr ? transfer->lane->endpoint().name() : name()));
   fields.add("remote", peer.name.length != 0 ? domain_.describe(peer.name) : "unknown");
   if (transfer != nullptr) {
     fields.add("key", Hex{transfer->remote.key()}).add("key_kind", name_of(registry_.rules().kind));
@@ -165,11 +225,17 @@ Fields Network::way_to(const Peer& peer, const Transfer* transfer) const {
 Error Network::transport_error(const Peer& peer, const Transfer* transfer, std::size_t bytes,
                                const fabric::Event& event) const {
   constexpr std::array kCalls{"fi_write", "fi_read", "fi_atomic"};
-  Fields fields = peer.fields().add(way_to(peer, transfer));
+  // What a limit of this process's has caused is not the peer's fault.
+  std::string limit = fabric::limit_behind(event.error);
+  if (event.error == ENOMEM && traits().pins)
+    limit = fabric::pinning_shortfall(std::max(bytes, kProviderPoolBytes));
+  Fields fields = limit.empty() ? peer.fields() : Fields().add("target", peer.card.world_rank);
+  fields.add(way_to(peer, transfer));
   fields.add("fi_op", transfer == nullptr ? "fi_send" : kCalls.at(static_cast<std::size_t>(transfer->kind)));
   fields.add("fi_bytes", bytes).add("status", fabric::error_text(event.error));
   fields.add("vendor_err", event.vendor_error);
   if (!event.error_text.empty()) fields.add("vendor_text", event.error_text);
+  if (!limit.empty()) return {Errc::setup, limit, fields};
   return {Errc::transport, concat("rank ", peer.card.world_rank, " has died or its connection broke"),
           fields};
 }

@@ -11,10 +11,12 @@
 namespace transom::progress {
 
 /// The engine's use of the provider: what has been posted, and what each completion means.
-/// Guarded by the engine's lock; `domain()` is thread-safe.
+/// Guarded by the engine's lock.
 class Network {
  public:
-  Network(const Settings& settings, const fabric::Surroundings& surroundings, int world_rank, FramePool& pool,
+  /// Throws if the provider does not open. It uses neither `pool` nor `listener` before the first poll or
+  /// send.
+  Network(fabric::Offer offer, const Settings& settings, int world_rank, int world_size, FramePool& pool,
           Listener& listener);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
@@ -30,6 +32,10 @@ class Network {
   [[nodiscard]] Lanes& lanes() noexcept { return lanes_; }
   [[nodiscard]] std::size_t payload() const noexcept { return payload_; }
 
+  /// True if so much is in flight that the provider may have no room for more.
+  [[nodiscard]] bool congested() const noexcept { return postings_.size() > receive_count_ + kQuietPostings; }
+  /// The fields of the log line that says what was opened.
+  [[nodiscard]] Fields description() const;
   /// The way to the peer, for a log line: that of `transfer`, or else of the frames.
   [[nodiscard]] Fields way_to(const Peer& peer, const Transfer* transfer) const;
 
@@ -47,20 +53,30 @@ class Network {
   /// Posts pieces of the peer's transfers while its window allows. False if the provider pushed
   /// back. Throws if the peer cannot be reached.
   bool post_transfers(Peer& peer);
+  /// True if the target's CPU takes no part in such a transfer.
+  [[nodiscard]] bool offloads(Transfer::Kind kind) const noexcept;
+  /// Stops waiting for a failed peer's transfers on the shared lane, which the provider has not ended.
+  void abandon_transfers(Peer& peer);
 
  private:
-  /// A receive has only a frame, a send has a peer too, and a piece has a peer and a transfer.
+  static constexpr std::size_t kQuietPostings = 64;
+
+  /// A receive has only a slot. A send has a peer, and a frame or the slot with its copy. A piece has a peer
+  /// and a transfer.
   struct Posting {
     Peer* peer = nullptr;
-    FramePtr frame;
+    FramePtr frame{};
+    fabric::LocalSpan slot{};
     Transfer* transfer = nullptr;
     std::size_t bytes = 0;
   };
 
   // network.cc
   fabric::Destination destination(Peer& peer);
-  fabric::LocalSpan local_span(Frame& frame, std::size_t bytes);
+  fabric::Posted post_frame(Peer& peer, fabric::Destination to, FramePtr& frame);
   void post_receives();
+  void on_receive(const fabric::Event& event, fabric::LocalSpan buffer);
+  void on_stray(const fabric::Event& event);
   void finish(Posting posting, const fabric::Event& event);
   [[nodiscard]] Error transport_error(const Peer& peer, const Transfer* transfer, std::size_t bytes,
                                       const fabric::Event& event) const;
@@ -76,9 +92,14 @@ class Network {
   Listener& listener_;
   const std::size_t payload_;
   SlotTable<Posting> postings_;
-  std::vector<FramePtr> unposted_receives_;
+  const std::size_t receive_count_;
+  SlabPool receive_slots_;
+  SlabPool send_slots_;  ///< For a provider that pins what it sends.
+  std::vector<fabric::LocalSpan> unposted_receives_;
   Lanes lanes_;
-  std::array<fabric::Event, fabric::Domain::kEventBatch> events_;
+  std::uint64_t stray_errors_ = 0;
+  bool registration_failed_ = false;
+  std::array<fabric::Event, fabric::CompletionQueue::kBatch> events_;
 };
 
 }  // namespace transom::progress

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "fabric/probe.h"
 #include "progress/credits.h"
 #include "progress/frame.h"
 #include "progress/mailbox.h"
@@ -36,6 +37,8 @@ struct Vitals {
   Duration frames_refused{};
   Duration transfers_stuck{};
   Duration frame_missing{};
+  Duration since_failure{};
+  std::unique_ptr<fabric::Probe> probe;  ///< While the provider refuses its frames.
 
   /// It has let a ping go unanswered for far longer than an answer takes.
   [[nodiscard]] bool unresponsive() const noexcept {
@@ -61,7 +64,9 @@ struct Peer {
     return acked >= mark.frame && transfers_done >= mark.transfer;
   }
   /// True once it has failed and no transfer to it can touch a buffer of this process any more.
-  [[nodiscard]] bool lost() const noexcept { return failure && pieces_in_flight == 0; }
+  [[nodiscard]] bool lost() const noexcept {
+    return failure && (pieces_in_flight == 0 || transfers_abandoned);
+  }
   /// True once none of its own transfers can either.
   [[nodiscard]] bool cut_off() const noexcept { return lost() && lanes_lent == 0; }
   [[nodiscard]] Fields fields() const { return card.fields(); }
@@ -105,6 +110,7 @@ struct Peer {
   std::size_t transfers_posted = 0;  ///< How many of `transfers` have been posted in full.
   std::size_t pieces_in_flight = 0;
   std::size_t bytes_in_flight = 0;
+  bool transfers_abandoned = false;  ///< See Network::abandon_transfers.
   RemoteLane lane;
   std::size_t lanes_lent = 0;  ///< Lanes of this process to which the peer may be sending.
 };

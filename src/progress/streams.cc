@@ -20,18 +20,14 @@ constexpr std::uint64_t kMostHeld = 1 << 16;
 
 }  // namespace
 
-Streams::~Streams() {
-  for (const auto& peer : peers_) {
-    peer->open.reset();
-    peer->backlog.clear();
-  }
-  // Before the peers go: the provider may still point into their transfers.
-  network_.reset();
-}
+// Before the peers go: the provider may still point into their transfers.
+Streams::~Streams() { network_.reset(); }
 
-void Streams::open_network(const Settings& settings, const fabric::Surroundings& surroundings) {
+std::unique_ptr<Network> Streams::open_network(fabric::Offer offer, const Settings& settings,
+                                               int world_size) {
   Listener& listener = *this;
-  network_ = std::make_unique<Network>(settings, surroundings, node_.card().world_rank, pool_, listener);
+  return std::make_unique<Network>(std::move(offer), settings, node_.card().world_rank, world_size, pool_,
+                                   listener);
 }
 
 Peer* Streams::find(ProcessId id) const noexcept {
@@ -161,10 +157,10 @@ bool Streams::transmit(Peer& peer) {
 /// Sends what is ready. True if only an event can give the peer more to do.
 bool Streams::serve(Peer& peer) {
   const bool has_transfers = peer.transfers_posted < peer.transfers.size() && !peer.failure;
-  // Transfers raise no event at their target. A frame now and then keeps a target that waits in the
+  // Emulated transfers raise no event at their target. A frame now and then keeps a target that waits in the
   // host polling, or its progress thread would have to share the core with that wait.
   if (has_transfers && peer.backlog.empty() && now_ - peer.last_sent > kLinger / 3 &&
-      network_->traits().software) {
+      !network_->offloads(peer.transfers[peer.transfers_posted].kind)) {
     send_soon(peer);
   }
   if (peer.due) send(peer);
@@ -224,7 +220,7 @@ void Streams::give_up(Peer& peer, Errc code, const char* status, Duration waited
   on_failure(peer, Error(code, hint, fields));
 }
 
-bool Streams::poll(Time now) {
+bool Streams::poll(Time now, Sources sources) {
   now_ = now;
   bool arrived = false;
   for (Ring& ring : node_.mailbox().rings()) {
@@ -236,7 +232,7 @@ bool Streams::poll(Time now) {
     }
   }
   if (arrived) serve_active();  // Answer neighbours before the provider takes its time.
-  if (network_) arrived |= network_->poll();
+  if (network_ && sources == Sources::all) arrived |= network_->poll();
 
   if (arrived) {
     note_traffic(now_);

@@ -29,6 +29,8 @@ class Receiver {
   ~Receiver() = default;
 };
 
+enum class Sources : std::uint8_t { all, rings };
+
 /// The ordered, acknowledged stream of frames to and from each peer, and the transfers beside it.
 /// Nothing here blocks. Guarded by the engine's lock.
 class Streams final : private Listener {
@@ -38,7 +40,10 @@ class Streams final : private Listener {
   Streams& operator=(const Streams&) = delete;
   ~Streams();
 
-  void open_network(const Settings& settings, const fabric::Surroundings& surroundings);
+  /// A network that these streams do not use yet. It needs no lock. Throws if the provider does not open.
+  std::unique_ptr<Network> open_network(fabric::Offer offer, const Settings& settings, int world_size);
+  /// At most once.
+  void adopt(std::unique_ptr<Network> network) noexcept { network_ = std::move(network); }
   [[nodiscard]] Network* network() const noexcept { return network_.get(); }
 
   [[nodiscard]] Peer* find(ProcessId id) const noexcept;
@@ -84,7 +89,7 @@ class Streams final : private Listener {
   [[nodiscard]] Fields way_to(const Peer& peer) const;
 
   /// Receives and sends what can be. False if nothing arrived.
-  bool poll(Time now);
+  bool poll(Time now, Sources sources = Sources::all);
   /// The same for events that a sleeping thread got.
   void handle(std::span<const fabric::Event> events, Time now);
   /// Has the receiver resume its work at the next poll, or now.

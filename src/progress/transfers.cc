@@ -11,7 +11,7 @@ namespace {
 // Some providers take any number of posts, and hold 16 KiB for each, so the limits must be ours.
 constexpr std::size_t kPiecesPerPeer = 64;
 /// The rest of the completion queue is kept for frames.
-constexpr std::size_t kPiecesInAll = fabric::Domain::kQueueDepth / 2;
+constexpr std::size_t kPiecesInAll = fabric::CompletionQueue::kDepth / 2;
 constexpr std::size_t kBytesPerPeer = 4 * kMiB;
 /// Going by its source, `sockets` can deadlock when atomics fill a connection in both directions.
 constexpr std::size_t kAtomicBytesPerPeer = 16 * kKiB;
@@ -40,9 +40,20 @@ void retire_transfers(Peer& peer) {
 }  // namespace
 
 void Network::submit(Peer& peer, Transfer transfer) {
-  Lane& lane = lanes_.current();
+  // Frames can stand in for a write or a read, but not for an atomic.
+  Lane& lane = transfer.kind == Transfer::Kind::atomic ? lanes_.current_or_shared() : lanes_.current();
   if (peer.transfers.empty() || peer.transfers.back().lane != &lane) lane.users.insert(&peer);
-  lane.admit(transfer);
+  try {
+    lane.admit(transfer);
+  } catch (const Error& error) {
+    if (!std::exchange(registration_failed_, true)) {
+      log(LogLevel::warn, "key",
+          Fields()
+              .add("bytes", transfer.remote.bytes())
+              .add("hint", concat(error.what(), "; frames will carry what cannot be registered")));
+    }
+    throw;
+  }
   peer.transfers.push_back(std::move(transfer));
 }
 
@@ -55,7 +66,8 @@ bool Network::post_transfers(Peer& peer) {
     if (transfer.kind == Transfer::Kind::atomic && traits().software &&
         peer.bytes_in_flight >= kAtomicBytesPerPeer)
       return true;
-    const auto to = traits().bound_regions ? destination(peer) : lanes_.destination(peer);
+    const auto to =
+        traits().bound_regions || transfer.lane->shared() ? destination(peer) : lanes_.destination(peer);
     if (!to || peer.failure) return true;
     if (postings_.size() >= kPiecesInAll || !post_piece(peer, *to, transfer)) return false;
     if (transfer.remote.bytes() == 0 && !transfer.unconfirmed) ++peer.transfers_posted;
@@ -65,7 +77,7 @@ bool Network::post_transfers(Peer& peer) {
 
 bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer) {
   using enum Transfer::Kind;
-  fabric::Endpoint& endpoint = transfer.lane->endpoint;
+  fabric::Endpoint& endpoint = transfer.lane->endpoint();
   const bool confirms = transfer.unconfirmed.has_value();
   const std::size_t limit = std::min(traits().stream ? kStreamPieceBytes : kPieceBytes,
                                      transfer.kind == write ? traits().write_bytes : traits().message_bytes);
@@ -73,7 +85,7 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   const fabric::RemoteSpan piece = confirms ? *transfer.unconfirmed : rest.take(limit);
   const fabric::LocalSpan local{transfer.buffer.data + transfer.posted_bytes, piece.bytes(),
                                 transfer.buffer.descriptor};
-  const Handle handle = postings_.insert({&peer, nullptr, &transfer, piece.bytes()});
+  const Handle handle = postings_.insert({.peer = &peer, .transfer = &transfer, .bytes = piece.bytes()});
   fabric::Posted posted;
   if (confirms || transfer.kind == read) {
     posted = endpoint.read(to, confirms ? transfer.slot : local, piece, handle);
@@ -85,7 +97,7 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   if (!posted.accepted()) {
     postings_.erase(handle);
     if (posted.again) return false;
-    throw transport_error(peer, &transfer, piece.bytes(), {.error = posted.error, .error_text = {}});
+    throw transport_error(peer, &transfer, piece.bytes(), {.error = posted.error});
   }
 
   if (confirms) {
@@ -102,6 +114,11 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   return true;
 }
 
+bool Network::offloads(Transfer::Kind kind) const noexcept {
+  const fabric::Offload nic = traits().offload;
+  return kind == Transfer::Kind::write ? nic.write : kind == Transfer::Kind::read ? nic.read : nic.atomics;
+}
+
 void Network::finish_piece(const Posting& posting) {
   Peer& peer = *posting.peer;
   --posting.transfer->pieces_in_flight;
@@ -109,11 +126,32 @@ void Network::finish_piece(const Posting& posting) {
   peer.bytes_in_flight -= posting.bytes;
   if (peer.failure) return;
   // A NIC answers for a stopped process too.
-  peer.vitals.heard |= traits().software;
+  peer.vitals.heard |= !offloads(posting.transfer->kind);
   peer.vitals.transfers_stuck = {};
   retire_transfers(peer);
   if (peer.pieces_in_flight == 0) lanes_.on_idle(peer);
   if (peer.transfers_posted < peer.transfers.size()) listener_.on_room(peer);
+}
+
+/// The transfers stay queued, since their completions may yet come.
+void Network::abandon_transfers(Peer& peer) {
+  peer.transfers_abandoned = true;
+  const bool revoked =
+      traits().revokes && traits().local_registration && domain_.monitor() != fabric::Monitor::host;
+  bool at_risk = false;
+  for (Transfer& transfer : peer.transfers) {
+    if (revoked) transfer.registration.reset();
+    at_risk |= !revoked && transfer.pieces_in_flight != 0 && transfer.buffer.data == transfer.local;
+  }
+  if (revoked) domain_.empty_cache();
+  if (!at_risk) return;
+  log(LogLevel::warn, "stall",
+      peer.fields()
+          .add(way_to(peer, &peer.transfers.front()))
+          .add("status", "not_cancelled")
+          .add("hint",
+               "the provider has not ended its transfers with this failed rank, and may yet touch their "
+               "buffers"));
 }
 
 bool Network::close_deserted_lanes() {

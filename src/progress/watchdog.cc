@@ -12,8 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// On TCP, a connection whose other end has died refuses every post, and nothing else says so.
-constexpr Duration kBrokenAfter = 1s;
+/// A connection whose other end has died refuses every post, and nothing else says so.
+constexpr Duration kProbeAfter = 500ms;
+/// Far longer than RxM takes to connect again to a peer that lives.
+constexpr Duration kBrokenAfter = 5s;
+/// Longer than a NIC retries before it fails an operation.
+constexpr Duration kLongestTransferWait = 60s;
 /// TCP keeps frames in order, so one that is missing for this long was lost with its connection.
 constexpr Duration kLostAfter = 10s;
 
@@ -69,12 +73,24 @@ void Watchdog::tick(Time now) {
   bool lane_at_risk = false;
   for (const auto& peer : streams_.peers()) {
     peer->vitals.told = false;
+    if (peer->failure && !peer->lost()) await_transfers(*peer, elapsed);
     if (!peer->known || peer->failure) continue;
     examine(*peer, elapsed);
     lane_at_risk |= peer->vitals.unresponsive() && (peer->lanes_lent != 0 || !peer->transfers.empty());
   }
-  if (streams_.network() != nullptr && (lane_at_risk || streams_.network()->lanes().retiring()))
-    watch_guests();
+  Network* network = streams_.network();
+  if (network == nullptr) return;
+  if (lane_at_risk || network->lanes().retiring()) watch_guests();
+  network->domain().trim_cache();
+}
+
+/// A failure is reported once the peer's transfers have ended. On the shared lane only the provider ends
+/// them.
+void Watchdog::await_transfers(Peer& peer, Duration elapsed) {
+  const Duration limit = std::min(kLongestTransferWait, settings_.peer_timeout.value_or(Duration::max()));
+  if (!peer.transfers.front().lane->shared() || (peer.vitals.since_failure += elapsed) < limit) return;
+  streams_.network()->abandon_transfers(peer);
+  streams_.note_change();
 }
 
 /// A lane closes only once each guest has left it or failed. If the second silent one were suspected
@@ -103,6 +119,29 @@ void Watchdog::examine(Peer& peer, Duration elapsed) {
   if (!peer.failure) check_silence(peer, elapsed);
 }
 
+/// A provider pushes back alike when it is congested, when it is connecting, and when the peer has died.
+void Watchdog::check_refusal(Peer& peer) {
+  Vitals& vitals = peer.vitals;
+  if (!vitals.pushed_back || vitals.frames_refused < kProbeAfter) return vitals.probe.reset();
+  const Network& network = *streams_.network();
+  bool lost = network.traits().refusal_means_loss && peer.pieces_in_flight == 0 && !network.congested() &&
+              std::min(vitals.frames_refused, vitals.silent) > kBrokenAfter;
+  if (network.traits().software) {
+    if (!vitals.probe) vitals.probe = std::make_unique<fabric::Probe>(peer.name);
+    const int verdict = vitals.probe->verdict();
+    if (const std::string limit = fabric::limit_behind(verdict); !limit.empty()) {
+      return streams_.on_failure(
+          peer,
+          Error(Errc::setup, limit, Fields().add("target", peer.card.world_rank).add(streams_.way_to(peer))));
+    }
+    lost = verdict == ECONNREFUSED;
+  }
+  // One that was never connected may only be out of reach by this device.
+  if (!lost || !vitals.connected) return;
+  streams_.give_up(peer, Errc::transport, "connection_lost", vitals.frames_refused,
+                   concat("rank ", peer.card.world_rank, " has died or its connection broke"));
+}
+
 void Watchdog::check_transport(Peer& peer, Duration elapsed) {
   Vitals& vitals = peer.vitals;
   const int rank = peer.card.world_rank;
@@ -110,12 +149,9 @@ void Watchdog::check_transport(Peer& peer, Duration elapsed) {
   const bool tcp =
       peer.neighbour == nullptr && streams_.network() != nullptr && streams_.network()->traits().software;
 
-  // A peer that is stopped or cut off still takes posts, and one that was never connected looks dead.
   lasting(vitals.frames_refused, !peer.backlog.empty() && peer.sends_in_flight == 0, elapsed);
-  if (tcp && vitals.connected && vitals.pushed_back && vitals.frames_refused > kBrokenAfter) {
-    return streams_.give_up(peer, Errc::transport, "connection_lost", vitals.frames_refused,
-                            concat("rank ", rank, " has died or its connection broke"));
-  }
+  check_refusal(peer);
+  if (peer.failure) return;
   lasting(vitals.transfers_stuck, !peer.transfers.empty(), elapsed);
   const Duration refused = std::max(vitals.frames_refused, vitals.transfers_stuck);
   if (refused > limit && vitals.silent < refused / 2) {

@@ -41,6 +41,8 @@ class Watchdog {
   void examine(Peer& peer, Duration elapsed);
   void watch_guests();
   void check_transport(Peer& peer, Duration elapsed);
+  void check_refusal(Peer& peer);
+  void await_transfers(Peer& peer, Duration elapsed);
   void check_silence(Peer& peer, Duration elapsed);
   void report_status() const;
 

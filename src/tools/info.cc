@@ -24,7 +24,7 @@ constexpr std::string_view kUsage =
     "\n"
     "  --json      the same, as one JSON object\n"
     "  --markdown  only the manual's table of settings\n"
-    "  --check     try put, get and atomics between all hosts, and name each pair that fails\n"
+    "  --check     try registration, put, get, atomics and a sleeping target on all hosts\n"
     "  --help      print this text\n"
     "  --version   print the version, and the MPI that it was built for\n";
 
@@ -73,11 +73,21 @@ const char* atomics_of(const fabric::Traits& traits, const Settings& settings) {
   return settings.atomics == AtomicsChoice::provider ? "provider" : "provider_for_counters";
 }
 
-void add_network(Facts& facts, const Settings& settings, const fabric::Surroundings& surroundings) {
+void add_network(Facts& facts, const Settings& settings, fabric::Surroundings surroundings) {
   facts.add("libfabric", fabric::library_version());
   std::optional<fabric::Domain> domain;
-  if (const auto failure = attempt([&] { domain.emplace(settings, surroundings); }))
-    facts.errors.emplace_back(failure->what());
+  const auto failure = attempt([&] {
+    while (!domain) {
+      fabric::Offer offer = fabric::choose_provider(settings, surroundings);
+      surroundings.passed_over.push_back(offer.traits.provider);
+      const auto refusal = attempt([&] { domain.emplace(std::move(offer), settings, 0, 0); });
+      if (refusal && !settings.provider.empty()) throw Error(*refusal);
+      if (refusal)
+        facts.warnings.push_back(
+            concat(surroundings.passed_over.back(), " does not open: ", refusal->what()));
+    }
+  });
+  if (failure) facts.errors.emplace_back(failure->what());
   for (const auto& [provider, device, verdict] :
        fabric::survey_providers(settings, domain ? &domain->traits() : nullptr)) {
     facts.providers.rows.push_back({provider, device, verdict});
@@ -92,6 +102,9 @@ void add_network(Facts& facts, const Settings& settings, const fabric::Surroundi
   facts.add("addressing", traits.virtual_addresses ? "virtual" : "offset");
   facts.add("atomics", atomics_of(traits, settings));
   facts.add("gpu_direct", traits.device_memory ? "on" : "off");
+  facts.add("offload", name_of(traits.offload));
+  facts.add("sleep", name_of(traits.sleep));
+  facts.add("cache_monitor", name_of(domain->monitor()));
 }
 
 Facts gather() {

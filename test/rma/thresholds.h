@@ -7,14 +7,14 @@
 
 /// Of one contiguous operation, in bytes.
 inline constexpr std::array kOperationThresholds{
-    64,         // What a provider injects; verbs.
+    64,         // What a provider injects; RxM over TCP.
     192,        // The same for cxi.
     256,        // kWideBytes
     512,        // Lane::kSlotBytes
     3 << 10,    // kRingBatch
     4 << 10,    // kMostParked
     6 << 10,    // Twice kRingBatch, from where a write is sent in halves.
-    8 << 10,    // kCmaBytes
+    8 << 10,    // kCmaBytes, and RxM's buffers.
     12 << 10,   // kSmallPayload
     16 << 10,   // kAccumulateBytes, kAtomicBytesPerPeer
     32 << 10,   // kDirectBlockBytes

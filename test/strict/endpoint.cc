@@ -1,6 +1,9 @@
 // The calls on an endpoint, and their checks. wire.cc carries them out.
 
+#include <rdma/fi_ext.h>
+
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <functional>
 #include <utility>
@@ -36,7 +39,8 @@ ssize_t post(fid_ep* handle, Operation operation,
           "an operation is empty or too long");
   require(operation.packet.kind == Kind::send || operation.packet.key != FI_KEY_NOTAVAIL,
           "FI_KEY_NOTAVAIL is used as a key");
-  if (domain.dice.pushes_back() || endpoint.waiting.size() + endpoint.sent.size() >= kTransmitDepth)
+  if (domain.dice.pushes_back() || Clock::now() < endpoint.congested_until ||
+      endpoint.waiting.size() + endpoint.sent.size() >= kTransmitDepth)
     return -FI_EAGAIN;
   prepare(endpoint, operation);
   if (!operation.injected) take_context(domain, operation.context);
@@ -45,7 +49,9 @@ ssize_t post(fid_ep* handle, Operation operation,
   operation.packet.from = endpoint.name;
   operation.due = Clock::now() + std::chrono::microseconds(domain.dice.delay_us());
   endpoint.waiting.push_back(std::move(operation));
-  advance(endpoint);
+  // A thread that sleeps in the real queue would not know that more is due.
+  if (advance(endpoint) && endpoint.queue->sleeping && endpoint.queue->armed)
+    fi_cq_signal(endpoint.queue->real);
   return 0;
 }
 
@@ -76,13 +82,15 @@ ssize_t inject(fid_ep* endpoint, const void* data, std::size_t bytes, fi_addr_t 
               });
 }
 
-ssize_t receive(fid_ep* handle, void* data, std::size_t bytes, void* descriptor, fi_addr_t /*from*/,
-                void* context) {
+ssize_t receive(fid_ep* handle, iovec buffer, void* descriptor, void* context, bool multi) {
   auto& endpoint = object_of<Endpoint>(handle);
   const std::lock_guard lock(endpoint.domain.mutex);
+  require(!multi || (endpoint.domain.info->caps & FI_MULTI_RECV) != 0, "FI_MULTI_RECV was not asked for");
   if (endpoint.receives.size() >= endpoint.domain.info->rx_attr->size) return -FI_EAGAIN;
-  Operation operation{.packet = {Kind::send}, .context = context};
-  operation.result = claim(endpoint, operation, {data, bytes}, descriptor, FI_RECV);
+  require(endpoint.receives.size() < profile()->receives, "the job's list entries have run out");
+  Operation operation{
+      .packet = {Kind::send}, .context = context, .min_left = multi ? endpoint.min_multi_receive : 0};
+  operation.result = claim(endpoint, operation, buffer, descriptor, FI_RECV);
   take_context(endpoint.domain, context);
   endpoint.receives.push_back(std::move(operation));
   return 0;
@@ -140,6 +148,11 @@ ssize_t atomic(fid_ep* endpoint, const fi_msg_atomic* message, const fi_ioc* com
                       bytes};
   return post(
       endpoint, {packet, message->addr, message->context}, [&](const Endpoint& from, Operation& operation) {
+        std::size_t in_flight = 1;
+        for (const Operation& one : from.waiting) in_flight += one.packet.kind == Kind::atomic ? 1 : 0;
+        for (const auto& [id, one] : from.sent) in_flight += one.packet.kind == Kind::atomic ? 1 : 0;
+        std::size_t& most_atomics = object_of<Endpoint>(endpoint).most_atomics;
+        most_atomics = std::max(most_atomics, in_flight);
         add_source(from, operation, {message->msg_iov->addr, bytes}, *message->desc, FI_WRITE);
         if (comparands != nullptr)
           add_source(from, operation, {comparands->addr, bytes}, *compare_descriptor, FI_WRITE);
@@ -180,10 +193,20 @@ int control(fid* handle, int command, void* /*argument*/) {
 int close_endpoint(fid* handle) {
   auto* endpoint = &object_of<Endpoint>(handle);
   Domain& domain = endpoint->domain;
-  const std::lock_guard lock(domain.mutex);
+  std::unique_lock lock(domain.mutex);
   require(std::none_of(domain.regions.begin(), domain.regions.end(),
                        [&](Region* region) { return region->endpoint == endpoint; }),
           "an endpoint is closed before its regions");
+  if (endpoint->most_atomics != 0)
+    std::fprintf(stderr, "strict: atomics_in_flight=%zu\n", endpoint->most_atomics);
+  // The real provider may not be in two calls when an endpoint closes.
+  endpoint->queue->armed = false;
+  while (endpoint->queue->sleeping && endpoint->queue->nic.joinable()) {
+    fi_cq_signal(endpoint->queue->real);
+    lock.unlock();
+    std::this_thread::yield();
+    lock.lock();
+  }
   fi_close(&endpoint->real->fid);
   abandon(*endpoint);
   // The carriers stay, so that no new one takes the address by which a late completion names them.
@@ -195,18 +218,39 @@ int close_endpoint(fid* handle) {
   return 0;
 }
 
+int set_option(fid* handle, int /*level*/, int name, const void* value, std::size_t /*bytes*/) {
+  auto& endpoint = object_of<Endpoint>(handle);
+  require(!endpoint.enabled, "an option is set on an endpoint that is enabled");
+  if (name != FI_OPT_MIN_MULTI_RECV) return variable("FI_STRICT_CALLS_CUDA").empty() ? 0 : -FI_EOPNOTSUPP;
+  endpoint.min_multi_receive = *static_cast<const std::size_t*>(value);
+  return 0;
+}
+
+/// FI_OPT_EFA_EMULATED_READ, _WRITE and _ATOMICS.
+int get_option(fid* /*handle*/, int /*level*/, int name, void* value, std::size_t* /*bytes*/) {
+  const int which = name - FI_OPT_EFA_RNR_RETRY;
+  if (profile()->name != "efa" || which < 1 || which > 3) return -FI_ENOPROTOOPT;
+  *static_cast<bool*>(value) = which == 3 || !variable("FI_STRICT_EMULATES").empty();
+  return 0;
+}
+
 struct Tables {
   Tables() {
-    options.setopt = [](fid* handle, int, int, const void*, std::size_t) {
-      require(!object_of<Endpoint>(handle).enabled, "an option is set on an endpoint that is enabled");
-      return std::getenv("FI_STRICT_CALLS_CUDA") != nullptr ? -FI_EOPNOTSUPP : 0;
-    };
+    options.setopt = set_option;
+    options.getopt = get_option;
     cm.getname = [](fid* handle, void* name, std::size_t* length) {
       return fi_getname(&object_of<Endpoint>(handle).real->fid, name, length);
     };
     msg.send = send;
     msg.inject = inject;
-    msg.recv = receive;
+    msg.recv = [](fid_ep* endpoint, void* data, std::size_t bytes, void* descriptor, fi_addr_t,
+                  void* context) {
+      return receive(endpoint, {data, bytes}, descriptor, context, false);
+    };
+    msg.recvmsg = [](fid_ep* endpoint, const fi_msg* message, std::uint64_t flags) {
+      return receive(endpoint, *message->msg_iov, *message->desc, message->context,
+                     (flags & FI_MULTI_RECV) != 0);
+    };
     rma.writemsg = write;
     rma.read = read;
     atomics.writevalid = atomics.readwritevalid = atomics.compwritevalid = atomic_valid;
@@ -237,6 +281,7 @@ struct Tables {
 int open_endpoint(fid_domain* handle, fi_info* /*info*/, fid_ep** result, void* /*context*/) {
   static Tables tables;
   auto& domain = object_of<Domain>(handle);
+  if (domain.endpoints.size() >= profile()->endpoints) return -FI_EBUSY;
   fid_ep* real = nullptr;
   if (const int error = fi_endpoint(domain.real, domain.real_info, &real, nullptr); error != 0) return error;
   const fid_ep own{{FI_CLASS_EP, nullptr, &tables.ops},
@@ -256,6 +301,16 @@ void abandon(Endpoint& endpoint) {
   for (const Operation& operation : std::exchange(endpoint.receives, {})) release(endpoint.domain, operation);
   for (const auto& [id, operation] : std::exchange(endpoint.sent, {})) release(endpoint.domain, operation);
   endpoint.enabled = false;
+}
+
+void revoke(Endpoint& endpoint, const Region& region) {
+  const auto drop = [&](const Operation& operation) {
+    const bool uses = std::count(operation.regions.begin(), operation.regions.end(), &region) != 0;
+    if (uses) release(endpoint.domain, operation);
+    return uses;
+  };
+  std::erase_if(endpoint.waiting, drop);
+  std::erase_if(endpoint.sent, [&](const auto& entry) { return drop(entry.second); });
 }
 
 void release(Domain& domain, const Operation& operation) {

@@ -11,12 +11,14 @@
 
 #include <array>
 #include <chrono>
+#include <condition_variable>
 #include <deque>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <set>
+#include <thread>
 #include <vector>
 
 #include "profile.h"
@@ -74,6 +76,7 @@ struct Operation {
   Buffer copy{};
   std::vector<Region*> regions{};
   Clock::time_point due{};
+  std::size_t min_left = 0;  ///< Of a multi-receive buffer, which is released once less is left.
 };
 
 /// A buffer that the real provider has.
@@ -90,10 +93,18 @@ struct Queue {
   Domain& domain;
   fid_cq* real;
   std::size_t size;
+  fi_cq_format format;
   bool may_sleep;
   bool sleeping =
       false;  ///< In the real queue, which nobody else may read meanwhile, or order would be lost.
   std::deque<fi_cq_err_entry> entries{};
+
+  // The wait descriptor. While it is armed, a thread stands in for the NIC, and raises it at the first entry.
+  int interrupt = -1;
+  bool armed = false;
+  bool closing = false;
+  std::condition_variable changed{};
+  std::thread nic{};
 };
 
 struct Endpoint {
@@ -104,6 +115,10 @@ struct Endpoint {
   fid_av* addresses = nullptr;
   bool enabled = false;
   Name name{};
+  std::size_t min_multi_receive = 64;
+  std::size_t sends = 0;
+  Clock::time_point congested_until{};
+  std::size_t most_atomics = 0;
   std::list<Operation> waiting{};
   std::map<std::uint64_t, Operation> sent{};
   std::map<fi_addr_t, std::deque<Carrier*>> outgoing{};
@@ -125,6 +140,7 @@ struct Domain {
   bool has_posted = false;
   std::uint64_t operations = 0;
   std::size_t queues = 0;
+  std::size_t registrations = 0;
   std::set<Endpoint*> endpoints{};
   std::set<Region*> regions{};
   std::map<std::uint64_t, Region*> keys{};
@@ -146,16 +162,19 @@ int register_with_attributes(fid* handle, const fi_mr_attr* attributes, std::uin
 /// Checks that the operation may use the buffer, and gives it as the NIC finds it.
 iovec claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* descriptor,
             std::uint64_t access);
-/// The memory that a packet from a peer names.
+/// The memory that a packet from a peer names. Null if it has been revoked.
 char* resolve(const Endpoint& endpoint, const Packet& packet, std::uint64_t access);
 
 // queue.cc
 int open_queue(fid_domain* handle, fi_cq_attr* attributes, fid_cq** result, void* context);
+int try_wait(fid_fabric* fabric, fid** queues, int count);
 
 // endpoint.cc
 int open_endpoint(fid_domain* handle, fi_info* info, fid_ep** result, void* context);
 /// Drops all its operations, and takes no more.
 void abandon(Endpoint& endpoint);
+/// Drops the operations that use the region, which then never touch their buffers.
+void revoke(Endpoint& endpoint, const Region& region);
 /// Gives the operation's buffers and context back.
 void release(Domain& domain, const Operation& operation);
 

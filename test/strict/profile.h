@@ -1,12 +1,26 @@
 // A libfabric provider for tests. It follows the documented rules of a cluster's provider, carries all
 // operations in messages of a real one, and aborts on any breach of the contract.
 //
-//   FI_PROVIDER_PATH    the folder of libstrict-fi.so
-//   FI_STRICT_PROFILE   cxi, efa, verbs, or pedant, which makes every demand at once
-//   FI_STRICT_FAULTS    any of again, delay, register, error, separated by commas
-//   FI_STRICT_SEED      for the faults
-//   FI_STRICT_KEYS      the most remote keys that may be live
-//   FI_STRICT_CALLS_CUDA  if set, it will not promise to leave the CUDA driver alone
+//   FI_PROVIDER_PATH         the folder of libstrict-fi.so
+//   FI_STRICT_PROFILE        cxi, efa, verbs, opx or psm3, whose name it takes in place of the real
+//   provider's;
+//                            or pedant, which makes every demand at once and is called strict
+//   FI_STRICT_NAME           another name to take
+//   FI_STRICT_FABRIC         the name of its fabric
+//   FI_STRICT_FAULTS         separated by commas. At random: again, delay, register, error. Always: domain
+//   (none
+//                            opens), link (all but the first sends fail), stray (an error that has no
+//                            context), congestion (after the first sends, all posts are pushed back for three
+//                            seconds)
+//   FI_STRICT_SEED           for the faults
+//   FI_STRICT_KEYS           the most remote keys that may be live
+//   FI_STRICT_REGISTRATIONS  the most that may be made in all
+//   FI_STRICT_CALLS_CUDA     if set, it will not promise to leave the CUDA driver alone
+//   FI_STRICT_EMULATES       if set, efa says that it emulates reads and writes
+//   FI_STRICT_REVOKES        if set, closing a region that is in use is no breach: as on a NIC, the access is
+//   refused
+//
+// When an endpoint closes, it prints the most atomics that it had in flight at once.
 #pragma once
 
 #include <rdma/fabric.h>
@@ -23,8 +37,20 @@ namespace strict {
 inline constexpr std::size_t kMessageBytes = std::size_t{96} * 1024;
 inline constexpr std::size_t kTransmitDepth = 1024;
 
+enum class Waiting : std::uint8_t {
+  works,
+  /// Each fi_cq_read turns interrupts off until the next fi_trywait, and there is no fi_cq_signal.
+  until_next_read,
+  /// There is no wait descriptor unless FI_REMOTE_COMM is asked for without FI_LOCAL_COMM.
+  if_remote_only,
+  /// A wait object is granted, and no use of it works.
+  never,
+};
+
 struct Profile {
   std::string_view name;
+  const char* provider;  ///< As libfabric knows it.
+  const char* core;      ///< Of a utility provider; otherwise null.
   std::uint64_t mode;
   int mr_mode;  ///< What it demands.
   std::size_t user_key_bytes;
@@ -35,12 +61,20 @@ struct Profile {
   bool orders_reads_and_writes;  ///< Of any size. Otherwise only writes among themselves.
   bool atomics_cost_order;
   bool delivery_complete;
-  bool wait_fd;
+  Waiting waiting;
   std::size_t inject_bytes;
   std::size_t atomic_count;
   bool multiplies;
   bool device_memory = false;  ///< That of the stand-in CUDA driver.
+  int optional_mr_mode = 0;    ///< What it demands if it is offered.
+  std::size_t endpoints = 1;   ///< The most that one domain may have.
+  std::size_t receives = 32;   ///< Up to 32 it pushes back; where it is fewer, one more is a breach.
+  bool multi_receive = false;
+  bool lists_gids = false;  ///< It offers an FI_SOCKADDR_IB first, on a port that leads nowhere.
 };
+
+/// Empty if it is not set.
+std::string variable(const char* name);
 
 /// Null if none is chosen.
 const Profile* profile();
@@ -62,6 +96,7 @@ class Dice {
   std::uint64_t delay_us();
   bool refuses_registration();
   bool fails_operation();
+  [[nodiscard]] bool has(std::string_view fault) const { return faults_.find(fault) != std::string::npos; }
 
  private:
   bool chance(std::string_view fault, unsigned one_in);

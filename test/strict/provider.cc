@@ -1,6 +1,7 @@
 #include <rdma/providers/fi_prov.h>
 
 #include <cstring>
+#include <utility>
 
 #include "objects.h"
 
@@ -10,7 +11,12 @@ namespace {
 constexpr std::uint32_t kVersion = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
 
 bool acceptable(const fi_info& hints, const Profile& rules) {
-  const std::uint64_t caps = FI_MSG | FI_RMA | FI_ATOMIC | (rules.device_memory ? FI_HMEM : 0);
+  const std::uint64_t caps = FI_MSG | FI_RMA | FI_ATOMIC | FI_REMOTE_COMM | FI_LOCAL_COMM |
+                             (rules.device_memory ? FI_HMEM : 0) | (rules.multi_receive ? FI_MULTI_RECV : 0);
+  // libfabric asks a utility provider whichever core is wanted.
+  const char* wanted = hints.fabric_attr->prov_name;
+  if (rules.core != nullptr && wanted != nullptr && !std::string_view(wanted).starts_with(rules.core))
+    return false;
   if ((hints.caps & FI_HMEM) != 0 && (hints.domain_attr->mr_mode & FI_MR_HMEM) == 0) return false;
   return hints.ep_attr->type == FI_EP_RDM && (hints.caps & ~caps) == 0 && (rules.mode & ~hints.mode) == 0 &&
          (rules.mr_mode & ~hints.domain_attr->mr_mode) == 0 &&
@@ -22,7 +28,11 @@ bool acceptable(const fi_info& hints, const Profile& rules) {
 void disguise(fi_info& info, const fi_info& hints, const Profile& rules) {
   const bool chooses_keys = (hints.domain_attr->mr_mode & FI_MR_PROV_KEY) != 0;
   std::free(info.fabric_attr->prov_name);
-  info.fabric_attr->prov_name = nullptr;
+  info.fabric_attr->prov_name = rules.core != nullptr ? ::strdup(rules.core) : nullptr;
+  if (const std::string fabric = variable("FI_STRICT_FABRIC"); !fabric.empty()) {
+    std::free(info.fabric_attr->name);
+    info.fabric_attr->name = ::strdup(fabric.c_str());
+  }
   info.caps = hints.caps;
   info.mode = rules.mode;
   info.tx_attr->msg_order = info.rx_attr->msg_order = hints.tx_attr->msg_order;
@@ -36,8 +46,9 @@ void disguise(fi_info& info, const fi_info& hints, const Profile& rules) {
   limits.max_order_waw_size = ordered ? kMessageBytes : 0;
   limits.max_order_raw_size = limits.max_order_war_size =
       ordered && rules.orders_reads_and_writes ? kMessageBytes : 0;
-  info.domain_attr->mr_mode =
-      rules.mr_mode | (chooses_keys ? FI_MR_PROV_KEY : 0) | ((hints.caps & FI_HMEM) != 0 ? FI_MR_HMEM : 0);
+  info.domain_attr->mr_mode = rules.mr_mode | (rules.optional_mr_mode & hints.domain_attr->mr_mode) |
+                              (chooses_keys ? FI_MR_PROV_KEY : 0) |
+                              ((hints.caps & FI_HMEM) != 0 ? FI_MR_HMEM : 0);
   info.domain_attr->mr_key_size = chooses_keys ? rules.provider_key_bytes : rules.user_key_bytes;
 }
 
@@ -46,7 +57,13 @@ int get_info(std::uint32_t /*version*/, const char* /*node*/, const char* /*serv
   if (profile() == nullptr || hints == nullptr || !acceptable(*hints, *profile())) return -FI_ENODATA;
   *list = real_offers(nullptr);
   for (fi_info* info = *list; info != nullptr; info = info->next) disguise(*info, *hints, *profile());
-  return *list != nullptr ? 0 : -FI_ENODATA;
+  if (*list == nullptr) return -FI_ENODATA;
+  if (profile()->lists_gids) {
+    fi_info* gid = fi_dupinfo(*list);
+    gid->addr_format = FI_SOCKADDR_IB;
+    gid->next = std::exchange(*list, gid);
+  }
+  return 0;
 }
 
 int close_domain(fid* handle) {
@@ -78,6 +95,8 @@ int open_domain(fid_fabric* /*fabric*/, fi_info* info, fid_domain** handle, void
   }();
   static fi_ops_mr region_ops{sizeof(fi_ops_mr), register_memory, nullptr, register_with_attributes};
 
+  if (Dice().has("domain")) return -FI_ENODEV;
+  require(info->addr_format != FI_SOCKADDR_IB, "a port is opened that leads nowhere");
   fi_info* offers = real_offers(info->domain_attr->name);
   const fi_info* real = offers;
   while (real != nullptr && real->addr_format != info->addr_format) real = real->next;
@@ -96,6 +115,7 @@ int open_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** handle, void* /*con
   static fid_fabric fabric{{FI_CLASS_FABRIC, nullptr, &ops}, &fabric_ops, kVersion};
   ops.close = [](fid*) { return 0; };
   fabric_ops.domain = open_domain;
+  fabric_ops.trywait = try_wait;
   *handle = &fabric;
   return 0;
 }
@@ -121,7 +141,13 @@ fi_info* real_offers(const char* domain) {
 }  // namespace strict
 
 extern "C" [[gnu::visibility("default")]] fi_provider* fi_prov_ini() {
-  static fi_provider provider{FI_VERSION(1, 0), fi_version(),        {},   "strict",
-                              strict::get_info, strict::open_fabric, [] {}};
+  // Of two providers with one name, libfabric keeps the newer.
+  static fi_provider provider{FI_VERSION(0x7fff, 0),
+                              fi_version(),
+                              {},
+                              strict::profile() != nullptr ? strict::profile()->provider : "strict",
+                              strict::get_info,
+                              strict::open_fabric,
+                              [] {}};
   return &provider;
 }

@@ -8,6 +8,10 @@ namespace {
 
 constexpr std::uint64_t kRemote = FI_REMOTE_READ | FI_REMOTE_WRITE;
 
+constexpr std::uint64_t kNoCache = std::uint64_t{1} << 60;
+
+bool revokes() { return !variable("FI_STRICT_REVOKES").empty(); }
+
 bool covers(std::uint64_t start, std::uint64_t length, std::uint64_t address, std::uint64_t bytes) {
   return address >= start && address - start <= length && bytes <= length - (address - start);
 }
@@ -22,6 +26,9 @@ int close_region(fid* handle) {
   const std::lock_guard lock(region->domain.mutex);
   // A bound region must go before its endpoint, even with operations posted. Nothing more may happen there.
   if (region->users != 0 && region->endpoint != nullptr) abandon(*region->endpoint);
+  if (revokes()) {
+    for (Endpoint* endpoint : region->domain.endpoints) revoke(*endpoint, *region);
+  }
   require(region->users == 0, "a region is closed while an operation uses it");
   if ((region->access & kRemote) != 0) region->domain.keys.erase(region->key);
   region->domain.regions.erase(region);
@@ -72,8 +79,11 @@ int open_region(fid* handle, const void* base, char* data, std::size_t bytes, st
   auto& domain = object_of<Domain>(handle);
   const std::lock_guard lock(domain.mutex);
   const bool remote = (access & kRemote) != 0;
-  require(base != nullptr && bytes != 0 && offset == 0 && flags == 0,
+  require(base != nullptr && bytes != 0 && offset == 0 &&
+              (flags == 0 || (flags == kNoCache && profile()->core != nullptr)),
           "a registration has no memory, or odd arguments");
+  const std::string most = variable("FI_STRICT_REGISTRATIONS");
+  require(most.empty() || ++domain.registrations <= std::stoul(most), "memory is registered too often");
   if ((remote || domain.has_posted) && domain.dice.refuses_registration()) return -FI_ENOMEM;
   if (!remote) {
     key = FI_KEY_NOTAVAIL;
@@ -82,7 +92,8 @@ int open_region(fid* handle, const void* base, char* data, std::size_t bytes, st
   } else if (domain.demands(FI_MR_PROV_KEY)) {
     key = choose_key(domain);
   } else {
-    require(key >> 8 * profile()->user_key_bytes == 0, "a user key is wider than mr_key_size");
+    require(profile()->user_key_bytes == sizeof key || key >> 8 * profile()->user_key_bytes == 0,
+            "a user key is wider than mr_key_size");
     require(!domain.keys.contains(key), "a user key is already in use");
   }
   auto* region = new Region{{{FI_CLASS_MR, nullptr, &ops}, nullptr, FI_KEY_NOTAVAIL},
@@ -148,6 +159,7 @@ iovec claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* 
 char* resolve(const Endpoint& endpoint, const Packet& packet, std::uint64_t access) {
   const Domain& domain = endpoint.domain;
   const auto found = domain.keys.find(packet.key);
+  if (found == domain.keys.end() && revokes()) return nullptr;
   if (found == domain.keys.end() || !found->second->enabled) breach("a key has come that is not open here");
   const Region& region = *found->second;
   const auto start = domain.demands(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(region.base) : 0;

@@ -14,6 +14,8 @@ using Kind = Packet::Kind;
 /// How long a write that is only transmit-complete takes to land, unless a read pushes it.
 constexpr auto kLandingTime = std::chrono::milliseconds(5);
 
+constexpr std::size_t kSendsBeforeFault = 4;
+
 Packet packet_of(const Buffer& buffer) {
   Packet packet{};
   std::memcpy(&packet, buffer.data(), sizeof packet);
@@ -44,19 +46,18 @@ std::uint64_t order_of(const Endpoint& endpoint) {
   return info.tx_attr->msg_order & (info.ep_attr->max_order_waw_size != 0 ? ~std::uint64_t{0} : FI_ORDER_SAS);
 }
 
-void report(Endpoint& endpoint, const Operation& operation, std::size_t bytes, int error) {
+void report(Endpoint& endpoint, const Operation& operation, int error) {
   release(endpoint.domain, operation);
-  if (operation.injected) return;
+  if (operation.injected && error == 0) return;
   fi_cq_err_entry entry{};
   entry.op_context = operation.context;
-  entry.len = bytes;
   entry.err = error;
   entry.prov_errno = error == FI_EIO ? 42 : 0;
   endpoint.queue->entries.push_back(entry);
 }
 
 void complete(Endpoint& endpoint, std::uint64_t id, int error) {
-  if (const auto found = endpoint.sent.extract(id)) report(endpoint, found.mapped(), 0, error);
+  if (const auto found = endpoint.sent.extract(id)) report(endpoint, found.mapped(), error);
 }
 
 void enqueue(Endpoint& endpoint, fi_addr_t to, Carrier carrier) {
@@ -67,7 +68,15 @@ void enqueue(Endpoint& endpoint, fi_addr_t to, Carrier carrier) {
 
 void launch(Endpoint& endpoint, Operation operation) {
   if (!operation.injected && endpoint.domain.dice.fails_operation())
-    return report(endpoint, operation, 0, FI_EIO);
+    return report(endpoint, operation, FI_EIO);
+  if (operation.packet.kind == Kind::send && ++endpoint.sends > kSendsBeforeFault) {
+    if (endpoint.domain.dice.has("link")) return report(endpoint, operation, FI_EHOSTUNREACH);
+    const bool first = endpoint.sends == kSendsBeforeFault + 1;
+    if (first && endpoint.domain.dice.has("congestion"))
+      endpoint.congested_until = Clock::now() + std::chrono::seconds(3);
+    if (first && endpoint.domain.dice.has("stray"))
+      report(endpoint, {.packet = {Kind::send}, .injected = true}, FI_EIO);
+  }
   const std::uint64_t id = operation.packet.id;
   Carrier carrier{&endpoint, {}, false, operation.packet.answered ? 0 : id, id};
   append(carrier.buffer, &operation.packet, sizeof(Packet));
@@ -98,16 +107,14 @@ void execute(Endpoint& endpoint, const Buffer& buffer) {
   const Packet answer{.kind = Kind::reply, .id = packet.id};
   Carrier reply{&endpoint, {}};
   append(reply.buffer, &answer, sizeof answer);
+  char* memory = resolve(
+      endpoint, packet,
+      (packet.kind != Kind::write ? FI_REMOTE_READ : 0) | (packet.kind != Kind::read ? FI_REMOTE_WRITE : 0));
+  if (memory == nullptr) return;
   transom::osc::by_proxy([&] {
-    if (packet.kind == Kind::write) {
-      std::memcpy(resolve(endpoint, packet, FI_REMOTE_WRITE), data, packet.bytes);
-    } else if (packet.kind == Kind::read) {
-      append(reply.buffer, resolve(endpoint, packet, FI_REMOTE_READ), packet.bytes);
-    } else {
-      char* memory = resolve(endpoint, packet, FI_REMOTE_READ | FI_REMOTE_WRITE);
-      append(reply.buffer, memory, packet.bytes);
-      apply_atomic(packet, memory, data);
-    }
+    if (packet.kind == Kind::write) return void(std::memcpy(memory, data, packet.bytes));
+    append(reply.buffer, memory, packet.bytes);
+    if (packet.kind == Kind::atomic) apply_atomic(packet, memory, data);
   });
   if (!packet.answered) return;
   const auto [origin, is_new] = endpoint.known.try_emplace(packet.from);
@@ -149,10 +156,25 @@ void match_receives(Endpoint& endpoint) {
   for (; !endpoint.unexpected.empty() && !endpoint.receives.empty(); endpoint.unexpected.pop_front()) {
     const Buffer& message = endpoint.unexpected.front();
     const std::size_t bytes = message.size() - sizeof(Packet);
-    const Operation& receive = endpoint.receives.front();
-    require(bytes <= receive.result.iov_len, "a message is longer than its receive");
-    std::memcpy(receive.result.iov_base, message.data() + sizeof(Packet), bytes);
-    report(endpoint, receive, bytes, 0);
+    Operation& receive = endpoint.receives.front();
+    iovec& room = receive.result;
+    require(bytes <= room.iov_len, "a message is longer than its receive");
+    std::memcpy(room.iov_base, message.data() + sizeof(Packet), bytes);
+    const bool multi = receive.min_left != 0;
+    fi_cq_err_entry entry{};
+    entry.op_context = receive.context;
+    entry.len = bytes;
+    entry.buf = multi ? room.iov_base : nullptr;
+    endpoint.queue->entries.push_back(entry);
+    room = {static_cast<char*>(room.iov_base) + bytes, room.iov_len - bytes};
+    if (multi && room.iov_len >= receive.min_left) continue;
+    if (multi) {
+      // The release comes with the last message, or after it.
+      entry.len = 0;
+      if (bytes % 16 == 0) endpoint.queue->entries.push_back(entry);
+      endpoint.queue->entries.back().flags = FI_MULTI_RECV;
+    }
+    release(endpoint.domain, receive);
     endpoint.receives.pop_front();
   }
 }

@@ -19,7 +19,7 @@ class FakeProvider final : public fabric::Registrar {
 
   [[nodiscard]] const fabric::Traits& traits() const noexcept override { return properties; }
   std::unique_ptr<fabric::Region> register_memory(const fabric::Memory& /*memory*/, fabric::Access /*access*/,
-                                                  std::uint64_t requested_key,
+                                                  fabric::Lifetime /*lifetime*/, std::uint64_t requested_key,
                                                   const fabric::Endpoint* /*endpoint*/) override {
     return std::make_unique<FakeRegion>(issue(requested_key), open_regions);
   }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <functional>
+
+namespace transom {
+
+/// Starts a thread that takes none of the program's signals, and whose stack has room whatever `ulimit -s`
+/// and the program's thread-local data are. The caller joins or detaches it. Throws if it cannot be started.
+pthread_t start_thread(const char* name, std::function<void()> body);
+
+}  // namespace transom

@@ -1,0 +1,48 @@
+// The memory monitor of libfabric's registration cache.
+//
+// Left to itself, libfabric patches munmap and its like when a NIC's domain opens, on top of UCX's patches,
+// whose cache then goes stale. Transom lends it a monitor that patches nothing, through the interface for
+// that. If the host MPI's own use of libfabric has a monitor running already, that one serves Transom too.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace transom::fabric {
+
+/// Who tells the cache that memory has gone.
+enum class Monitor : std::uint8_t {
+  none,  ///< Nothing is cached.
+  host,  ///< Or the user has chosen one that patches nothing.
+  userfaultfd,
+};
+
+const char* name_of(Monitor monitor) noexcept;
+
+/// Call it before a domain opens whose provider pins memory. Longer buffers are not cached.
+Monitor install_monitor(std::size_t max_cached_bytes);
+
+/// Has the cache drop what has been unmapped. False if nothing was.
+bool report_unmapped();
+
+/// Has the cache drop the range, which it deregisters once no region uses it.
+void evict(const void* base, std::size_t bytes);
+
+/// Notices if the host's patch of munmap is overwritten. A provider that is a library of its own has its own
+/// copy of the monitors, and knows nothing of the one that was lent.
+class HookGuard {
+ public:
+  HookGuard() noexcept : before_(code()) {}
+
+  /// Throws if that has happened. Closing the domain then puts the host's patch back.
+  void check() const;
+
+ private:
+  using Code = std::array<std::byte, 16>;
+  static Code code() noexcept;
+
+  const Code before_;
+};
+
+}  // namespace transom::fabric

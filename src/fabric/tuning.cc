@@ -1,0 +1,94 @@
+#include "fabric/tuning.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include "base/bytes.h"
+#include "fabric/library.h"
+#include "fabric/quirks.h"
+
+namespace transom::fabric {
+namespace {
+
+constexpr const char* kSharedReceives = "FI_OFI_RXM_USE_SRX";
+constexpr const char* kReceiveDepth = "FI_OFI_RXM_MSG_RX_SIZE";
+constexpr const char* kCacheBytes = "FI_MR_CACHE_MAX_SIZE";
+
+/// RxM pins its buffers in chunks of this many, each with a header of some 400 bytes.
+constexpr std::size_t kChunkBuffers = 1024;
+constexpr std::size_t kBufferOverhead = 512;
+/// Half of RxM's own size, which halves those chunks. A full frame then travels in two segments.
+constexpr std::size_t kBufferBytes = 8 * kKiB;
+/// Leaves the other half of the first chunk to messages that wait for our receives.
+constexpr std::size_t kSharedDepth = kChunkBuffers / 2;
+constexpr std::size_t kRxmSharedDepth = 4096;
+/// Up to here, 128 buffers for each connection take less than RxM's own shared queue.
+constexpr int kFewRanks = 32;
+
+/// RxM gives its completion queue 128 entries for each rank of the universe, though no more than 2,048 sends
+/// are ever in flight. With this many the queue fits the smallest device, Soft-RoCE, at any job size.
+constexpr int kMaxUniverse = 128;
+
+/// The cache takes entries while it holds less than its size, so it can pin the sum of these two.
+constexpr std::size_t kCacheSize = 12 * kMiB;
+constexpr std::size_t kCacheEntryBytes = 8 * kMiB;
+
+bool sizes_are_ours = false;
+
+int universe_for(int ranks) {
+  // cxi sizes its flow control by the universe, and needs the true one.
+  if (::access("/sys/class/cxi", F_OK) == 0) return std::max(ranks, 1024);
+  return ranks != 0 ? std::clamp(ranks, 16, kMaxUniverse) : kMaxUniverse;
+}
+
+/// As libfabric reads it; `fallback` if it is not set.
+template <class Value>
+Value parameter(const char* name, Value fallback) {
+  const std::string text = environment_value(name);
+  return text.empty() ? fallback : static_cast<Value>(std::strtol(text.c_str(), nullptr, 0));
+}
+
+}  // namespace
+
+void start_library(int ranks) {
+  static std::once_flag once;
+  std::call_once(once, [ranks] {
+    // libfabric defines its variables when it starts, and reads these only then.
+    std::size_t universe = 0;
+    if (library().param_get(nullptr, "universe_size", &universe) != -FI_ENOENT) return;
+    ScopedDefaults::List sizes{{"FI_UNIVERSE_SIZE", std::to_string(universe_for(ranks))},
+                               {"FI_OFI_RXM_BUFFER_SIZE", std::to_string(kBufferBytes)},
+                               {kCacheBytes, std::to_string(kCacheSize)}};
+    // Without a shared queue, the depth is that of each connection.
+    if (std::getenv(kSharedReceives) == nullptr)
+      sizes.emplace_back(kReceiveDepth, std::to_string(kSharedDepth));
+    const ScopedDefaults defaults(sizes);
+    library().start();
+    sizes_are_ours = true;
+  });
+}
+
+ScopedDefaults Tuning::apply() const {
+  return ScopedDefaults(shared_receives ? ScopedDefaults::List{{kSharedReceives, "1"}}
+                                        : ScopedDefaults::List{});
+}
+
+Tuning tuning_for(const fi_info& info, int ranks) {
+  if (name_of(info) != "verbs;ofi_rxm") return {};
+  const bool decided = std::getenv(kSharedReceives) != nullptr;
+  const std::size_t depth =
+      parameter(kReceiveDepth, sizes_are_ours && !decided ? kSharedDepth : kRxmSharedDepth);
+  const std::size_t chunk = kChunkBuffers * (info.tx_attr->inject_size + kBufferOverhead);
+  Tuning tuning;
+  tuning.shared_receives = !decided && (depth <= kChunkBuffers || ranks > kFewRanks);
+  tuning.receive_bytes =
+      tuning.shared_receives ? round_up(depth, kChunkBuffers) / kChunkBuffers * chunk : chunk;
+  tuning.send_bytes = chunk;
+  tuning.max_cached_bytes = parameter(kCacheBytes, kCacheEntryBytes);
+  return tuning;
+}
+
+}  // namespace transom::fabric
