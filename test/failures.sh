@@ -22,7 +22,8 @@ fault "$far" stopped_flush "$line"
 fault "$far" stopped_request
 fault hosts4 dead_fence '~3~kind=transport .*peer=1 '
 if [[ $sanitize != *undefined* ]]; then
-  for spare in 0 2 6; do mpi node 2 descriptors $spare; done
+  mpi node 2 '~kind=setup rank=1 .*limit is 256 open files .ulimit -n' descriptors 0
+  for spare in 2 6; do mpi node 2 descriptors $spare; done
   mpi "$far" 2 descriptors 4
 else
   skip descriptors "UBSan needs file descriptors of its own to check an object's type"

@@ -2,11 +2,13 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 namespace transom::trace {
@@ -19,6 +21,11 @@ std::size_t file_bytes(const Header& header) {
 }
 
 void* map_new_file(const fs::path& path, std::size_t bytes) {
+  // Growing it beyond this limit would raise SIGXFSZ.
+  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+    fail(Errc::setup, "TRANSOM_TRACE_SIZE is above this rank's limit of ", limit.rlim_cur / kKiB,
+         " KiB for a file (ulimit -f)");
+  }
   fs::create_directories(path.parent_path());
   if (fs::exists(path)) {
     int age = 1;

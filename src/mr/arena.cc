@@ -2,17 +2,20 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <fstream>
 
 #include "base/error.h"
 #include "base/random.h"
+#include "mr/limits.h"
+#include "mr/segment.h"
 
 namespace transom::mr {
 namespace {
@@ -35,17 +38,14 @@ void check_plausible(std::uint64_t bytes) {
   }
 }
 
-/// Growing a file beyond this limit would raise SIGXFSZ.
-bool file_size_allowed(std::uint64_t bytes) {
-  rlimit limit{};
-  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
-}
-
-File open_nameless() {
-  if (!file_size_allowed(Arena::kSlabBytes)) return File(-1);
-  File file(::memfd_create("transom", MFD_CLOEXEC));
-  if (file.get() >= 0) ::fchmod(file.get(), S_IRUSR | S_IWUSR);
-  return file;
+/// Opening a file through /proc takes the right to trace its owner. Nobody has that over a process that is
+/// not dumpable, nor from a user namespace beside its own.
+bool may_be_traced() noexcept {
+  constexpr ino_t kFirstUserNamespace = 0xeffffffd;
+  struct stat users {};
+  const bool contained = ::stat("/proc/self/ns/user", &users) == 0 ? users.st_ino != kFirstUserNamespace
+                                                                   : ::access("/proc/self", F_OK) != 0;
+  return !contained && ::prctl(PR_GET_DUMPABLE) == 1;
 }
 
 }  // namespace
@@ -62,25 +62,64 @@ Block::~Block() {
   if (arena_ != nullptr) arena_->release(*this);
 }
 
-Arena::Arena() : file_(open_nameless()), name_{::getpid(), file_.get(), random_word()} {
+Arena::Arena() : name_{.process = ::getpid(), .token = random_word()} {
+  open();
   std::byte* header = cut(kCacheLine).data;
   store(header, ArenaHeader{name_.token, address_of(header)});
 }
 
-Mapping Arena::extend(std::uint64_t bytes, bool reserve, std::uint64_t& offset) {
-  check_plausible(bytes);
-  offset = end_;
-  if (file_.get() < 0) return Mapping(bytes);
-  const std::uint64_t end = end_ + round_up(bytes, kSlabBytes);
-  if (!file_size_allowed(end))
-    fail(Errc::no_memory, "shared memory would exceed the file size limit (ulimit -f)");
-  if (::ftruncate(file_.get(), static_cast<off_t>(end)) != 0 ||
-      (reserve && ::fallocate(file_.get(), 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) != 0)) {
+/// Gets the first slab, whose kind names the arena.
+void Arena::open() {
+  const auto open_file = [this] {
+    if (!file_size_allowed(kSlabBytes)) return false;
+    File file(::memfd_create("transom", MFD_CLOEXEC));
+    if (file.get() < 0) return false;
+    ::fchmod(file.get(), S_IRUSR | S_IWUSR);
+    name_.file = file_.emplace(std::move(file)).get();
+    return true;
+  };
+  if (may_be_traced() && open_file()) return;
+  if (std::optional<Segment> segment = create_segment(kSlabBytes, name_.token)) {
+    name_.file = ~segment->id;
+    return add_slab({std::move(segment->mapping), 0});
+  }
+  open_file();
+}
+
+Arena::Pages Arena::extend_file(std::uint64_t bytes, bool reserve) {
+  const std::uint64_t taken = round_up(bytes, kSlabBytes);
+  const std::uint64_t offset = gaps_.find(taken);
+  const std::uint64_t end = offset + taken;
+  if (!file_ || (end > file_bytes_ && !file_size_allowed(end))) return {};
+  if ((end > file_bytes_ && ::ftruncate(file_->get(), static_cast<off_t>(end)) != 0) ||
+      (reserve && ::fallocate(file_->get(), 0, static_cast<off_t>(offset), static_cast<off_t>(bytes)) != 0)) {
     fail(Errc::no_memory, "cannot get ", bytes, " bytes of shared memory: ", system_error_text());
   }
-  Mapping mapping(file_.get(), offset, bytes);
-  end_ = end;
-  return mapping;
+  file_bytes_ = std::max(file_bytes_, end);
+  Pages pages{Mapping(file_->get(), offset, bytes), offset};
+  gaps_.take(offset, taken);
+  return pages;
+}
+
+Arena::Pages Arena::extend(std::uint64_t bytes, Use use) {
+  if (name_.file == ArenaName::kPrivate) return {};
+  Pages pages = extend_file(bytes, use != Use::sparse_block && must_reserve());
+  if (pages.mapping.data() != nullptr || (use == Use::block && !segments_plentiful())) return pages;
+  std::optional<Segment> segment = create_segment(bytes, name_.token);
+  return segment ? Pages{std::move(segment->mapping), Place::of_segment(segment->id)} : Pages{};
+}
+
+void Arena::add_slab(Pages pages) {
+  if (pages.mapping.data() == nullptr) {
+    pages.mapping = Mapping(kSlabBytes);  // This names the limit, if it is that on address space.
+    if (name_.file != ArenaName::kPrivate) {
+      fail(Errc::no_memory, "cannot get more shared memory: the host has no segment left (kernel.shmmni)",
+           file_ ? concat(", and a file will not do: ", shortage_text(EFBIG)) : "");
+    }
+  }
+  slabs_.push_back(std::move(pages.mapping));
+  slab_offset_ = pages.offset;
+  slab_used_ = 0;
 }
 
 Arena::Piece Arena::cut(std::size_t bytes) {
@@ -93,28 +132,40 @@ Arena::Piece Arena::cut(std::size_t bytes) {
   }
   std::size_t start = round_up(slab_used_, std::min(bytes, 4 * kKiB));
   if (!within(start, bytes, kSlabBytes)) {
-    std::uint64_t offset = 0;
-    slabs_.push_back(extend(kSlabBytes, must_reserve(), offset));
-    slab_offset_ = offset;
+    add_slab(extend(kSlabBytes, Use::slab));
     start = 0;
   }
   slab_used_ = start + bytes;
   return {slabs_.back().data() + start, slab_offset_ + start};
 }
 
-Block Arena::allocate(std::uint64_t bytes, bool sparse) {
+Block Arena::allocate(std::uint64_t bytes) {
+  if (bytes > kLargestInSlab) return allocate_large(bytes, Use::block);
   const std::lock_guard lock(mutex_);
+  const Piece piece = cut(size_in_slab(bytes));
   Block block;
-  if (bytes <= kLargestInSlab) {
-    const Piece piece = cut(size_in_slab(bytes));
-    block.data_ = piece.data;
-    block.place_ = {piece.offset, size_in_slab(bytes)};
-  } else {
-    block.mapping_ = extend(bytes, !sparse && must_reserve(), block.place_.offset);
-    block.data_ = block.mapping_.data();
-    block.place_.bytes = bytes;
-  }
+  block.data_ = piece.data;
+  block.place_ = {piece.offset, size_in_slab(bytes)};
   block.arena_ = this;
+  return block;
+}
+
+Block Arena::allocate_large(std::uint64_t bytes, Use use) {
+  check_plausible(bytes);
+  const std::lock_guard lock(mutex_);
+  Pages pages = extend(bytes, use);
+  if (pages.mapping.data() == nullptr) return allocate_private(bytes);
+  Block block;
+  block.mapping_ = std::move(pages.mapping);
+  block.data_ = block.mapping_.data();
+  block.place_ = {pages.offset, bytes};
+  block.arena_ = this;
+  return block;
+}
+
+Block Arena::allocate_sparse(std::uint64_t bytes) {
+  Block block = allocate_large(bytes, Use::sparse_block);
+  if (block.place().bytes == 0) name_.file = ArenaName::kPrivate;
   return block;
 }
 
@@ -132,10 +183,17 @@ void Arena::release(const Block& block) noexcept {
   if (place.bytes <= kLargestInSlab) {
     const std::lock_guard lock(mutex_);
     idle_[std::countr_zero(place.bytes)].push_back({block.data_, place.offset});
-  } else if (file_.get() >= 0) {
-    ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(place.offset),
-                static_cast<off_t>(round_up(place.bytes, kSlabBytes)));
+    return;
   }
+  // The hole returns the pages, and makes them read as zeros for the next block.
+  const std::uint64_t taken = round_up(place.bytes, kSlabBytes);
+  if (place.segment() || !file_ ||
+      ::fallocate(file_->get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(place.offset),
+                  static_cast<off_t>(taken)) != 0) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  gaps_.give_back(place.offset, taken);
 }
 
 }  // namespace transom::mr

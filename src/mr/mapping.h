@@ -22,7 +22,16 @@ class Mapping {
   }
   ~Mapping();
 
+  /// Takes over what another call has mapped.
+  static Mapping adopt(void* data, std::size_t bytes) noexcept;
+
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
+
+  /// Unmaps all but a range that starts at a page.
+  [[nodiscard]] Mapping narrow(std::size_t offset, std::size_t bytes) && noexcept;
+  /// Another view of the same file, which needs no descriptor. `offset` counts from this view's start, and
+  /// that much address space must be free for a moment. Throws if it is not.
+  [[nodiscard]] Mapping view_beyond(std::size_t offset, std::size_t bytes) const;
 
  private:
   std::byte* data_ = nullptr;
@@ -37,6 +46,9 @@ class File {
   File& operator=(File&&) = delete;
   ~File();
 
+  /// None if the file is missing or forbidden. Throws if this process is out of descriptors.
+  static File open_existing(const char* path);
+
   [[nodiscard]] int get() const noexcept { return descriptor_; }
 
  private:
@@ -44,5 +56,8 @@ class File {
 };
 
 std::size_t page_bytes() noexcept;
+
+/// Throws for the `errno` of a call that maps memory.
+[[noreturn]] void fail_to_map(std::size_t bytes);
 
 }  // namespace transom::mr

@@ -2,10 +2,10 @@
 
 #include <sys/uio.h>
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string>
 #include <unordered_map>
 
 #include "mr/arena.h"
@@ -21,7 +21,8 @@ struct View {
 /// Another process of this node whose arena opens. Thread-safe.
 class Neighbour {
  public:
-  /// Null if the arena cannot be opened, as across PID or user namespaces.
+  /// Null if the arena cannot be opened, as across PID or IPC namespaces. Throws if a limit of this process
+  /// is in the way.
   static std::unique_ptr<Neighbour> open(const ArenaName& name);
 
   /// Throws if the block cannot be mapped.
@@ -29,24 +30,30 @@ class Neighbour {
   /// Maps whole pages of a large block.
   [[nodiscard]] Mapping map_pages(Place place) const;
 
-  /// False once the process has ended, even if nobody has reaped it.
+  /// False once the process has ended, even if nobody has reaped it. That does not show across PID
+  /// namespaces.
   [[nodiscard]] bool alive() const;
 
-  /// Whether cross-memory attach reaches all of the neighbour's memory. The ptrace policy may forbid it.
-  [[nodiscard]] bool attachable() const noexcept { return attachable_; }
+  /// Whether cross-memory attach reaches the neighbour. The ptrace policy may forbid it, at any time.
+  [[nodiscard]] bool attachable() const noexcept { return attachable_.load(std::memory_order_relaxed); }
 
-  /// Copies between pieces of equal lengths, which it consumes. Throws if the kernel refuses.
-  void write(std::span<iovec> here, std::span<iovec> there) const;
-  void read(std::span<iovec> here, std::span<iovec> there) const;
+  /// These copy between pieces of equal lengths, which they consume. False if the kernel refuses any of it.
+  [[nodiscard]] bool write(std::span<iovec> here, std::span<iovec> there) noexcept {
+    return copy(::process_vm_writev, here, there);
+  }
+  [[nodiscard]] bool read(std::span<iovec> here, std::span<iovec> there) noexcept {
+    return copy(::process_vm_readv, here, there);
+  }
 
  private:
   explicit Neighbour(const ArenaName& name) noexcept : name_(name) {}
 
-  [[nodiscard]] std::string arena_path() const;
-  [[nodiscard]] File open_arena(ArenaHeader& header) const;
+  [[nodiscard]] File open_file() const;
+  bool copy(decltype(&::process_vm_readv) call, std::span<iovec> here, std::span<iovec> there) noexcept;
 
-  ArenaName name_;
-  bool attachable_ = false;
+  ArenaName name_;  ///< With the process id that holds here, or zero.
+  std::atomic<bool> attachable_{false};
+  Mapping first_slab_;
   std::mutex mutex_;
   std::unordered_map<std::uint64_t, Mapping> slabs_;
 };

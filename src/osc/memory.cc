@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "mr/named_memory.h"
+
 namespace transom::osc {
 namespace {
 
 struct Share {
   Errc status;
   bool page_per_rank;
+  bool opens_arena;  ///< Rank 0's.
   std::uint64_t size;
   std::uint64_t slack;
 };
@@ -15,6 +18,15 @@ struct Share {
 struct Whole {
   Errc status;
   mr::Place place;
+};
+
+struct Name {
+  Errc status;
+  std::uint64_t name;
+};
+
+struct Outcome {
+  Errc status;
 };
 
 struct Skip {
@@ -37,16 +49,14 @@ SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicato
                            const WindowSpec& spec) {
   progress::Node& node = runtime.engine().node();
   mr::Neighbour* owner = nullptr;
-  auto failure = attempt([&] {
+  const auto failure = attempt([&] {
     spec.check();
     owner = node.open(team.card(0));
-    if (team.rank() != 0 && owner == nullptr) {
-      fail(Errc::shared, "this rank cannot share memory with rank ", team.card(0).world_rank, " on ",
-           team.card(0).host.view(), ": they need one host, one user and one PID namespace");
-    }
   });
-  const auto shares = communicator.exchange(
-      Share{Errc::none, spec.page_per_rank, static_cast<std::uint64_t>(spec.size), spec.slack()}, failure);
+  const auto shares =
+      communicator.exchange(Share{Errc::none, spec.page_per_rank, team.rank() == 0 || owner != nullptr,
+                                  static_cast<std::uint64_t>(spec.size), spec.slack()},
+                            failure);
 
   const bool apart =
       std::all_of(shares.begin(), shares.end(), [](Share share) { return share.page_per_rank; });
@@ -60,13 +70,47 @@ SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicato
     }
   }
 
-  if (team.rank() == 0) failure = attempt([&] { block_ = node.arena().allocate(total); });
-  const mr::Place place = communicator.exchange(Whole{Errc::none, block_.place()}, failure).front().place;
-  if (team.rank() != 0) failure = attempt([&] { view_ = owner->map(place); });
-  data_ = team.rank() == 0 ? block_.data() : view_.data;
-  const auto skips =
-      communicator.exchange(Skip{Errc::none, failure ? 0 : spec.skip(of(team.rank()))}, failure);
+  const bool near = std::all_of(shares.begin(), shares.end(), [](Share share) { return share.opens_arena; });
+  if (!near || !share_arena(node, owner, communicator, total)) share_by_name(team, communicator, total);
+  if (std::all_of(shares.begin(), shares.end(), [](Share share) { return share.slack == 0; })) return;
+  const auto skips = communicator.exchange(Skip{Errc::none, spec.skip(of(team.rank()))}, nullptr);
   for (std::size_t rank = 0; rank < skips.size(); ++rank) offsets_[rank] += skips[apart ? rank : 0].bytes;
+}
+
+/// False on all ranks if the arena has no shared memory left.
+bool SharedMemory::share_arena(progress::Node& node, mr::Neighbour* owner, const Communicator& communicator,
+                               std::uint64_t bytes) {
+  const bool owns = communicator.rank() == 0;
+  auto failure = owns ? attempt([&] { block_ = node.arena().allocate(bytes); }) : nullptr;
+  const mr::Place place = communicator.exchange(Whole{Errc::none, block_.place()}, failure).front().place;
+  if (place.bytes == 0 && communicator.size() > 1) {
+    block_ = {};
+    return false;
+  }
+  if (!owns) failure = attempt([&] { view_ = owner->map(place); });
+  data_ = owns ? block_.data() : view_.data;
+  communicator.exchange(Outcome{}, failure);
+  return true;
+}
+
+void SharedMemory::share_by_name(const Team& team, const Communicator& communicator, std::uint64_t bytes) {
+  bytes = std::max<std::uint64_t>(bytes, 1);
+  // The file is sized only once all have found it, so that ranks of different hosts get the error for that.
+  std::optional<mr::NamedMemory> file;
+  auto failure = team.rank() == 0 ? attempt([&] { file.emplace(); }) : nullptr;
+  const auto name = communicator.exchange(Name{Errc::none, file ? file->name() : 0}, failure).front().name;
+  failure = attempt([&] {
+    if (mr::NamedMemory::visible(name)) return;
+    fail(Errc::shared, "this rank cannot share memory with rank ", team.card(0).world_rank, " on ",
+         team.card(0).host.view(), ": they need one host, one user and the same /dev/shm");
+  });
+  communicator.exchange(Outcome{}, failure);
+  failure = attempt([&] {
+    if (file) file->resize(bytes);
+    view_.mapping = mr::NamedMemory::map(name, bytes);
+  });
+  data_ = view_.mapping.data();
+  communicator.exchange(Outcome{}, failure);
 }
 
 }  // namespace transom::osc

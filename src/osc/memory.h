@@ -33,7 +33,8 @@ struct WindowSpec {
   }
 };
 
-/// The memory of MPI_Win_allocate_shared: one block of rank 0's, which all ranks map.
+/// The memory of MPI_Win_allocate_shared: one block of rank 0's, which all ranks map. It lies in that rank's
+/// arena or, if some rank cannot open that, in /dev/shm.
 class SharedMemory {
  public:
   /// Collective.
@@ -44,6 +45,10 @@ class SharedMemory {
   void abandon() noexcept { block_.abandon(); }
 
  private:
+  bool share_arena(progress::Node& node, mr::Neighbour* owner, const Communicator& communicator,
+                   std::uint64_t bytes);
+  void share_by_name(const Team& team, const Communicator& communicator, std::uint64_t bytes);
+
   std::vector<std::uint64_t> offsets_;
   mr::Block block_;
   mr::View view_;

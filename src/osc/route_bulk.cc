@@ -67,15 +67,17 @@ void for_each_piece(const Operation& operation, const Move& move) {
   }
 }
 
-void copy_across(const Target& target, const Operation& operation) {
+/// False if the kernel refuses any of it.
+bool copy_across(const Target& target, const Operation& operation) {
   constexpr std::size_t kBatch = 256;
   std::array<iovec, kBatch> local;
   std::array<iovec, kBatch> remote;
   std::size_t count = 0;
+  bool copied = true;
   const auto copy_batch = [&] {
     if (target.control->freed.load()) fail(Errc::invalid_key, "the target has freed the window");
     const auto copy = operation.kind == Kind::put ? &mr::Neighbour::write : &mr::Neighbour::read;
-    (target.peer->neighbour->*copy)({local.data(), count}, {remote.data(), count});
+    copied = copied && (target.peer->neighbour->*copy)({local.data(), count}, {remote.data(), count});
     count = 0;
   };
   for_each_piece(operation, [&](std::byte* here, Address there, std::uint64_t bytes) {
@@ -84,6 +86,7 @@ void copy_across(const Target& target, const Operation& operation) {
     if (++count == kBatch) copy_batch();
   });
   copy_batch();
+  return copied;
 }
 
 void submit_pieces(Lock& lock, Target& target, const Operation& operation, const mr::RemoteKey& key,
@@ -101,19 +104,23 @@ void submit_pieces(Lock& lock, Target& target, const Operation& operation, const
 
 bool issue_cma(Target& target, const Operation& operation) {
   Lock lock = target.runtime().engine().lock();
-  return with_access(lock, target, operation, LeaseKey::none, [&](const Lease&) {
-    target.note(Route::cma, operation.kind, operation.bytes);
+  bool copied = false;
+  with_access(lock, target, operation, LeaseKey::none, [&](const Lease&) {
     const auto failure = attempt([&] {
       const TimedWait timed = target.time_copy(Route::cma);
       const Unlocked unlocked(lock);
-      copy_across(target, operation);
+      copied = copy_across(target, operation);
     });
-    if (!failure) return;
+    if (copied) return target.note(Route::cma, operation.kind, operation.bytes);
     progress::Peer& peer = *target.peer;
-    if (peer.neighbour->alive()) throw failure->with(peer.fields());
-    target.runtime().streams().note_death(peer, {});
-    target.fail(lock);
+    if (!peer.neighbour->alive()) {
+      target.runtime().streams().note_death(peer, {});
+      target.fail(lock);
+    }
+    if (failure) throw failure->with(peer.fields());
   });
+  // Otherwise frames will move all of it again, which harms neither a put nor a get.
+  return copied;
 }
 
 bool issue_direct(Target& target, const Operation& operation) {

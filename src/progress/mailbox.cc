@@ -16,7 +16,7 @@ void MailboxHeader::wake() noexcept {
 
 Mailbox::Mailbox(mr::Arena& arena)
     : header_block_(arena.allocate(sizeof(MailboxHeader))),
-      rings_block_(arena.allocate(kRings * sizeof(Ring), /*sparse=*/true)),
+      rings_block_(arena.allocate_sparse(kRings * sizeof(Ring))),
       header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}}) {}
 
 void Mailbox::sleep(Duration limit) noexcept {
@@ -31,7 +31,7 @@ void Mailbox::sleep(Duration limit) noexcept {
   header_.asleep.store(0);
 }
 
-/// A failure may pass, as when the process is out of file descriptors for a moment. Giving up would
+/// A failure may pass, as when the process is out of address space for a moment. Giving up would
 /// leave a neighbour waiting for good for an answer.
 bool Outbox::open() {
   const auto failure = attempt([this] {

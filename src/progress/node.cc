@@ -20,8 +20,9 @@ mr::Neighbour* Node::open(const Card& other) {
   if (other.host_id != card_.host_id || other.id == card_.id) return nullptr;
   const std::lock_guard lock(mutex_);
   // A refusal is remembered too: the way to a peer must not change under its numbered frames.
-  const auto [entry, is_new] = neighbours_.try_emplace(other.id);
-  if (is_new) entry->second = mr::Neighbour::open(other.arena);
+  auto entry = neighbours_.find(other.id);
+  if (entry == neighbours_.end())
+    entry = neighbours_.emplace(other.id, mr::Neighbour::open(other.arena)).first;
   return entry->second.get();
 }
 

@@ -27,7 +27,8 @@ class Node {
     return shared_memory_ && other.host_id == card_.host_id && other.id != card_.id;
   }
 
-  /// Null unless `other` is another process with the same host name and an arena that opens.
+  /// Null unless `other` is another process with the same host name and an arena that opens. Throws if a
+  /// limit of this process is in the way.
   mr::Neighbour* open(const Card& other);
 
   /// The same, but null also if traffic to `other` must go through the provider.
