@@ -91,6 +91,10 @@ void Window::start(std::span<const int> targets, Asserts asserts) {
   started_.clear();
   for (const int rank : targets) started_.push_back(&target(rank));
   for (Target* target : started_) {
+    if (target->failed()) [[unlikely]] {
+      const Lock lock = engine().lock();
+      target->recover();
+    }
     target->started.store(true, std::memory_order_relaxed);
     target->posted.store(asserts.no_check, std::memory_order_relaxed);
   }

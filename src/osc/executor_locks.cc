@@ -31,11 +31,13 @@ void Executor::release_lock(Handle window, Exposure& exposure, std::int64_t rank
   if (holder && exposure.control->lock.release(holder.mapped().mode)) recheck(window);
 }
 
-/// The request may have been granted meanwhile.
+/// The request may have been granted meanwhile. If not it is denied, since the origin counts the answers.
 void Executor::withdraw(Handle window, Exposure& exposure, std::int64_t rank) {
   release_lock(window, exposure, rank);
   if (const auto waiter = exposure.waiters.extract(rank)) {
-    adopt(window, exposure, waiter.mapped()->ticket);
+    const Exposure::Waiter& withdrawn = *waiter.mapped();
+    adopt(window, exposure, withdrawn.ticket);
+    store(answer(*withdrawn.peer, {Kind::denied}), withdrawn.selection.reply_to);
     exposure.queue.erase(waiter.mapped());
   }
 }

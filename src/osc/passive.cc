@@ -11,6 +11,13 @@ LockState state_of(const Target& target) noexcept {
   return target.lock_state.load(std::memory_order_relaxed);
 }
 
+/// For a target that has `failed`, when no epoch is open to it.
+[[gnu::cold]] void require_recovered(Target& target) {
+  Lock lock = target.runtime().engine().lock();
+  target.recover();
+  if (target.failed()) target.fail(lock);
+}
+
 }  // namespace
 
 bool Window::holds_a_lock() const noexcept {
@@ -61,6 +68,7 @@ void Window::acquire_from_engine(Target& target) {
   target.request_lock(Kind::lock);
   if (const auto failure = attempt([&] { target.await_lock(lock); })) {
     target.lock_state.store(LockState::none, std::memory_order_relaxed);
+    target.recover();
     throw Error(*failure);
   }
 }
@@ -123,7 +131,8 @@ void Window::lock(LockMode mode, int rank, Asserts asserts) {
   if (state_of(locked) != LockState::none)
     fail(Errc::sync, "rank ", rank, " is already locked by this process");
   prepare_lock(locked);
-  require_alive(locked);
+  if (locked.failed()) [[unlikely]]
+    require_recovered(locked);
   locked.lock_mode = mode;
 
   if (asserts.no_check) {
@@ -167,6 +176,7 @@ void Window::unlock_after_completion(Target& locked) {
     }
     locked.complete(lock, Completion::remote);
   });
+  if (failure) locked.recover();
   lock.unlock();
   end_epoch(locked);
   if (failure) throw Error(*failure);
@@ -187,6 +197,7 @@ int Window::try_all_from(int first) {
     Lock lock = engine().lock();
     for (int rank = first; rank < size; ++rank) {
       Target& asked = target(rank);
+      asked.recover();
       if (asked.failed()) {
         // The others still work, and each operation on this one will fail.
         asked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);

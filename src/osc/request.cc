@@ -23,6 +23,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
   } else if (target_->failed()) {
     error = target_->failure();
     if (!error) return false;
+    target_->answers.errors.take(id_);
   } else if (target_->reached(receipt_)) {
     target_->order_bypass(frame_);
     error = target_->answers.errors.take(id_);

@@ -123,18 +123,39 @@ void Target::complete(Lock& lock, Completion completion) {
 void Target::review(Lock& lock, std::optional<Vigil>& vigil, const Wait& wait) {
   if (failed()) return;
   if (!vigil) vigil.emplace(runtime(), wait);
-  if (const auto verdict = vigil->review(lock, origin_, {&rank, 1})) give_up(verdict->error);
+  const std::optional<Verdict> verdict = vigil->review(lock, origin_, {&rank, 1});
+  if (!verdict || failed()) return;
+  // A target that answers is not at fault for a lock that somebody holds, unless it has freed the window.
+  const bool blameless =
+      verdict->culprit_lives && wait.subject != Subject::post && verdict->error.code() != Errc::invalid_key;
+  // Nothing has been sent that would have to fail with this call.
+  if (blameless && control != nullptr && wait.subject != Subject::operations)
+    throw verdict->error.with(fields());
+  blameless_ = blameless;
+  give_up(verdict->error);
 }
 
 void Target::give_up(const Error& error) {
   if (answers.failed.exchange(true, std::memory_order_relaxed)) return;
   given_up_ = std::make_unique<Error>(error);
-  runtime().tables().reads.erase_if([this](const Read& read) { return read.owner == handle; });
+  runtime().tables().reads.erase_if([&](const Read& read) {
+    if (read.owner != handle) return false;
+    // Its request may not be asked before the target works again.
+    if (blameless_ && read.request != RequestId::none)
+      answers.errors.keep(read.request, error.with(fields()));
+    return true;
+  });
   if (awaits_lock()) {
     signal(Kind::withdraw);
     send();
   }
   runtime().streams().note_change();
+}
+
+void Target::recover() {
+  if (!std::exchange(blameless_, false)) return;
+  given_up_.reset();
+  answers.failed.store(peer != nullptr && peer->failure, std::memory_order_relaxed);
 }
 
 std::optional<Error> Target::failure() const {

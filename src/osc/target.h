@@ -165,13 +165,15 @@ class Target : public std::enable_shared_from_this<Target> {
     runtime().engine().wait(
         lock, [&] { return done() || (failed() && (check(), false)); }, [&] { review(lock, vigil, wait); });
   }
-  /// One look at a wait for this target. It may give the target up.
+  /// One look at a wait for this target. It may give the target up, or throw if the wait is in mapped memory.
   void review(Lock& lock, std::optional<Vigil>& vigil, const Wait& wait);
   /// What the receipt is waiting for now.
   [[nodiscard]] Wait wait_for(const Receipt& receipt) const noexcept;
 
   /// Fails all that this window has aimed, or will aim, at the target.
   void give_up(const Error& error);
+  /// Between epochs: undoes that, if another rank was at fault.
+  void recover();
   /// The failure, once nothing that was issued can touch the user's buffers any more.
   [[nodiscard]] std::optional<Error> failure() const;
   /// Waits for that, and throws it. The target has `failed`.
@@ -183,7 +185,7 @@ class Target : public std::enable_shared_from_this<Target> {
   [[nodiscard]] bool awaits_lock() const noexcept { return answers.lock_answers < lock_requests_; }
   [[nodiscard]] Route route_of(Subject subject) const noexcept {
     if (subject != Subject::operations) return subject == Subject::accumulate ? Route::mapped : Route::sync;
-    return peer->transfers_done < issued_.transfer ? Route::direct : Route::frames;
+    return peer != nullptr && peer->transfers_done < issued_.transfer ? Route::direct : Route::frames;
   }
   void check();
   void report_errors();
@@ -207,6 +209,7 @@ class Target : public std::enable_shared_from_this<Target> {
   std::uint64_t lock_requests_ = 0;
   std::size_t parked_bytes_ = 0;
   std::atomic<bool> dirty_{false};
+  bool blameless_ = false;  ///< It was given up on another rank's account.
   std::size_t dirty_index_ = 0;
 };
 
