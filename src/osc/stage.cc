@@ -17,6 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostLent = 4;
+constexpr int kSignsPerTimeout = 8;
 
 /// Its mutex is never held across a call to the driver.
 struct Pool {
@@ -83,6 +84,7 @@ class Stage::Side {
 Stage::Stage(mr::Gpu& gpu, const Settings& settings)
     : gpu_(gpu),
       warn_after_(settings.warn_after),
+      reassure_after_(settings.peer_timeout.value_or(Duration::max()) / kSignsPerTimeout),
       queue_(gpu.open_queue()),
       pinned_(gpu.allocate(mr::MemoryKind::pinned, kPinnedBytes)) {}
 
@@ -196,15 +198,29 @@ void Stage::accumulate(std::span<const Run> runs, Address base, std::uint64_t by
   for_each_run(updated, [this](Cursor& to, std::byte* from, std::uint64_t size) { upload(to, from, size); });
 }
 
+/// A copy cannot be cancelled, and no ping is read until it is done. Any frame counts as an answer, though.
+void Stage::reassure_peers() {
+  for (const auto& peer : streams_->peers()) {
+    if (!peer->known || peer->failure) continue;
+    streams_->send_soon(*peer);
+    streams_->send(*peer);
+  }
+}
+
 void Stage::wait() {
   if (!std::exchange(busy_, false)) return;
   const Time start = Clock::now();
+  Duration reassured{};
   for (Duration next_warning = warn_after_; !queue_->idle();) {
     const Duration waited = Clock::now() - start;
     if (waited > 10ms) {
       std::this_thread::sleep_for(100us);
     } else if (waited > 100us) {
       std::this_thread::yield();
+    }
+    if (streams_ != nullptr && waited - reassured >= reassure_after_) {
+      reassured = waited;
+      reassure_peers();
     }
     if (waited < next_warning) continue;
     next_warning = 2 * waited;

@@ -6,6 +6,7 @@
 #include "base/settings.h"
 #include "mr/gpu.h"
 #include "osc/cursor.h"
+#include "progress/streams.h"
 
 namespace transom::osc {
 
@@ -48,6 +49,9 @@ class Stage {
   void accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
                   const std::byte* operand, bool fetches, std::byte* scratch);
 
+  /// For the engine's, whose waits hold the engine's lock: has them tell peers that this process lives.
+  void reassure_through(progress::Streams& streams) noexcept { streams_ = &streams; }
+
   /// Reports a stall if it takes long.
   void wait();
 
@@ -55,9 +59,12 @@ class Stage {
   class Side;
 
   void copy(Side to, Side from, std::uint64_t bytes);
+  void reassure_peers();
 
   mr::Gpu& gpu_;
   const Duration warn_after_;
+  const Duration reassure_after_;
+  progress::Streams* streams_ = nullptr;
   std::unique_ptr<mr::CopyQueue> queue_;
   mr::GpuMemory pinned_;
   bool busy_ = false;

@@ -18,6 +18,9 @@ void* stand_in_reach(const void* address, size_t bytes, int* gpu);
 /* While it is on, copies on streams fail. */
 void stand_in_fail_copies(int on);
 
+/* The next copy on a stream takes that long. */
+void stand_in_delay_copy(int milliseconds);
+
 #ifdef __cplusplus
 }
 #endif

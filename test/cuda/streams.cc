@@ -17,6 +17,7 @@ namespace stand_in {
 namespace {
 
 std::atomic<bool> copies_fail{false};
+std::atomic<int> delay_ms{0};
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 struct Side {
@@ -42,6 +43,10 @@ CUresult queue_copy(CUctx_st& context, CUstream stream, Side to, Side from, std:
     return CUDA_ERROR_INVALID_VALUE;
 
   stream->asked = false;
+  if (const std::chrono::milliseconds delay(delay_ms.exchange(0)); delay.count() != 0) {
+    using std::chrono::steady_clock;
+    stream->jobs.emplace_back([end = steady_clock::now() + delay] { return steady_clock::now() >= end; });
+  }
   stream->jobs.emplace_back([=, into = locate(to), out_of = locate(from)] {
     if (locate(to) != into || locate(from) != out_of) breach("memory was freed under a copy");
     std::vector<char> bus(width);
@@ -74,6 +79,8 @@ void await_kernels(Lock& lock, CUctx_st& context) {
 using namespace stand_in;
 
 void stand_in_fail_copies(int on) { copies_fail = on != 0; }
+
+void stand_in_delay_copy(int milliseconds) { delay_ms = milliseconds; }
 
 CUresult cuCtxGetStreamPriorityRange(int* lowest, int* highest) {
   return in_context([&](Lock&, CUctx_st&) { return *lowest = 0, *highest = -5, CUDA_SUCCESS; });
