@@ -12,10 +12,14 @@ Requests::~Requests() {
 }
 
 void Requests::add(osc::Request request, void* token) {
-  const osc::Lock lock = runtime_.engine().lock();
+  osc::Lock lock = runtime_.engine().lock();
   pending_.push_back({std::move(request), token, Clock::now(), current_call});
   any_.store(true, std::memory_order_relaxed);
   version_seen_.store(0, std::memory_order_relaxed);
+  if (pending_.size() < sweep_at_) return;
+  lock.unlock();
+  runtime_.engine().poll();
+  look_and_finish();
 }
 
 void Requests::pause() noexcept {
@@ -57,6 +61,8 @@ bool Requests::look_and_finish() noexcept {
       ready.push_back({pending.token, pending.call, std::move(error), std::move(window)});
       return true;
     });
+    // In proportion, so that each request bears a fixed share of the sweeps.
+    sweep_at_ = pending_.size() + pending_.size() / 4 + kUnswept;
     any_.store(!pending_.empty(), std::memory_order_relaxed);
   }
   for (const auto& [token, call, error, window] : ready) {

@@ -24,6 +24,7 @@ class Requests {
   Requests& operator=(const Requests&) = delete;
   ~Requests();
 
+  /// Now and then it finishes others: a program that frees its requests never enters the host's loop.
   void add(osc::Request request, void* token);
 
   /// For the host's progress loop: drives the engine as much as is needed, and finishes requests.
@@ -49,6 +50,7 @@ class Requests {
     const char* call;
   };
   static constexpr unsigned kIdlePolls = 64;
+  static constexpr std::size_t kUnswept = 256;
 
   bool look_and_finish() noexcept;
   /// Yields the core, and looks into the oldest request if it is taking long.
@@ -56,9 +58,10 @@ class Requests {
 
   osc::Runtime& runtime_;
   Finish finish_;
-  std::atomic<int> failing_{0};   ///< Threads that are telling the host of a failure.
-  std::vector<Pending> pending_;  ///< Guarded by the engine's lock.
-  std::mutex vigil_mutex_;        ///< Guards these three, since a vigil lets go of the engine's lock.
+  std::atomic<int> failing_{0};      ///< Threads that are telling the host of a failure.
+  std::vector<Pending> pending_;     ///< Guarded by the engine's lock.
+  std::size_t sweep_at_ = kUnswept;  ///< The same. A size of `pending_`, which makes `add` finish requests.
+  std::mutex vigil_mutex_;           ///< Guards these three, since a vigil lets go of the engine's lock.
   std::optional<osc::Vigil> vigil_;
   Time watched_;  ///< When the vigil's request was issued.
   Time last_review_;
