@@ -75,9 +75,10 @@ void log_always(LogLevel level, std::string_view kind, const Fields& fields) {
 }
 
 const std::string& host_name() {
-  static const std::string name = [] {
+  // Never destroyed, since the program may call MPI from an exit handler.
+  static const std::string& name = *[] {
     std::array<char, HOST_NAME_MAX + 1> buffer{};
-    return ::gethostname(buffer.data(), HOST_NAME_MAX) == 0 ? std::string(buffer.data()) : "unknown";
+    return new std::string(::gethostname(buffer.data(), HOST_NAME_MAX) == 0 ? buffer.data() : "unknown");
   }();
   return name;
 }

@@ -38,9 +38,9 @@ void summarize(const Settings& settings) {
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
 
-  // Static, since a gather cannot be cancelled.
+  // Never freed, since a gather cannot be cancelled.
   static const Digest mine = statistics().digest();
-  static std::vector<Digest> all(rank == 0 ? ranks : 0);
+  static auto& all = *new std::vector<Digest>(rank == 0 ? ranks : 0);
   MPI_Request request = MPI_REQUEST_NULL;
   check(PMPI_Igather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, 0, MPI_COMM_WORLD,
                      &request),
@@ -55,6 +55,7 @@ struct Ending {
 } ending;
 
 int on_finalize(MPI_Comm /*comm*/, int /*keyval*/, void* /*value*/, void* /*state*/) {
+  Process::abandon_if_stuck();
   guarded("MPI_Finalize", nullptr, [] {
     const Process* process = Process::current();
     summarize(process != nullptr ? process->runtime.settings() : read_settings(ending.source));

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
+#include <thread>
 
 #include "host/errors.h"
 #include "host/pmix.h"
+#include "mr/gpu_watch.h"
+#include "mr/stacks.h"
 
 namespace transom::host {
 namespace {
@@ -33,7 +35,9 @@ bool spans_world(MPI_Comm comm) {
 }
 
 osc::Host host_of(const Adapter& adapter) {
-  osc::Host host{launcher_rank(), 0, adapter.drive_host, find_pmix()};
+  // PMIx does our calls on a thread of the host's, which must have the stack for them.
+  osc::Host host{launcher_rank(), 0, adapter.drive_host,
+                 mr::default_stack_is_cramped() ? nullptr : find_pmix()};
   if (!has_world()) return host;
   PMPI_Comm_rank(MPI_COMM_WORLD, &host.world_rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &host.world_size);
@@ -49,13 +53,15 @@ Settings settings_of(const Adapter& adapter) {
   return settings;
 }
 
-/// A program may exit without MPI_Finalize, and libfabric's destructors must not meet our threads.
-void stop_threads_at_exit() {
-  static const pid_t owner = ::getpid();  // A forked child has the handler but not the threads.
-  [[maybe_unused]] static const int registered = std::atexit([] {
-    Process* process = Process::current();
-    if (process != nullptr && ::getpid() == owner) process->runtime.engine().stop_threads();
-  });
+/// False if it is held for far longer than any running thread holds it.
+bool comes_free(progress::SpinLock& mutex) noexcept {
+  // Counted, not timed, since the whole process may be stopped meanwhile.
+  constexpr int kTries = 2000;
+  for (int i = 0; i < kTries; ++i) {
+    if (osc::Lock(mutex, std::try_to_lock)) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return false;
 }
 
 }  // namespace
@@ -73,7 +79,9 @@ bool whole_world_served() noexcept { return world_served; }
 Process::Process(const Adapter& adapter)
     : runtime(settings_of(adapter), host_of(adapter)),
       datatypes(adapter.committed),
-      requests(runtime, adapter.finish_request) {
+      requests(runtime, adapter.finish_request),
+      owner_(::getpid()),
+      engine_mutex_(*runtime.engine().lock().mutex()) {
   check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_keyval_, nullptr),
         "MPI_Comm_create_keyval");
 }
@@ -83,7 +91,6 @@ Process& Process::start(const Adapter& adapter, void (*started)()) {
   const std::lock_guard lock(mutex);
   if (current() == nullptr) {
     instance.store(new Process(adapter), std::memory_order_release);
-    stop_threads_at_exit();
     started();
   }
   return *current();
@@ -91,12 +98,33 @@ Process& Process::start(const Adapter& adapter, void (*started)()) {
 
 void Process::stop() noexcept { delete instance.exchange(nullptr); }
 
+void Process::abandon_if_stuck() noexcept {
+  Process* process = current();
+  if (process == nullptr) return;
+  if (process->owner_ == ::getpid()) {
+    if (comes_free(process->engine_mutex_)) return;
+    log(LogLevel::warn, "setup",
+        Fields().add("hint", concat("MPI is ending within ", current_call,
+                                    ", as from a signal handler; operations under way are dropped")));
+    halt_threads();
+  }
+  instance = nullptr;
+}
+
+void Process::halt_threads() noexcept {
+  const Process* process = current();
+  if (process != nullptr && process->owner_ == ::getpid()) progress::ProgressThread::halt_all();
+}
+
 TeamPtr Process::team_of(MPI_Comm comm, const osc::Communicator& communicator) {
   TeamPtr* known = nullptr;
   int found = 0;
   check(PMPI_Comm_get_attr(comm, team_keyval_, &known, &found), "MPI_Comm_get_attr");
   if (found != 0) return *known;
+  const mr::RoomyStacks roomy;
+  const std::string last_library = mr::GpuWatch::last_library();
   auto team = std::make_unique<TeamPtr>(std::make_shared<osc::Team>(runtime, communicator));
+  mr::GpuWatch::claim_libraries_after(last_library);
   check(PMPI_Comm_set_attr(comm, team_keyval_, team.get()), "MPI_Comm_set_attr");
   if (has_world() && spans_world(comm)) world_served = true;
   return *team.release();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mpi.h>
+#include <sys/types.h>
 
 #include <functional>
 #include <memory>
@@ -36,6 +37,13 @@ class Process {
   static Process* current() noexcept { return instance.load(std::memory_order_acquire); }
   /// No window may be left, and no peer may need this process any more.
   static void stop() noexcept;
+  /// For the start of the host's end. Forgets the process, and leaves all that it has as it is, if stopping
+  /// it would wait for good: in a forked child, or in a signal handler that has interrupted a call of
+  /// Transom's.
+  static void abandon_if_stuck() noexcept;
+  /// For exit without MPI_Finalize: libfabric's destructors must not meet the progress threads. It should
+  /// come as late as can be, since the program's exit handlers may still need them.
+  static void halt_threads() noexcept;
 
   /// The communicator's team. Collective the first time.
   std::shared_ptr<const osc::Team> team_of(MPI_Comm comm, const osc::Communicator& communicator);
@@ -49,6 +57,8 @@ class Process {
 
   static inline std::atomic<Process*> instance{nullptr};
 
+  const pid_t owner_;  ///< A forked child has all of this but the threads.
+  progress::SpinLock& engine_mutex_;
   int team_keyval_ = MPI_KEYVAL_INVALID;
 };
 

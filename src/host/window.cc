@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <span>
+#include <vector>
 
 namespace transom::host {
 namespace {
@@ -22,6 +24,36 @@ const osc::WindowSpec& with_hints(osc::WindowSpec& spec, Hints& hints, MPI_Info 
   spec.buffers_on_host = hints.buffers_on_host();
   return spec;
 }
+
+/// A group's members, as ranks of the window.
+class Ranks {
+ public:
+  Ranks(MPI_Group group, MPI_Group window) {
+    int size = 0;
+    if (!plausible(group, MPI_GROUP_NULL) || PMPI_Group_size(group, &size) != MPI_SUCCESS)
+      fail(Errc::group, "the group is not valid");
+    if (size == 0) return;
+    if (size > kFew) many_.resize(2 * static_cast<std::size_t>(size));
+    int* members = size > kFew ? many_.data() : few_.data();
+    std::iota(members, members + size, 0);
+    ranks_ = {members + size, static_cast<std::size_t>(size)};
+    check(PMPI_Group_translate_ranks(group, size, members, window, ranks_.data()),
+          "MPI_Group_translate_ranks");
+    if (std::find(ranks_.begin(), ranks_.end(), MPI_UNDEFINED) != ranks_.end())
+      fail(Errc::group, "the group has a process that the window does not");
+  }
+  Ranks(const Ranks&) = delete;
+  Ranks& operator=(const Ranks&) = delete;
+
+  [[nodiscard]] std::span<const int> all() const noexcept { return ranks_; }
+
+ private:
+  static constexpr int kFew = 32;
+
+  std::array<int, std::size_t{2} * kFew> few_;  ///< Spares most groups an allocation.
+  std::vector<int> many_;
+  std::span<int> ranks_;
+};
 
 }  // namespace
 
@@ -165,25 +197,6 @@ void Window::compare_and_swap_in_general(const void* origin, const void* compare
   core_.compare_and_swap(origin, compare, {address_of(result), 1, at.layout}, target.rank, at);
 }
 
-/// Valid until this thread calls it again.
-std::span<const int> Window::ranks_of(MPI_Group group) const {
-  thread_local std::vector<int> members;
-  thread_local std::vector<int> ranks;
-  int size = 0;
-  if (!plausible(group, MPI_GROUP_NULL) || PMPI_Group_size(group, &size) != MPI_SUCCESS)
-    fail(Errc::group, "the group is not valid");
-  if (size == 0) return {};
-  members.resize(size);
-  ranks.resize(size);
-  std::iota(members.begin(), members.end(), 0);
-  check(PMPI_Group_translate_ranks(group, size, members.data(), group_, ranks.data()),
-        "MPI_Group_translate_ranks");
-  if (std::find(ranks.begin(), ranks.end(), MPI_UNDEFINED) != ranks.end()) {
-    fail(Errc::group, "the group has a process that the window does not");
-  }
-  return ranks;
-}
-
 void Window::fence(int asserts) {
   // MPI_MODE_NOCHECK means nothing here, but the hosts let it pass.
   core_.fence(asserts_of(asserts, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
@@ -191,11 +204,12 @@ void Window::fence(int asserts) {
 }
 
 void Window::post(MPI_Group group, int asserts) {
-  core_.post(ranks_of(group), asserts_of(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
+  core_.post(Ranks(group, group_).all(),
+             asserts_of(asserts, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT));
 }
 
 void Window::start(MPI_Group group, int asserts) {
-  core_.start(ranks_of(group), asserts_of(asserts, MPI_MODE_NOCHECK));
+  core_.start(Ranks(group, group_).all(), asserts_of(asserts, MPI_MODE_NOCHECK));
 }
 
 void Window::lock(int lock_type, int rank, int asserts) {

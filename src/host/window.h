@@ -2,8 +2,6 @@
 
 #include <mpi.h>
 
-#include <span>
-
 #include "host/errors.h"
 #include "host/hints.h"
 #include "host/process.h"
@@ -135,7 +133,6 @@ class Window {
             data.type == target_type ? at.layout : &process_.datatypes.layout(data.type)};
   }
   osc::Buffer predefined(Remote target);
-  [[nodiscard]] std::span<const int> ranks_of(MPI_Group group) const;
 
   Process& process_;
   Hints hints_;

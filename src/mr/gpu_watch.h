@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include <atomic>
+#include <string>
 
 #include "mr/gpu.h"
 
@@ -12,7 +13,9 @@ namespace transom::mr {
 /// Thread-safe.
 ///
 /// It watches the end of the dynamic linker's list of libraries, and looks for a driver only when
-/// that has grown. So a program without one pays two loads for each operation.
+/// that has grown. So a program without one pays two loads for each operation. To be watched, the last
+/// library must be kept from being unloaded, which is not done to one of the program's own: while such a one
+/// is last, each operation asks the dynamic linker whether the list has changed.
 class GpuWatch {
  public:
   /// False if no address can be a GPU's.
@@ -40,11 +43,16 @@ class GpuWatch {
   /// False also if that cannot be told. Either may be null.
   [[gnu::cold]] static bool on_host(const void* first, const void* second) noexcept;
 
+  static std::string last_library();
+  /// Says that the host or Transom has loaded whatever has come since `last_library` gave `earlier`.
+  static void claim_libraries_after(const std::string& earlier);
+
  private:
   static GpuDriver* look();
 
   static link_map endless;  ///< It follows itself.
   static inline std::atomic<link_map*> last{&endless};
+  static inline std::atomic<std::uint64_t> version_seen{0};  ///< Of a list that had no driver.
   static inline std::atomic<GpuDriver*> found{nullptr};
 };
 

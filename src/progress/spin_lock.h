@@ -1,9 +1,14 @@
 #pragma once
 
+#include <unistd.h>
+#include <unwind.h>
+
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
 #include "base/clock.h"
+#include "base/log.h"
 
 namespace transom::progress {
 
@@ -26,12 +31,37 @@ class SpinLock {
  private:
   [[gnu::noinline]] void contend() noexcept {
     constexpr unsigned kYields = 200;
+    constexpr unsigned kTriesForSeconds = 50000;
     waiters_.fetch_add(1, std::memory_order_relaxed);
     for (unsigned tries = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++tries) {
       tries < kYields ? std::this_thread::yield()
                       : std::this_thread::sleep_for(std::chrono::microseconds(20));
+      if (tries == kTriesForSeconds && in_signal_handler()) end_process();
     }
     waiters_.fetch_sub(1, std::memory_order_relaxed);
+  }
+
+  [[gnu::cold]] static bool in_signal_handler() noexcept {
+    int interrupted = 0;
+    ::_Unwind_Backtrace(
+        [](_Unwind_Context* frame, void* flag) {
+          ::_Unwind_GetIPInfo(frame, static_cast<int*>(flag));
+          return *static_cast<int*>(flag) != 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+        },
+        &interrupted);
+    return interrupted != 0;
+  }
+
+  /// The holder is then the call that the signal has interrupted, and what it guards is half changed. To note
+  /// the holder instead would cost every operation.
+  [[noreturn, gnu::cold]] static void end_process() noexcept {
+    log(LogLevel::error, "misuse",
+        Fields()
+            .add("call", current_call)
+            .add("hint",
+                 "a signal has interrupted a one-sided call, and its handler has made another; the rank "
+                 "ends"));
+    ::_exit(EXIT_FAILURE);
   }
 
   std::atomic<bool> held_{false};

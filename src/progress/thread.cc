@@ -6,8 +6,11 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "base/log.h"
 #include "base/rank_list.h"
+#include "mr/limits.h"
+#include "mr/stacks.h"
 
 namespace transom::progress {
 namespace {
@@ -18,6 +21,9 @@ using namespace std::chrono_literals;
 // application keeps at it, since each waking takes a few microseconds from it.
 constexpr Duration kShortestNap = 100us;
 constexpr Duration kLongestNap = 2ms;
+
+std::atomic<bool> halted{false};
+std::atomic<int> on_duty{0};
 
 /// A thread started meanwhile inherits the mask, and leaves the program's signals to the program.
 class BlockedSignals {
@@ -40,28 +46,44 @@ class BlockedSignals {
 }  // namespace
 
 ProgressThread::ProgressThread(Duties duties) : duties_(std::move(duties)) {
+  const auto start = [](void* self) -> void* {
+    static_cast<const ProgressThread*>(self)->run();
+    return nullptr;
+  };
   const BlockedSignals blocked;
-  thread_ = std::thread([this] { run(); });
-  ::pthread_setname_np(thread_.native_handle(), "transom");
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, mr::roomy_stack_bytes());
+  const int error = ::pthread_create(&thread_, &attributes, start, this);
+  ::pthread_attr_destroy(&attributes);
+  if (error != 0) fail(Errc::setup, "cannot start a progress thread: ", mr::thread_shortage_text(error));
+  ::pthread_setname_np(thread_, "transom");
 }
 
 ProgressThread::~ProgressThread() {
   stopping_ = true;
   duties_.wake();
-  thread_.join();
+  ::pthread_join(thread_, nullptr);
 }
 
 void ProgressThread::bind(const fabric::Cpus& cpus) {
   cpu_set_t set;
   CPU_ZERO(&set);
   for (const unsigned cpu : cpus) CPU_SET(cpu, &set);
-  if (::pthread_setaffinity_np(thread_.native_handle(), sizeof set, &set) != 0) return;
+  if (::pthread_setaffinity_np(thread_, sizeof set, &set) != 0) return;
   log(LogLevel::info, "placement", Fields().add("progress_cpus", RankList(cpus)));
 }
 
+void ProgressThread::halt_all() noexcept {
+  // Several times as long as any of them sleeps. Waking them would take the provider's locks.
+  const Time deadline = Clock::now() + 200ms;
+  halted = true;
+  while (on_duty != 0 && Clock::now() < deadline) std::this_thread::sleep_for(kShortestNap);
+}
+
 void ProgressThread::run() const {
-  Duration nap = kShortestNap;
-  while (!stopping_) {
+  ++on_duty;
+  for (Duration nap = kShortestNap; !stopping_ && !halted;) {
     if (duties_.attended()) {
       std::this_thread::sleep_for(nap);
       nap = std::min(2 * nap, kLongestNap);
@@ -70,6 +92,9 @@ void ProgressThread::run() const {
       nap = kShortestNap;
     }
   }
+  --on_duty;
+  // To end would look like a leaked thread to a sanitizer.
+  while (!stopping_) std::this_thread::sleep_for(kLongestNap);
 }
 
 }  // namespace transom::progress

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <functional>
 #include <thread>
@@ -23,6 +25,7 @@ class ProgressThread {
     std::function<void()> wake;
   };
 
+  /// Throws if a limit forbids another thread.
   explicit ProgressThread(Duties duties);
   ProgressThread(const ProgressThread&) = delete;
   ProgressThread& operator=(const ProgressThread&) = delete;
@@ -31,12 +34,16 @@ class ProgressThread {
   /// A binding that the kernel refuses, as one outside the job's cpuset, changes nothing.
   void bind(const fabric::Cpus& cpus);
 
+  /// Has all of the process's leave their duties for good. It takes no lock and waits only a moment, since
+  /// a signal handler may have interrupted the holder of the one that they are waiting for.
+  static void halt_all() noexcept;
+
  private:
   void run() const;
 
   Duties duties_;
   std::atomic<bool> stopping_{false};
-  std::thread thread_;
+  pthread_t thread_{};
 };
 
 }  // namespace transom::progress

@@ -1,5 +1,8 @@
 // The component's start and end, and its windows'.
 
+#include <cstdlib>
+
+#include "base/shared_library.h"
 #include "host/ending.h"
 #include "host/ompi/bridge.h"
 #include "host/opal.h"
@@ -13,9 +16,17 @@ std::string variable(const Setting& setting) {
   return value != nullptr ? value : setting.from_environment();
 }
 
+/// It follows the program's exit handlers, and precedes the destructors of libraries that are loaded later.
+[[gnu::destructor]] void on_unload() { Process::halt_threads(); }
+
+void on_first_window() {
+  transom_enter_progress_loop();
+  // If the host has loaded libfabric, that may be destroyed before this module is.
+  if (SharedLibrary("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD).loaded()) std::atexit(Process::halt_threads);
+}
+
 Process& process() {
-  return Process::start({variable, transom_drive_host, transom_finish_request, {}},
-                        transom_enter_progress_loop);
+  return Process::start({variable, transom_drive_host, transom_finish_request, {}}, on_first_window);
 }
 
 }  // namespace
@@ -25,8 +36,8 @@ extern "C" {
 int transom_describe_setting(size_t index, transom_setting* setting) {
   if (index >= setting_table().size()) return 0;
   const Setting& row = setting_table()[index];
-  static std::string help;
-  static std::string value;
+  static auto& help = *new std::string;
+  static auto& value = *new std::string;
   help = row.description();
   value = row.from_environment();
   *setting = {row.name, help.c_str(), value.c_str()};
@@ -38,10 +49,15 @@ void transom_register_counters() { register_opal_counters(); }
 void transom_check_settings() { check_settings(variable); }
 
 void transom_watch_for_finalize() {
+  // This module came during MPI_Init, so none of the program's libraries follows it yet.
+  mr::GpuWatch::claim_libraries_after({});
   watch_for_finalize(variable, [] {});
 }
 
-int transom_progress() { return Process::current()->requests.progress() ? 1 : 0; }
+int transom_progress() {
+  Process* running = Process::current();
+  return running != nullptr && running->requests.progress() ? 1 : 0;
+}
 
 void transom_stop() { Process::stop(); }
 
@@ -70,7 +86,9 @@ int transom_close_window(void* window) {
   });
 }
 
-void transom_destroy_window(void* window) { std::destroy_at(static_cast<Window*>(window)); }
+void transom_destroy_window(void* window) {
+  if (Process::current() != nullptr) std::destroy_at(static_cast<Window*>(window));
+}
 
 const char* transom_hint(void* window, size_t index, const char** key) {
   if (index >= Hints::keys().size()) return nullptr;

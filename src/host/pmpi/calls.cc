@@ -8,7 +8,7 @@ namespace {
 
 struct Library {
   template <class Body>
-  static int serve(const char* name, MPI_Win win, const Body& body) noexcept {
+  static int serve(const char* name, MPI_Win win, const Body& body) {
     return pmpi::serve(name, win, body);
   }
 

@@ -43,13 +43,13 @@ class Completing {
   [[nodiscard]] bool failed() const noexcept { return first_.code != MPI_SUCCESS; }
 
   /// Of a call that has completed one request.
-  [[nodiscard]] int result(int host_code) const noexcept {
+  [[nodiscard]] int result(int host_code) const {
     raise();
     return host_code != MPI_SUCCESS ? host_code : first_.code;
   }
 
   /// Of one that has completed `count`.
-  [[nodiscard]] int result(int host_code, MPI_Status* statuses, int count) const noexcept {
+  [[nodiscard]] int result(int host_code, MPI_Status* statuses, int count) const {
     if (statuses != MPI_STATUSES_IGNORE) {
       for (MPI_Status& status : std::span(statuses, count)) {
         if (host_code == MPI_SUCCESS) status.MPI_ERROR = MPI_SUCCESS;
@@ -62,7 +62,8 @@ class Completing {
 
  private:
   /// Hosts give a freed window's handle to the next.
-  void raise() const noexcept {
+  void raise() const {
+    innermost = outer_;  // The handler may leave by longjmp.
     const Served* served = handles.find(first_.win);
     if (served != nullptr && served->serial == first_.serial)
       PMPI_Win_call_errhandler(first_.win, first_.code);

@@ -15,7 +15,7 @@ constexpr int kValueCapacity = 256;
 std::mutex mutex;
 
 std::optional<std::string>& written(const Setting& setting) {
-  static std::vector<std::optional<std::string>> values(setting_table().size());
+  static auto& values = *new std::vector<std::optional<std::string>>(setting_table().size());
   return values[&setting - setting_table().data()];
 }
 

@@ -41,7 +41,7 @@ void Handles::clear() {
   }
 }
 
-int reject_handle(const char* call, MPI_Win handle) noexcept {
+int reject_handle(const char* call, MPI_Win handle) {
   guarded(call, nullptr, [] { fail(Errc::argument, "the window handle is not valid"); });
   MPI_Group group = MPI_GROUP_NULL;
   if (const int code = real.Win_get_group(handle, &group); code != MPI_SUCCESS) return code;

@@ -63,11 +63,11 @@ class Handles {
 inline constinit Handles handles;
 
 /// Raises MPI_ERR_WIN wherever the host would.
-int reject_handle(const char* call, MPI_Win handle) noexcept;
+int reject_handle(const char* call, MPI_Win handle);
 
-/// Runs one MPI call on a window. An error goes to the window's handler.
+/// Runs one MPI call on a window. An error goes to the window's handler, which may throw or jump.
 template <class Body>
-int serve(const char* call, MPI_Win handle, const Body& body) noexcept {
+int serve(const char* call, MPI_Win handle, const Body& body) {
   Served* served = handles.find(handle);
   if (served == nullptr) [[unlikely]]
     return reject_handle(call, handle);

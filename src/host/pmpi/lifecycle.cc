@@ -26,8 +26,9 @@ bool committed(MPI_Datatype type) {
 
 template <class Start>
 int start(const Start& start_host) {
-  prepare_host();
-  const int code = start_host();
+  const std::string last_library = mr::GpuWatch::last_library();
+  const int code = run_host_start(start_host);
+  mr::GpuWatch::claim_libraries_after(last_library);
   if (code != MPI_SUCCESS) return code;
   ++users;
   ++staying;
@@ -43,12 +44,15 @@ int end(const End& end_host) {
     const std::lock_guard lock(self_mutex);
     if (self != MPI_COMM_NULL) PMPI_Comm_free(&self);
   }
-  if (--staying == 0) leave_progress_loop();
+  if (--staying == 0) {
+    leave_progress_loop();
+    Process::abandon_if_stuck();
+  }
   // Transom outlasts the host's end, which runs the program's callbacks and waits for the other ranks.
   const int code = end_host();
   if (code != MPI_SUCCESS) {
     ++staying;
-  } else if (--users == 0) {
+  } else if (--users == 0 && Process::current() != nullptr) {
     handles.clear();
     Process::stop();
   }
@@ -87,8 +91,7 @@ int session_finalize(MPI_Session* session) {
 }
 
 int tool_init(int wanted, int* level) {
-  prepare_host();
-  const int code = real.T_init_thread(wanted, level);
+  const int code = run_host_start([&] { return real.T_init_thread(wanted, level); });
   if (code == MPI_SUCCESS) register_settings();
   return code;
 }
@@ -132,6 +135,8 @@ void connect_lifecycle(transom_entries& entries) {
 extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_entries* host,
                                                                transom_interface* interface) {
   real = *host;
+  mr::GpuWatch::claim_libraries_after({});  // This module has just been loaded.
+  interface->halt_threads = Process::halt_threads;
   connect_lifecycle(interface->entries);
   connect_windows(*interface);
   connect_calls(interface->entries);

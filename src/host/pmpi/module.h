@@ -1,6 +1,7 @@
 // What the files of the interposition module offer each other.
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "host/process.h"
@@ -53,8 +54,8 @@ void pass_failure(const Failure& failure, MPI_Status& status) noexcept;
 // mpich.cc and mpich_progress.cc, or openmpi.cc: where the hosts differ.
 
 void connect_host(transom_entries& entries);
-/// Before the host starts.
-void prepare_host();
+/// Makes a call that starts the host or its tool interface, and gives its code.
+int run_host_start(const std::function<int()>& start);
 /// Makes the settings and counters known to the host, once it or its tool interface has started.
 void register_settings();
 std::string setting_value(const Setting& setting);

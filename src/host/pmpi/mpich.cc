@@ -32,7 +32,7 @@ void connect_host(transom_entries& entries) {
   connect_pvars(entries);
 }
 
-void prepare_host() {}
+int run_host_start(const std::function<int()>& start) { return start(); }
 
 void register_settings() {}
 
@@ -63,11 +63,6 @@ int create_shadow(MPI_Comm self, MPI_Win* shadow) {
   if (const int code = PMPI_Comm_dup(self, &trial); code != MPI_SUCCESS) return code;
   PMPI_Comm_free(&trial);
   return real.Win_create_dynamic(MPI_INFO_NULL, self, shadow);
-}
-
-int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
-                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
-  return PMPIX_Grequest_start(query, free, cancel, poll_request, wait_for_requests, token, request);
 }
 
 /// Intel MPI also shares one handle between its finished requests, but that is an ordinary, counted one.

@@ -1,6 +1,7 @@
 // MPICH's progress loop: running it, and being run by it.
 
 #include <atomic>
+#include <utility>
 
 #include "base/log.h"
 #include "base/shared_library.h"
@@ -11,11 +12,14 @@ namespace transom::host::pmpi {
 namespace {
 
 std::atomic<bool> in_progress_loop{false};
+/// MPI_Request_free runs the loop. To assist it would be to wait for the answer, at each operation of a
+/// program that frees its requests.
+[[gnu::tls_model("initial-exec")]] thread_local bool has_just_issued = false;
 
 /// MPICH holds a lock here, so this must not call it, not even to finish a request.
 bool assist() noexcept {
   if (!in_progress_loop.load(std::memory_order_acquire)) return false;
-  Process::current()->runtime.engine().assist();
+  if (!std::exchange(has_just_issued, false)) Process::current()->runtime.engine().assist();
   return true;
 }
 
@@ -53,6 +57,12 @@ bool enter_before_ucx() {
 }
 
 }  // namespace
+
+int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
+                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
+  has_just_issued = true;
+  return PMPIX_Grequest_start(query, free, cancel, poll_request, wait_for_requests, token, request);
+}
 
 void drive_host() {
   // Testing a request that is not complete runs the progress loop, and leaves nothing behind.

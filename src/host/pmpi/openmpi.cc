@@ -1,6 +1,7 @@
 // Open MPI 5.
 
 #include <cstdlib>
+#include <optional>
 #include <vector>
 
 #include "base/shared_library.h"
@@ -36,8 +37,17 @@ int progress() {
 
 void connect_host(transom_entries& /*entries*/) {}
 
-/// The host makes only shadows, and with this component it does so a hundred times as fast.
-void prepare_host() { ::setenv("OMPI_MCA_osc", "sm", 1); }
+/// The host makes only shadows, and with this component it does so a hundred times as fast. It reads
+/// the variable only now, so the program and its children find it as the user has set it.
+int run_host_start(const std::function<int()>& start) {
+  constexpr const char* kVariable = "OMPI_MCA_osc";
+  const char* value = std::getenv(kVariable);
+  const auto users = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+  ::setenv(kVariable, "sm", 1);
+  const int code = start();
+  users ? ::setenv(kVariable, users->c_str(), 1) : ::unsetenv(kVariable);
+  return code;
+}
 
 void register_settings() {
   register_opal_counters();

@@ -18,7 +18,8 @@ struct Reading {
 };
 
 std::mutex mutex;
-std::list<Reading> readings;  ///< A handle of ours points to one.
+/// A handle of ours points to one. Never destroyed, since tools read theirs from exit handlers.
+std::list<Reading>& readings = *new std::list<Reading>;
 
 MPI_T_pvar_handle handle_of(Reading& reading) { return reinterpret_cast<MPI_T_pvar_handle>(&reading); }
 

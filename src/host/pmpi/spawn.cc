@@ -72,7 +72,7 @@ class Child {
 };
 
 int spawn(const char* command, char** arguments, int most, MPI_Info info, int root, MPI_Comm comm,
-          MPI_Comm* children, int* codes) noexcept {
+          MPI_Comm* children, int* codes) {
   const std::string program = runner_for(root, comm);
   if (program.empty() || command == nullptr) {
     return real.Comm_spawn(command, arguments, most, info, root, comm, children, codes);
@@ -82,7 +82,7 @@ int spawn(const char* command, char** arguments, int most, MPI_Info info, int ro
 }
 
 int spawn_multiple(int count, char** commands, char*** arguments, const int* most, const MPI_Info* infos,
-                   int root, MPI_Comm comm, MPI_Comm* children, int* codes) noexcept {
+                   int root, MPI_Comm comm, MPI_Comm* children, int* codes) {
   std::string program = runner_for(root, comm);
   if (program.empty() || count <= 0 || commands == nullptr || infos == nullptr ||
       std::count(commands, commands + count, nullptr) != 0) {

@@ -27,7 +27,7 @@ MPI_Win new_shadow(MPI_Comm parent) {
 
 /// `base` is where to store the address of allocated memory.
 int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MPI_Comm comm, void* base,
-           MPI_Win* handle) noexcept {
+           MPI_Win* handle) {
   int inter = 0;
   if (const int code = PMPI_Comm_test_inter(comm, &inter); code != MPI_SUCCESS) return code;
   MPI_Win shadow = MPI_WIN_NULL;

@@ -153,6 +153,8 @@ struct transom_interface {
   struct transom_entries entries;
   /* Corrects what the host's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
   void (*correct_fortran_attribute)(MPI_Fint win, MPI_Fint keyval, MPI_Aint* value);
+  /* For a process that exits without MPI_Finalize. */
+  void (*halt_threads)(void);
 };
 
 /* The one function that the module exports. It keeps `host`, and fills in `transom`. */

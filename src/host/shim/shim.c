@@ -46,6 +46,16 @@ static void connect_slowly(void) {
 
 static bool is_connected(void) { return atomic_load_explicit(&connected, memory_order_acquire); }
 
+/* This follows the program's exit handlers, which may still use windows. It precedes the destructors of the
+ * host's libraries, as one of the module's would not. */
+__attribute__((destructor)) static void on_unload(void) {
+  if (is_connected()) transom.halt_threads();
+}
+
+/* AddressSanitizer stops a program unless it is the first library, for fear that an earlier one has taken
+ * over malloc or the like. This one has not. */
+EXPORT const char* __asan_default_options(void) { return "verify_asan_link_order=0"; }
+
 /* The first call takes a way of its own, so that the later ones are a test and a jump. */
 #define FORWARD(symbol, function, parameters, arguments)           \
   __attribute__((noinline)) static int first_##symbol parameters { \
