@@ -38,6 +38,7 @@ gpu "$far" 2 "${cxi[@]}" FI_STRICT_CALLS_CUDA=1 '~gpu_direct=off' -fi_reads fenc
 gpu "$far" 2 "${cxi[@]}" '~2~gpu_direct=off' rget_strided
 gpu "$far" 2 TRANSOM_GPU_DIRECT=on '~!no libfabric provider fits .*TRANSOM_GPU_DIRECT=on' rget_strided
 gpu "$far" 4 +ipc_ops model 500 2
+gpu "$far" 2 TRANSOM_PEER_TIMEOUT=2s TRANSOM_WARN_AFTER=1s '~kind=stall rank=1 .*status=gpu_busy' "$build/test/process/slow_gpu"
 
 check "a build without CUDA refuses gpu memory" "$build/test/cuda/absent"
 assembles() { "$programs/gpu" --ptx >kernels.ptx && "$cuda/bin/ptxas" -arch sm_90 kernels.ptx; }
