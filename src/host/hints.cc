@@ -86,11 +86,12 @@ constexpr std::size_t kAssertedKinds = 4;
 }  // namespace
 
 const std::vector<const char*>& Hints::keys() {
-  static const std::vector<const char*> all = [] {
+  // Never destroyed, since the program may call MPI from an exit handler.
+  static const auto& all = *new std::vector<const char*>([] {
     std::vector<const char*> names(kRows.size());
     std::transform(kRows.begin(), kRows.end(), names.begin(), [](const Row& row) { return row.key; });
     return names;
-  }();
+  }());
   return all;
 }
 

@@ -18,7 +18,10 @@ std::byte* Executor::reserve(mr::Gpu& gpu, std::size_t bytes) {
   // One queue at a time, so that the copies keep the order of their records.
   if (batch_.stage != nullptr && (&batch_.stage->gpu() != &gpu || batch_.used + bytes > Stage::kPinnedBytes))
     settle();
-  if (batch_.stage == nullptr) batch_.stage = &Stage::of_engine(gpu);
+  if (batch_.stage == nullptr) {
+    batch_.stage = &Stage::of_engine(gpu);
+    batch_.stage->reassure_through(*streams_);
+  }
   return batch_.stage->pinned() + std::exchange(batch_.used, batch_.used + round_up(bytes, kCacheLine));
 }
 

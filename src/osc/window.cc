@@ -203,7 +203,7 @@ SharedPart Window::shared_query(std::optional<int> rank) {
     return shared_part(*rank);
   }
   for (int owner = 0; owner < team_->size(); ++owner) {
-    if (!team_->seat_of(owner)) continue;
+    if (!shared_ && !team_->seat_of(owner)) continue;
     if (const SharedPart part = shared_part(owner); part.size != 0) return part;
   }
   return shared_part(origin_.rank);

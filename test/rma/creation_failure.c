@@ -40,13 +40,17 @@ static int allocate(MPI_Aint on_last_rank, int shared) {
   return class_of(code);
 }
 
-/* Transom starts with the first window, and needs a sparse file for that. */
-static int allocate_with_small_files(void) {
+/* Transom starts with the first window, and needs 64 MiB of address space for that. */
+static int allocate_in_little_space(void) {
+  char pages[32] = "";
+  FILE* file = fopen("/proc/self/statm", "r");
+  CHECK(file != NULL && fgets(pages, sizeof pages, file) != NULL && fclose(file) == 0);
   struct rlimit usual;
-  getrlimit(RLIMIT_FSIZE, &usual);
-  if (rank == ranks - 1) setrlimit(RLIMIT_FSIZE, &(struct rlimit){16 << 20, usual.rlim_max});
+  getrlimit(RLIMIT_AS, &usual);
+  const rlim_t little = atol(pages) * getpagesize() + (48 << 20);
+  if (rank == ranks - 1) setrlimit(RLIMIT_AS, &(struct rlimit){little, usual.rlim_max});
   const int error_class = allocate(8, 0);
-  setrlimit(RLIMIT_FSIZE, &usual);
+  setrlimit(RLIMIT_AS, &usual);
   return error_class;
 }
 
@@ -55,7 +59,7 @@ int main(int argc, char** argv) {
   const MPI_Aint too_much = (MPI_Aint)1 << 56;
   const int one_host = flavors() > SHARED;
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  CHECK(fails_with(MPI_ERR_NO_MEM, allocate_with_small_files()));
+  CHECK(fails_with(MPI_ERR_NO_MEM, allocate_in_little_space()));
   CHECK(fails_with(MPI_ERR_NO_MEM, allocate(too_much, 0)));
   CHECK(fails_with(one_host ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED, allocate(too_much, 1)));
   /* Open MPI 4 rejects this itself, on that rank alone. */

@@ -23,11 +23,12 @@ static void* pass_gate(void* argument) {
   return standard_body(argument);
 }
 
-/* Only Transom uses std::thread. */
+/* Transom's threads are told by the module that their routine is in. */
 int pthread_create(pthread_t* thread, const pthread_attr_t* attr, thread_body* routine, void* arg) {
   create_thread* next = (create_thread*)dlsym(RTLD_NEXT, "pthread_create");
   Dl_info owner;
-  if (holding && dladdr((void*)routine, &owner) && strstr(owner.dli_fname, "libstdc++") != NULL) {
+  if (holding && dladdr((void*)routine, &owner) &&
+      strstr(owner.dli_fname, COMPONENT ? "/mca_osc_transom.so" : "/interposer.so") != NULL) {
     if (held++ == 0) standard_body = routine;
     routine = pass_gate;
   }

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <catch2/catch.hpp>
+#include <fstream>
 
 #include "pair.h"
 
@@ -65,18 +66,26 @@ TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking t
   CHECK(memory[0] == 16);
 }
 
-TEST_CASE_METHOD(Pair, "an answer that cannot be sent for want of a file descriptor is sent later") {
+TEST_CASE_METHOD(Pair, "an answer needs no file descriptor, and waits if address space is short too") {
+  const bool cramped = GENERATE(false, true);
   std::int64_t value = 0;
   add_get(0, value);
   origin.streams.send(peer);
   target.streams.connect(origin.node.card(), {});
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const rlimit none{0, limit.rlim_max};
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  rlimit files{};
+  rlimit space{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  ::getrlimit(RLIMIT_AS, &space);
+  const rlimit none{0, files.rlim_max};
+  const rlimit little{pages * mr::page_bytes() + kMiB, space.rlim_max};
   ::setrlimit(RLIMIT_NOFILE, &none);
+  if (cramped) ::setrlimit(RLIMIT_AS, &little);
   const bool answered = exchange();
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-  CHECK_FALSE(answered);
+  ::setrlimit(RLIMIT_AS, &space);
+  ::setrlimit(RLIMIT_NOFILE, &files);
+  CHECK(answered == !cramped);
   CHECK(exchange());
   CHECK(value == 5);
 }
