@@ -41,9 +41,9 @@ fault "$far" dead_pscw '~kind=transport rank=2 .*peer=1 .*call=MPI_Win_wait'
 fault "$far" absent_fence '~3~kind=timeout .*peer=1 '
 fault "$far" absent_lock '~3~kind=timeout .*peer=1 .*target=3 '
 fault "$far" absent_pscw '~kind=timeout rank=2 .*peer=1 .*call=MPI_Win_wait'
-fault "$far" stopped_large_get FI_STRICT_PROFILE=verbs "${strict[@]}"
+fault "$far" stopped_large_get FI_STRICT_PROFILE=verbs FI_STRICT_REVOKES=1 "${strict[@]}"
 [[ -z ${EVERY_PROVIDER:-} ]] || fault "$far" stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
-fault "$far" stopped_large_put FI_STRICT_PROFILE=efa "${strict[@]}"
+fault "$far" stopped_large_put FI_STRICT_PROFILE=efa FI_STRICT_REVOKES=1 "${strict[@]}"
 fault node stopped_flush
 fault node dead_flush
 fault node dead_lock

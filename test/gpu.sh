@@ -34,7 +34,8 @@ cxi=(FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}")
 gpu "$far" 4 "${cxi[@]}" TRANSOM_SHARED_MEMORY=off TRANSOM_ROUTE=direct '~gpu_direct=on' +fi_reads -frame_ops fence_get_flood
 thorough || return 0
 gpu "$far" 2 "${cxi[@]}" TRANSOM_GPU_DIRECT=on +fi_reads +fi_writes +gpu_copies model 400 6
-gpu "$far" 2 "${cxi[@]}" FI_STRICT_CALLS_CUDA=1 '~gpu_direct=off' -fi_reads fence_get_flood
+gpu "$far" 2 "${cxi[@]}" FI_STRICT_CALLS_CUDA=1 '~gpu_direct=off' '~2~level=warn kind=gpu .*TRANSOM_GPU_DIRECT=on' \
+  -fi_reads fence_get_flood
 gpu "$far" 2 "${cxi[@]}" '~2~gpu_direct=off' rget_strided
 gpu "$far" 2 TRANSOM_GPU_DIRECT=on '~!no libfabric provider fits .*TRANSOM_GPU_DIRECT=on' rget_strided
 gpu "$far" 4 +ipc_ops model 500 2

@@ -1,11 +1,10 @@
 #include "fabric/library.h"
 
-#include <sys/resource.h>
-
 #include <array>
 #include <csignal>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/shared_library.h"
 
 namespace transom::fabric {
@@ -59,19 +58,13 @@ void Library::start() const {
 
 std::string error_text(int error) { return library().strerror(error); }
 
-std::string limit_behind(int error) {
-  if (error == ENFILE) return "this host has run out of file descriptors; see fs.file-max";
-  if (error != EMFILE) return {};
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return concat("this rank has used up its ", limit.rlim_cur, " file descriptors; raise ulimit -n");
-}
+std::string limit_behind(int error) { return error == EMFILE || error == ENFILE ? shortage_text(error) : ""; }
 
 void check(long result, std::string_view call, std::string_view remedy) {
   if (result >= 0) return;
   const auto error = static_cast<int>(-result);
   const std::string limit = limit_behind(error);
-  if (!limit.empty()) remedy = limit;
+  if (!limit.empty()) fail(Errc::setup, call, " failed: ", limit);
   fail(error == FI_ENOMEM ? Errc::no_memory : Errc::setup, call, " failed: ", error_text(error),
        remedy.empty() ? "" : "; ", remedy);
 }

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "fabric/types.h"
+
 struct hwloc_topology;
 
 namespace transom::fabric {
@@ -22,13 +24,6 @@ struct Housemates {
   std::size_t own = 0;
   /// Whose turn is first, so that groups which do not know of each other still spread out.
   std::size_t first_turn = 0;
-};
-
-struct PciAddress {
-  unsigned domain;
-  unsigned bus;
-  unsigned device;
-  unsigned function;
 };
 
 /// The host as hwloc sees it. Without hwloc, all is equally near and nothing is spare.

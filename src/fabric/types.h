@@ -34,6 +34,13 @@ enum class Destination : std::uint64_t {};
 
 enum class Vendor : std::uint8_t { cuda };
 
+struct PciAddress {
+  unsigned domain;
+  unsigned bus;
+  unsigned device;
+  unsigned function;
+};
+
 /// A GPU, as its driver numbers them in this process.
 struct Device {
   Vendor vendor;

@@ -41,7 +41,7 @@ int open_userfaultfd() {
   return -1;
 }
 
-/// The whole mappings that hold the range, if they are private and anonymous. Registering a part of a mapping
+/// The whole mappings that hold the range, if all can be watched. Registering a part of a mapping
 /// would split it, and the program's own mremap of the whole would then fail.
 std::optional<Range> mappings_of(Range range) {
   std::ifstream maps("/proc/self/maps");
@@ -52,10 +52,12 @@ std::optional<Range> mappings_of(Range range) {
     char dash = 0;
     fields >> std::hex >> one.begin >> dash >> one.end;
     if (one.end <= range.begin) continue;
-    std::string rights, offset, device, inode;
-    fields >> rights >> offset >> device >> inode;
+    std::string rights, offset, device, inode, path;
+    fields >> rights >> offset >> device >> inode >> path;
+    // The pages of Transom's own shared memory go only together with their mapping.
+    const bool watchable = (rights.ends_with('p') && inode == "0") || path == "/memfd:transom";
     const bool adjoins = found.end == 0 ? one.begin <= range.begin : one.begin == found.end;
-    if (!adjoins || !rights.ends_with('p') || inode != "0") break;
+    if (!adjoins || !watchable) break;
     found = {found.end == 0 ? one.begin : found.begin, one.end};
     if (found.end >= range.end) return found;
   }

@@ -32,10 +32,12 @@ bool all_items(std::string_view list, const Test& test) {
   }
 }
 
+/// In the order of the bits of fabric::Order.
+constexpr std::array<std::string_view, 4> kOrders{"rar", "raw", "war", "waw"};
+
 bool is_ordering(std::string_view value) {
-  return value == "none" || all_items(value, [](std::string_view order) {
-           return order == "rar" || order == "raw" || order == "war" || order == "waw";
-         });
+  return value == "none" ||
+         all_items(value, [](std::string_view order) { return std::ranges::count(kOrders, order) != 0; });
 }
 
 /// In the order of mr::MemoryKind, under MPI's names.
@@ -82,6 +84,7 @@ constexpr std::size_t kAlignment = 1;
 constexpr std::size_t kMemoryKind = 2;
 constexpr std::size_t kProvider = 3;  ///< The rows up to this one are fixed once the window has been created.
 constexpr std::size_t kAssertedKinds = 4;
+constexpr std::size_t kOrdering = 6;
 
 }  // namespace
 
@@ -121,6 +124,15 @@ mr::MemoryKind Hints::memory_kind() const {
 bool Hints::buffers_on_host() const {
   const std::lock_guard lock(mutex_);
   return all_items(value(kAssertedKinds), is_on_host);
+}
+
+std::uint8_t Hints::accumulate_orders() const {
+  const std::lock_guard lock(mutex_);
+  std::uint8_t orders = 0;
+  for (std::size_t bit = 0; bit < kOrders.size(); ++bit) {
+    if (std::string_view(value(kOrdering)).find(kOrders[bit]) != std::string_view::npos) orders |= 1U << bit;
+  }
+  return orders;
 }
 
 void Hints::note_created(std::string provider) {

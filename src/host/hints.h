@@ -31,6 +31,8 @@ class Hints {
   [[nodiscard]] std::uint64_t alignment() const;
   [[nodiscard]] mr::MemoryKind memory_kind() const;
   [[nodiscard]] bool buffers_on_host() const;
+  /// As bits of fabric::Order.
+  [[nodiscard]] std::uint8_t accumulate_orders() const;
 
   /// Fixes what was decided when the window was created.
   void note_created(std::string provider);

@@ -4,10 +4,10 @@
 
 #include <thread>
 
+#include "base/stacks.h"
 #include "host/errors.h"
 #include "host/pmix.h"
 #include "mr/gpu_watch.h"
-#include "mr/stacks.h"
 
 namespace transom::host {
 namespace {
@@ -36,8 +36,7 @@ bool spans_world(MPI_Comm comm) {
 
 osc::Host host_of(const Adapter& adapter) {
   // PMIx does our calls on a thread of the host's, which must have the stack for them.
-  osc::Host host{launcher_rank(), 0, adapter.drive_host,
-                 mr::default_stack_is_cramped() ? nullptr : find_pmix()};
+  osc::Host host{launcher_rank(), 0, adapter.drive_host, default_stack_is_cramped() ? nullptr : find_pmix()};
   if (!has_world()) return host;
   PMPI_Comm_rank(MPI_COMM_WORLD, &host.world_rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &host.world_size);
@@ -121,7 +120,7 @@ TeamPtr Process::team_of(MPI_Comm comm, const osc::Communicator& communicator) {
   int found = 0;
   check(PMPI_Comm_get_attr(comm, team_keyval_, &known, &found), "MPI_Comm_get_attr");
   if (found != 0) return *known;
-  const mr::RoomyStacks roomy;
+  const RoomyStacks roomy;
   const std::string last_library = mr::GpuWatch::last_library();
   auto team = std::make_unique<TeamPtr>(std::make_shared<osc::Team>(runtime, communicator));
   mr::GpuWatch::claim_libraries_after(last_library);

@@ -22,6 +22,7 @@ const osc::WindowSpec& with_hints(osc::WindowSpec& spec, Hints& hints, MPI_Info 
   if (spec.flavor != osc::Flavor::allocate) hints.set("transom_memory_kind", "system");
   spec.kind = hints.memory_kind();
   spec.buffers_on_host = hints.buffers_on_host();
+  spec.accumulate_orders = hints.accumulate_orders();
   return spec;
 }
 
@@ -110,15 +111,20 @@ Window::Window(Process& process, const Communicator& communicator, MPI_Info info
   hints_.note_created(core_.team().provider());
 }
 
+void Window::apply_hints() {
+  core_.promise_buffers_on_host(hints_.buffers_on_host());
+  core_.order_accumulates(hints_.accumulate_orders());
+}
+
 const char* Window::set_hint(std::string_view key, std::string_view value) {
   const char* in_use = hints_.set(key, value);
-  core_.promise_buffers_on_host(hints_.buffers_on_host());
+  apply_hints();
   return in_use;
 }
 
 void Window::set_hints(MPI_Info info) {
   hints_.update(info);
-  core_.promise_buffers_on_host(hints_.buffers_on_host());
+  apply_hints();
 }
 
 void Window::close() {

@@ -133,6 +133,7 @@ class Window {
             data.type == target_type ? at.layout : &process_.datatypes.layout(data.type)};
   }
   osc::Buffer predefined(Remote target);
+  void apply_hints();
 
   Process& process_;
   Hints hints_;

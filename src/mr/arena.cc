@@ -13,8 +13,8 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/random.h"
-#include "mr/limits.h"
 #include "mr/segment.h"
 
 namespace transom::mr {

@@ -20,7 +20,8 @@ namespace {
 // clang-format off
 #define TRANSOM_CUDA_CALLS(CALL) \
   CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxGetId) CALL(cuCtxGetStreamPriorityRange) \
-  CALL(cuCtxPopCurrent) CALL(cuCtxPushCurrent) CALL(cuDeviceGet) CALL(cuDevicePrimaryCtxGetState) \
+  CALL(cuCtxPopCurrent) CALL(cuCtxPushCurrent) CALL(cuDeviceGet) CALL(cuDeviceGetAttribute) \
+  CALL(cuDevicePrimaryCtxGetState) \
   CALL(cuDevicePrimaryCtxRelease) CALL(cuDevicePrimaryCtxRetain) CALL(cuGetErrorName) \
   CALL(cuIpcCloseMemHandle) CALL(cuIpcGetMemHandle) CALL(cuIpcOpenMemHandle) CALL(cuMemAlloc) \
   CALL(cuMemAllocManaged) CALL(cuMemFree) CALL(cuMemFreeHost) CALL(cuMemHostAlloc) CALL(cuMemcpy2DAsync) \
@@ -151,6 +152,16 @@ class Context final : public Gpu {
 
   [[nodiscard]] fabric::Device device() const noexcept override {
     return {fabric::Vendor::cuda, device_, context_};
+  }
+
+  [[nodiscard]] fabric::PciAddress pci_address() const override {
+    const auto attribute = [this](CUdevice_attribute name) {
+      int value = 0;
+      check(cuda.cuDeviceGetAttribute(&value, name, device_), "cuDeviceGetAttribute");
+      return static_cast<unsigned>(value);
+    };
+    return {attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID), attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+            attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID), 0};
   }
 
   std::unique_ptr<CopyQueue> open_queue() override { return std::make_unique<Stream>(context_); }

@@ -67,6 +67,7 @@ using IpcHandle = std::array<std::byte, 64>;
 class Gpu {
  public:
   [[nodiscard]] virtual fabric::Device device() const noexcept = 0;
+  [[nodiscard]] virtual fabric::PciAddress pci_address() const = 0;
   virtual std::unique_ptr<CopyQueue> open_queue() = 0;
   /// `kind` is not `system`, and `bytes` not zero.
   virtual GpuMemory allocate(MemoryKind kind, std::uint64_t bytes) = 0;

@@ -67,11 +67,12 @@ bool GpuWatch::on_host(const void* first, const void* second) noexcept {
   }
 }
 
-bool GpuWatch::in_context() noexcept {
+std::optional<fabric::PciAddress> GpuWatch::current_gpu() noexcept {
   try {
-    return driver() != nullptr && driver()->current() != nullptr;
+    const Gpu* gpu = driver() != nullptr ? driver()->current() : nullptr;
+    return gpu != nullptr ? std::optional(gpu->pci_address()) : std::nullopt;
   } catch (...) {
-    return false;
+    return std::nullopt;
   }
 }
 

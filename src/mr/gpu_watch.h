@@ -37,8 +37,8 @@ class GpuWatch {
     return loaded != nullptr ? loaded->find(address) : std::nullopt;
   }
 
-  /// True if the thread has a context.
-  static bool in_context() noexcept;
+  /// Where the GPU of the thread's context is. Nothing if it has no context.
+  static std::optional<fabric::PciAddress> current_gpu() noexcept;
 
   /// False also if that cannot be told. Either may be null.
   [[gnu::cold]] static bool on_host(const void* first, const void* second) noexcept;

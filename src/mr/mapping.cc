@@ -8,7 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "mr/limits.h"
+#include "base/limits.h"
 
 namespace transom::mr {
 namespace {

@@ -9,8 +9,8 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/random.h"
-#include "mr/limits.h"
 
 namespace transom::mr {
 namespace {

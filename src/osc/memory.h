@@ -21,6 +21,7 @@ struct WindowSpec {
   std::uint64_t alignment = 1;                   ///< Of allocated memory; a power of two.
   mr::MemoryKind kind = mr::MemoryKind::system;  ///< Of allocated memory.
   bool buffers_on_host = false;                  ///< The program's promise, which covers `base` too.
+  std::uint8_t accumulate_orders = fabric::kAllOrders;
   WindowName name = [] { return std::string(); };
   std::shared_ptr<const Error> failure{};  ///< Of this rank's host, which the others must hear of.
 

@@ -31,6 +31,8 @@ struct Origin {
   /// The targets with operations that are not known to be complete. Needs the engine's lock.
   std::vector<Target*> dirty{};
   std::atomic<bool> any_dirty{false};
+  /// Those that the program relies on, as bits of fabric::Order.
+  std::atomic<std::uint8_t> accumulate_orders{fabric::kAllOrders};
 };
 
 /// Lets go of a lock for a scope.

@@ -46,17 +46,29 @@ class Issuer {
       }
       left -= bytes;
     }
-    target_.atomics.push_back({bounds, last_transfer_, reads(operation_.kind)});
+    if (traits_.atomic_orders != fabric::kAllOrders)
+      target_.atomics.push_back({bounds, last_transfer_, reads(operation_.kind), operation_.has_operand()});
   }
 
  private:
+  /// The orders that decide whether this accumulate follows `earlier`.
+  [[nodiscard]] unsigned orders_after(const Target::Atomics& earlier) const noexcept {
+    using namespace fabric;
+    const unsigned after = (earlier.fetches ? kReadAfterRead | kWriteAfterRead : 0) |
+                           (earlier.writes ? kReadAfterWrite | kWriteAfterWrite : 0);
+    const unsigned own = (reads(operation_.kind) ? kReadAfterRead | kReadAfterWrite : 0) |
+                         (operation_.has_operand() ? kWriteAfterRead | kWriteAfterWrite : 0);
+    return after & own;
+  }
+
   /// MPI orders an origin's accumulates on the same memory. Where the provider would not, the earlier
   /// ones finish first.
   void keep_order(Bounds bounds) {
+    const unsigned missing = target_.accumulate_orders() & ~traits_.atomic_orders;
     std::uint64_t latest = 0;
     std::erase_if(target_.atomics, [&](const Target::Atomics& earlier) {
       const bool overlaps = earlier.bounds.begin < bounds.end && bounds.begin < earlier.bounds.end;
-      if (overlaps) latest = earlier.last_transfer;
+      if (overlaps && (orders_after(earlier) & missing) != 0) latest = earlier.last_transfer;
       return earlier.last_transfer <= target_.peer->transfers_done;
     });
     target_.await_transfers(lock_, latest);

@@ -89,6 +89,13 @@ bool copy_across(const Target& target, const Operation& operation) {
   return copied;
 }
 
+/// A lone small get is the NIC's to do, but each of a burst would cost a post, where a frame takes hundreds.
+bool joins_crowd(const Target& target, const Operation& operation) noexcept {
+  constexpr std::size_t kCrowd = 16;
+  return target.runtime().settings().route == RouteChoice::automatic &&
+         operation.bytes <= progress::Lane::kSlotBytes && target.peer->transfers.size() >= kCrowd;
+}
+
 void submit_pieces(Lock& lock, Target& target, const Operation& operation, const mr::RemoteKey& key,
                    Address start) {
   const auto kind = operation.kind == Kind::put ? Transfer::Kind::write : Transfer::Kind::read;
@@ -125,6 +132,7 @@ bool issue_cma(Target& target, const Operation& operation) {
 
 bool issue_direct(Target& target, const Operation& operation) {
   Lock lock = target.runtime().engine().lock();
+  if (joins_crowd(target, operation)) return false;
   const LeaseKey wanted =
       target.runtime().streams().network()->traits().device_memory ? LeaseKey::any : LeaseKey::host;
   try {

@@ -49,7 +49,7 @@ void issue_frames(Target& target, const Operation& operation);
 /// A put or get by cross-memory attach, complete on return. False if a dynamic window gave no lease.
 bool issue_cma(Target& target, const Operation& operation);
 /// A put or get by fi_write or fi_read, with no copy. False if a dynamic window gave no lease,
-/// or the buffer could not be registered.
+/// the buffer could not be registered, or a burst of small gets is better left to frames.
 bool issue_direct(Target& target, const Operation& operation);
 /// An accumulate by fi_atomic, of an element that the provider takes.
 void issue_atomics(Target& target, const Operation& operation, const ProviderAtomics& atomics);

@@ -74,11 +74,15 @@ class Target : public std::enable_shared_from_this<Target> {
     Bounds bounds;
     std::uint64_t last_transfer;
     bool fetches;
+    bool writes;
   };
   std::vector<Atomics> atomics;
 
   [[nodiscard]] Runtime& runtime() const noexcept { return origin_.runtime; }
   [[nodiscard]] const WindowName& window_name() const noexcept { return origin_.name; }
+  [[nodiscard]] unsigned accumulate_orders() const noexcept {
+    return origin_.accumulate_orders.load(std::memory_order_relaxed);
+  }
   [[nodiscard]] int origin_rank() const noexcept { return origin_.rank; }
   [[nodiscard]] bool own() const noexcept { return rank == origin_.rank; }
   /// Needs no lock.

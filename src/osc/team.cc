@@ -78,8 +78,8 @@ void require_same(const std::vector<Record>& records, const std::vector<progress
 Team::Team(Runtime& runtime, const Communicator& communicator)
     : runtime_(runtime), rank_(communicator.rank()) {
   const bool provider_asked_for = exchange_cards(communicator);
-  fabric::Surroundings surroundings{{}, find_housemates(), mr::GpuWatch::in_context()};
-  surroundings.ranks = runtime_.world_size();
+  const std::optional<fabric::PciAddress> gpu = mr::GpuWatch::current_gpu();
+  fabric::Surroundings surroundings{{}, find_housemates(), gpu.has_value(), gpu, runtime_.world_size()};
   const bool all_have_networks = exchange_needs(communicator, surroundings);
   if (far_apart_ || provider_asked_for) {
     exchange_addresses(communicator, all_have_networks

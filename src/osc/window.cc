@@ -28,6 +28,7 @@ Window::Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communi
               [this](Lock& lock, int rank) -> Target& { return reach(lock, rank); }},
       flavor_(spec.flavor),
       buffers_on_host_(spec.buffers_on_host) {
+  order_accumulates(spec.accumulate_orders);
   // A dynamic window has no lasting key, so its accumulates are always the CPU's.
   const bool demanded = runtime.settings().atomics == AtomicsChoice::provider;
   if (team_->network() != nullptr && flavor_ != Flavor::dynamic && (demanded || team_->far_apart())) {

@@ -55,6 +55,11 @@ class Window {
     buffers_on_host_.store(promised, std::memory_order_relaxed);
   }
 
+  /// MPI's accumulate_ordering, as bits of fabric::Order. Only a provider's atomics can use the freedom.
+  void order_accumulates(std::uint8_t orders) noexcept {
+    origin_.accumulate_orders.store(orders, std::memory_order_relaxed);
+  }
+
   /// Without a rank, the first part that is not empty. A part that is not mapped here has no size.
   SharedPart shared_query(std::optional<int> rank);
   void attach(void* base, std::int64_t bytes);

@@ -3,14 +3,11 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/log.h"
 #include "base/rank_list.h"
-#include "mr/limits.h"
-#include "mr/stacks.h"
+#include "base/thread.h"
 
 namespace transom::progress {
 namespace {
@@ -25,40 +22,10 @@ constexpr Duration kLongestNap = 2ms;
 std::atomic<bool> halted{false};
 std::atomic<int> on_duty{0};
 
-/// A thread started meanwhile inherits the mask, and leaves the program's signals to the program.
-class BlockedSignals {
- public:
-  BlockedSignals() noexcept {
-    sigset_t all;
-    ::sigfillset(&all);
-    // Blocking a fault would only keep the host from printing a backtrace.
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
-    ::pthread_sigmask(SIG_SETMASK, &all, &saved_);
-  }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-  ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
-
- private:
-  sigset_t saved_{};
-};
-
 }  // namespace
 
-ProgressThread::ProgressThread(Duties duties) : duties_(std::move(duties)) {
-  const auto start = [](void* self) -> void* {
-    static_cast<const ProgressThread*>(self)->run();
-    return nullptr;
-  };
-  const BlockedSignals blocked;
-  pthread_attr_t attributes;
-  ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes, mr::roomy_stack_bytes());
-  const int error = ::pthread_create(&thread_, &attributes, start, this);
-  ::pthread_attr_destroy(&attributes);
-  if (error != 0) fail(Errc::setup, "cannot start a progress thread: ", mr::thread_shortage_text(error));
-  ::pthread_setname_np(thread_, "transom");
-}
+ProgressThread::ProgressThread(Duties duties)
+    : duties_(std::move(duties)), thread_(start_thread("transom", [this] { run(); })) {}
 
 ProgressThread::~ProgressThread() {
   stopping_ = true;

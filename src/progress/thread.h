@@ -43,7 +43,7 @@ class ProgressThread {
 
   Duties duties_;
   std::atomic<bool> stopping_{false};
-  pthread_t thread_{};
+  const pthread_t thread_;
 };
 
 }  // namespace transom::progress

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "tools/tool.h"
 
@@ -26,27 +27,24 @@ constexpr std::string_view kUsage =
     "\n"
     "Example: mpirun -n 64 transom-run ./app\n";
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 #ifdef TRANSOM_COMPONENT
 
 void prepare_environment() {
-  if (!variable("MPI_LOCALNRANKS").empty()) {
+  if (!environment_value("MPI_LOCALNRANKS").empty()) {
     fail(Errc::setup,
          "this Transom was built for Open MPI 4.1, but the launcher is Hydra, whose MPI would ignore it");
   }
   // A parameter's name with the project in it overrides the usual one, which so stays as the user has set it.
-  std::string path = variable("OMPI_MCA_opal_mca_base_component_path");
-  if (path.empty()) path = variable("OMPI_MCA_mca_base_component_path");
+  std::string path = environment_value("OMPI_MCA_opal_mca_base_component_path");
+  if (path.empty()) path = environment_value("OMPI_MCA_mca_base_component_path");
   // It replaces Open MPI's search path, so the usual folders must stay in it.
   if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
   path = concat(installed("transom/mca_osc_transom.so").parent_path().string(), ':', path);
   ::setenv("OMPI_MCA_opal_mca_base_component_path", path.c_str(), 1);
   // Named alone, so that Open MPI stops rather than falls back if the component does not load.
   ::setenv("OMPI_MCA_ompi_osc", "transom", 1);
+  // Open MPI starts psm2 before it loads the component, and Transom needs an endpoint besides the host's.
+  if (::access("/dev/hfi1_0", F_OK) == 0) ::setenv("PSM2_MULTI_EP", "1", 0);
 }
 
 #else
@@ -57,7 +55,7 @@ void prepare_environment() {
     fail(Errc::setup, "LD_PRELOAD cannot name ", library, ", which has a space or a colon in its path");
   }
   // Last, so that a preloaded profiler sees the program's calls first.
-  const std::string earlier = variable("LD_PRELOAD");
+  const std::string earlier = environment_value("LD_PRELOAD");
   ::setenv("LD_PRELOAD", (earlier.empty() ? library : earlier + ':' + library).c_str(), 1);
 }
 

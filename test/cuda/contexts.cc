@@ -61,6 +61,10 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) {
   return on_device(ordinal, [&](CUctx_st&) { *device = ordinal; });
 }
 
+CUresult cuDeviceGetAttribute(int* pi, CUdevice_attribute attrib, CUdevice dev) {
+  return on_device(dev, [&](CUctx_st&) { *pi = attrib == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? 0x10 + dev : 0; });
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return on_device(device, [&](CUctx_st& primary) { ++(*context = &primary)->users; });
 }

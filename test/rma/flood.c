@@ -1,4 +1,5 @@
-/* Ranks that flood each other, with no flush, finish in bounded memory. */
+/* Ranks that flood each other, with no flush, finish in bounded memory. TEST_FLOOD_ROUNDS, at most 600,
+ * shortens it. */
 #include <sys/resource.h>
 
 #include "test.h"
@@ -27,6 +28,8 @@ static void flood(const struct window* on, int operations) {
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
+  const char* rounds = getenv("TEST_FLOOD_ROUNDS");
+  const int operations = rounds != NULL ? atoi(rounds) * WORDS : OPERATIONS;
   struct window on = open_window(CREATE, 2 * sizeof(long[WORDS]));
   long* memory = on.base;
   for (int i = 0; i < WORDS; ++i) memory[WORDS + i] = i;
@@ -34,12 +37,12 @@ int main(int argc, char** argv) {
   meet(on.win);
   flood(&on, (ranks - 1) * WORDS); /* Makes the connections. */
   const long before = peak_kib();
-  flood(&on, OPERATIONS);
+  flood(&on, operations);
   CHECK(SANITIZED || peak_kib() - before < ALLOWED_KIB);
 
   int wrong = 0;
-  for (int i = 0; i < OPERATIONS; ++i) wrong += got[i] != i % WORDS;
-  for (int i = 0; i < WORDS; ++i) wrong += memory[i] != ranks - 1 + OPERATIONS / WORDS;
+  for (int i = 0; i < operations; ++i) wrong += got[i] != i % WORDS;
+  for (int i = 0; i < WORDS; ++i) wrong += memory[i] != ranks - 1 + operations / WORDS;
   CHECK(wrong == 0);
   close_window(&on);
   return finish_test();

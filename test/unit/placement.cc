@@ -78,6 +78,14 @@ TEST_CASE_METHOD(Machine, "ranks share the NICs of their own package evenly, how
   CHECK(choices({{4}}, 1) == Indices{3});
 }
 
+TEST_CASE_METHOD(Machine, "a rank takes a NIC near its GPU, even if its cores are far from both") {
+  const PciAddress gpu = *nics.back();
+  nics.pop_back();
+  const Topology topology(/*with_devices=*/true);
+  CHECK(topology.nic_for(nics, {{{0}}}, gpu) == 2);
+  CHECK(topology.nic_for(nics, {{{0}}}, PciAddress{0, 0x77, 0, 0}) == 0);
+}
+
 TEST_CASE_METHOD(Machine, "ranks that are not bound share all NICs") {
   CHECK(choices(std::vector(5, Cpus{0, 1, 2, 3, 4, 5, 6, 7})) == Indices{0, 1, 2, 3, 0});
 }

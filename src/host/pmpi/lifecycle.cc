@@ -3,6 +3,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/environment.h"
 #include "base/statistics.h"
 #include "host/ending.h"
 #include "host/pmpi/handles.h"
@@ -27,6 +28,9 @@ bool committed(MPI_Datatype type) {
 template <class Start>
 int start(const Start& start_host) {
   const std::string last_library = mr::GpuWatch::last_library();
+  // Transom needs an endpoint besides the host's, which Intel MPI would forbid. PSM reads these when it
+  // starts.
+  const ScopedDefaults endpoints({{"PSM2_MULTI_EP", "1"}, {"PSM3_MULTI_EP", "1"}});
   const int code = run_host_start(start_host);
   mr::GpuWatch::claim_libraries_after(last_library);
   if (code != MPI_SUCCESS) return code;

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-namespace transom::mr {
+namespace transom {
 
 /// A size that leaves a thread enough.
 std::size_t roomy_stack_bytes() noexcept;
@@ -24,4 +24,4 @@ class RoomyStacks {
   std::size_t before_ = 0;  ///< Zero if nothing was changed.
 };
 
-}  // namespace transom::mr
+}  // namespace transom

@@ -1,4 +1,4 @@
-#include "mr/limits.h"
+#include "base/limits.h"
 
 #include <sys/resource.h>
 
@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 
-namespace transom::mr {
+namespace transom {
 namespace {
 
 rlim_t soft_limit(int resource) noexcept {
@@ -49,4 +49,4 @@ std::string thread_shortage_text(int error) {
          memory_limits() + "; see also pids.max of its cgroup";
 }
 
-}  // namespace transom::mr
+}  // namespace transom

@@ -1,4 +1,4 @@
-#include "mr/stacks.h"
+#include "base/stacks.h"
 
 #include <link.h>
 #include <pthread.h>
@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 
-namespace transom::mr {
+namespace transom {
 namespace {
 
 /// With room for the padding that their alignment may take.
@@ -58,4 +58,4 @@ RoomyStacks::~RoomyStacks() {
   if (before_ != 0) set_default_bytes(before_);
 }
 
-}  // namespace transom::mr
+}  // namespace transom

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-namespace transom::mr {
+namespace transom {
 
 /// False if a file of that size would raise SIGXFSZ.
 bool file_size_allowed(std::uint64_t bytes) noexcept;
@@ -14,4 +14,4 @@ std::string shortage_text(int error);
 /// The same for pthread_create, which has one code for all.
 std::string thread_shortage_text(int error);
 
-}  // namespace transom::mr
+}  // namespace transom
