@@ -25,7 +25,7 @@ check "a named provider is not left" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT
 check "all ranks leave a provider that one lacks" as_rank_1 FI_STRICT_PROFILE=none FI_STRICT_PROFILE=efa "${unnamed[@]}" \
   "${moved[@]}" '~rank 0 on .* has provider efa .*, but rank 1 on .*next provider'
 check "all ranks leave verbs on separate fabrics" as_rank_1 FI_STRICT_FABRIC=IB-0xfec0 FI_STRICT_PROFILE=verbs \
-  "${unnamed[@]}" "${moved[@]}" '~but rank 1 on .* on fabric IB-0xfec0'
+  "${unnamed[@]}" "${moved[@]}" '~rank 0 on .* has provider verbs;ofi_rxm .* on fabric .*, but rank 1 on '
 
 # Each profile has one endpoint at most. cxi's has four receives, and verbs lists a GID first.
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${unnamed[@]}" '~2~provider=cxi .*offload=read,write,atomics sleep=on_descriptor' \

@@ -32,7 +32,7 @@ if [[ $host == openmpi4 ]]; then
   check "hooks stay with --mca osc transom" job hosts 2 '~2~provider=verbs' --bare --mca osc transom \
     --mca mca_base_component_path "$libdir/transom:SYSTEM_DEFAULT" "$nic/send_after_window"
   verbs 2 OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any "$nic/send_after_window"
-  verbs 2 OMPI_MCA_btl=self,ofi FI_UNIVERSE_SIZE=16 '~2~cache_monitor=host' "$nic/remapped_buffers"
+  verbs 2 OMPI_MCA_btl=self,tcp,ofi FI_UNIVERSE_SIZE=16 '~2~cache_monitor=host' "$nic/remapped_buffers"
 else
   check "hooks stay when linked in" job hosts 2 '~2~provider=verbs' --bare env LD_LIBRARY_PATH="$libdir" "$nic/send_after_window_linked"
 fi

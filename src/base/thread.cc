@@ -1,5 +1,7 @@
 #include "base/thread.h"
 
+#include <unwind.h>
+
 #include <csignal>
 #include <memory>
 
@@ -49,6 +51,17 @@ pthread_t start_thread(const char* name, std::function<void()> body) {
   std::ignore = owned.release();
   ::pthread_setname_np(thread, name);
   return thread;
+}
+
+bool in_signal_handler() noexcept {
+  int interrupted = 0;
+  ::_Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* flag) {
+        ::_Unwind_GetIPInfo(frame, static_cast<int*>(flag));
+        return *static_cast<int*>(flag) != 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+      },
+      &interrupted);
+  return interrupted != 0;
 }
 
 }  // namespace transom

@@ -10,4 +10,7 @@ namespace transom {
 /// and the program's thread-local data are. The caller joins or detaches it. Throws if it cannot be started.
 pthread_t start_thread(const char* name, std::function<void()> body);
 
+/// True if the calling thread is running a signal's handler. It unwinds the stack to find out.
+[[gnu::cold]] bool in_signal_handler() noexcept;
+
 }  // namespace transom

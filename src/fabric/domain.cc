@@ -115,13 +115,10 @@ void Domain::open_endpoint(const Settings& settings) {
   if (traits_.provider == "efa") traits_.offload = endpoint_->efa_offload();
   if (!endpoint_->calls_cuda_ || settings.gpu_direct) return;
   traits_.device_memory = false;
-  log(LogLevel::warn, "gpu",
-      Fields()
-          .add("provider", traits_.provider)
-          .add("hint",
-               "the provider would call CUDA itself, as it does without GDRCopy, and could wait behind a "
-               "kernel, "
-               "so GPU data is staged; TRANSOM_GPU_DIRECT=on accepts that risk"));
+  constexpr const char* kHint =
+      "the provider would call CUDA itself, as it does without GDRCopy, and could wait behind a kernel, so "
+      "GPU data is staged; TRANSOM_GPU_DIRECT=on accepts that risk";
+  log(LogLevel::warn, "gpu", Fields().add("provider", traits_.provider).add("hint", kHint));
 }
 
 std::string Domain::describe(const Name& name) const {
@@ -141,11 +138,16 @@ Destination Domain::insert(const Name& name) {
   return Destination{address};
 }
 
+bool Domain::bypasses_cache(Lifetime lifetime) const {
+  // RxM's table of keys for atomics refuses a key that two regions share.
+  if (core_of(*offer_.info) == "verbs") return lifetime == Lifetime::lasting || traits_.atomics;
+  // From 2.0 on, efa caches only what it registers itself, and later it refuses the flag.
+  return traits_.provider == "efa" && library().version() < FI_VERSION(2, 0);
+}
+
 int Domain::open_region(const Memory& memory, Access access, Lifetime lifetime, std::uint64_t requested_key,
                         fid_mr*& region) {
-  // RxM's table of keys for atomics refuses a key that two regions share.
-  const bool bypass = core_of(*offer_.info) == "verbs" && (lifetime == Lifetime::lasting || traits_.atomics);
-  const std::uint64_t flags = bypass ? kBypassCache : 0;
+  const std::uint64_t flags = bypasses_cache(lifetime) ? kBypassCache : 0;
   if (!memory.device) {
     return fi_mr_reg(domain_.get(), memory.base, memory.bytes, flags_of(access), 0, requested_key, flags,
                      &region, nullptr);

@@ -49,6 +49,7 @@ class Domain final : public Registrar {
   class Reserve;
 
   void open_endpoint(const Settings& settings);
+  [[nodiscard]] bool bypasses_cache(Lifetime lifetime) const;
   int open_region(const Memory& memory, Access access, Lifetime lifetime, std::uint64_t requested_key,
                   fid_mr*& region);
   void flush_cache();

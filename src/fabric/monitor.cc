@@ -2,6 +2,8 @@
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_ext.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -25,13 +27,22 @@ UnmapWatch::Range range_of(const void* base, std::size_t bytes) {
   return {begin, begin + bytes};
 }
 
+/// Once UCX has called ibv_fork_init, verbs keeps registered pages from forked children, and so splits their
+/// mapping. A cached buffer is the program's again, and a kernel that has our watch copies pinned pages at a
+/// fork.
+void allow_fork(const void* base, std::size_t bytes) {
+  const std::uintptr_t skipped = reinterpret_cast<std::uintptr_t>(base) % ::getpagesize();
+  ::madvise(pointer_to(address_of(base)) - skipped, skipped + bytes, MADV_DOFORK);
+}
+
 /// What it refuses is registered all the same, for one use.
 int subscribe(fid_mem_monitor* /*monitor*/, const void* base, std::size_t bytes) noexcept {
   bool watched = false;
   std::ignore = attempt([&] {
     // Idle registrations must not take the locked memory that the host MPI and later windows need.
-    watched = watch != nullptr && bytes > 1 && bytes <= max_entry_bytes && !half_of_limit_pinned() &&
-              watch.load()->watch(range_of(base, bytes));
+    if (watch == nullptr || bytes <= 1 || bytes > max_entry_bytes || half_of_limit_pinned()) return;
+    allow_fork(base, bytes);
+    watched = watch.load()->watch(range_of(base, bytes));
   });
   return watched ? 0 : -FI_ENOSYS;
 }
@@ -53,15 +64,17 @@ fid_mem_monitor lent{{FI_CLASS_MEM_MONITOR, nullptr, nullptr}, &operations, null
 
 Monitor lend_monitor() {
   const std::string chosen = environment_value("FI_MR_CACHE_MONITOR");
-  if (chosen == "kdreg2") return Monitor::host;
+  const bool caches = chosen != "disabled" && environment_value("FI_MR_CACHE_MAX_COUNT") != "0";
+  // These two patch nothing. libfabric's use of userfaultfd works on older kernels than ours.
+  if (chosen == "kdreg2" || (chosen == "userfaultfd" && UnmapWatch::instance() == nullptr))
+    return Monitor::host;
   fid* cache = nullptr;
   if (library().open == nullptr ||
       library().open(FI_VERSION(1, 13), "mr_cache", nullptr, 0, 0, &cache, nullptr) != 0 ||
       fi_import_fid(std::unique_ptr<fid, int (*)(fid*)>(cache, fi_close).get(), &lent.fid, 0) != 0) {
     return Monitor::host;
   }
-  if (chosen != "disabled" && environment_value("FI_MR_CACHE_MAX_COUNT") != "0")
-    watch = UnmapWatch::instance();
+  if (caches) watch = UnmapWatch::instance();
   return watch != nullptr ? Monitor::userfaultfd : Monitor::none;
 }
 

@@ -26,17 +26,25 @@ std::size_t pinned_bytes() {
   return kib * kKiB;
 }
 
+/// A privileged process is not held to the limit.
+bool is_exempt(std::size_t pinned) noexcept { return pinned > limit(); }
+
 }  // namespace
 
 bool pinning_is_limited() noexcept { return limit() != RLIM_INFINITY; }
 
-bool half_of_limit_pinned() { return pinning_is_limited() && pinned_bytes() > limit() / 2; }
+bool half_of_limit_pinned() {
+  if (!pinning_is_limited()) return false;
+  const std::size_t pinned = pinned_bytes();
+  return pinned > limit() / 2 && !is_exempt(pinned);
+}
 
 std::string pinning_shortfall(std::size_t bytes) {
   if (!pinning_is_limited()) return {};
+  const std::size_t pinned = pinned_bytes();
   // A buffer may reach into one more page at either end.
-  const std::size_t needed = pinned_bytes() + bytes + 2 * static_cast<std::size_t>(::getpagesize());
-  if (needed <= limit()) return {};
+  const std::size_t needed = pinned + bytes + 2 * static_cast<std::size_t>(::getpagesize());
+  if (needed <= limit() || is_exempt(pinned)) return {};
   return concat("ulimit -l is ", limit() / kKiB, " KiB, and this rank needs at least ",
                 round_up(needed, kMiB) / kKiB, " KiB of locked memory");
 }

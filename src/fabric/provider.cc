@@ -109,6 +109,9 @@ std::optional<Score> score(const fi_info& info, const Settings& settings, const 
   const auto rank = provider_rank(info, settings);
   if (!rank || (!settings.device.empty() && settings.device != info.domain_attr->name)) return std::nullopt;
   if (std::ranges::count(surroundings.passed_over, name_of(info)) != 0) return std::nullopt;
+  if (quirks_of(info).separate_fabrics && !surroundings.fabric.empty() &&
+      surroundings.fabric != info.fabric_attr->name)
+    return std::nullopt;
   // `net` grants FI_ATOMIC, and then has no atomic operation.
   if (settings.atomics == AtomicsChoice::provider && is_stream(info)) return std::nullopt;
   const std::size_t key_bytes = info.domain_attr->mr_key_size;

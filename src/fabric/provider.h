@@ -32,6 +32,8 @@ struct Surroundings {
   int ranks = 0;                    ///< Of the job; zero if that is not known.
   /// The providers that have not opened on some rank.
   std::vector<std::string> passed_over{};
+  /// If set, a provider whose fabrics are separate must use the one of this name.
+  std::string fabric{};
 };
 
 /// The best provider and device that the settings allow. Throws, saying what is on offer, if none.

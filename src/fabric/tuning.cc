@@ -15,6 +15,7 @@ namespace {
 
 constexpr const char* kSharedReceives = "FI_OFI_RXM_USE_SRX";
 constexpr const char* kReceiveDepth = "FI_OFI_RXM_MSG_RX_SIZE";
+constexpr const char* kUniverse = "FI_UNIVERSE_SIZE";
 constexpr const char* kCacheBytes = "FI_MR_CACHE_MAX_SIZE";
 
 /// RxM pins its buffers in chunks of this many, each with a header of some 400 bytes.
@@ -25,24 +26,21 @@ constexpr std::size_t kBufferBytes = 8 * kKiB;
 /// Leaves the other half of the first chunk to messages that wait for our receives.
 constexpr std::size_t kSharedDepth = kChunkBuffers / 2;
 constexpr std::size_t kRxmSharedDepth = 4096;
-/// Up to here, 128 buffers for each connection take less than RxM's own shared queue.
+constexpr std::size_t kRxmConnectionDepth = 128;
+/// Up to here, the buffers of each connection take less than RxM's own shared queue.
 constexpr int kFewRanks = 32;
 
 /// RxM gives its completion queue 128 entries for each rank of the universe, though no more than 2,048 sends
 /// are ever in flight. With this many the queue fits the smallest device, Soft-RoCE, at any job size.
 constexpr int kMaxUniverse = 128;
+constexpr int kMinUniverse = 16;
+constexpr int kLibraryUniverse = 1024;
 
 /// The cache takes entries while it holds less than its size, so it can pin the sum of these two.
 constexpr std::size_t kCacheSize = 12 * kMiB;
 constexpr std::size_t kCacheEntryBytes = 8 * kMiB;
 
 bool sizes_are_ours = false;
-
-int universe_for(int ranks) {
-  // cxi sizes its flow control by the universe, and needs the true one.
-  if (::access("/sys/class/cxi", F_OK) == 0) return std::max(ranks, 1024);
-  return ranks != 0 ? std::clamp(ranks, 16, kMaxUniverse) : kMaxUniverse;
-}
 
 /// As libfabric reads it; `fallback` if it is not set.
 template <class Value>
@@ -59,9 +57,15 @@ void start_library(int ranks) {
     // libfabric defines its variables when it starts, and reads these only then.
     std::size_t universe = 0;
     if (library().param_get(nullptr, "universe_size", &universe) != -FI_ENOENT) return;
-    ScopedDefaults::List sizes{{"FI_UNIVERSE_SIZE", std::to_string(universe_for(ranks))},
-                               {"FI_OFI_RXM_BUFFER_SIZE", std::to_string(kBufferBytes)},
-                               {kCacheBytes, std::to_string(kCacheSize)}};
+    ScopedDefaults::List sizes{{"FI_OFI_RXM_BUFFER_SIZE", std::to_string(kBufferBytes)}};
+    if (::access("/sys/class/cxi", F_OK) == 0) {
+      // cxi sizes its flow control by the universe, and keeps windows in its cache too.
+      sizes.emplace_back(kUniverse, std::to_string(std::max(ranks, kLibraryUniverse)));
+    } else {
+      sizes.emplace_back(kUniverse, std::to_string(ranks != 0 ? std::clamp(ranks, kMinUniverse, kMaxUniverse)
+                                                              : kMaxUniverse));
+      sizes.emplace_back(kCacheBytes, std::to_string(kCacheSize));
+    }
     // Without a shared queue, the depth is that of each connection.
     if (std::getenv(kSharedReceives) == nullptr)
       sizes.emplace_back(kReceiveDepth, std::to_string(kSharedDepth));
@@ -84,8 +88,10 @@ Tuning tuning_for(const fi_info& info, int ranks) {
   const std::size_t chunk = kChunkBuffers * (info.tx_attr->inject_size + kBufferOverhead);
   Tuning tuning;
   tuning.shared_receives = !decided && (depth <= kChunkBuffers || ranks > kFewRanks);
-  tuning.receive_bytes =
-      tuning.shared_receives ? round_up(depth, kChunkBuffers) / kChunkBuffers * chunk : chunk;
+  const std::size_t receives = tuning.shared_receives ? depth
+                                                      : parameter(kReceiveDepth, kRxmConnectionDepth) *
+                                                            std::clamp(ranks - 1, 1, kFewRanks);
+  tuning.receive_bytes = round_up(receives, kChunkBuffers) / kChunkBuffers * chunk;
   tuning.send_bytes = chunk;
   tuning.max_cached_bytes = parameter(kCacheBytes, kCacheEntryBytes);
   return tuning;

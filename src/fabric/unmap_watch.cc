@@ -4,12 +4,12 @@
 #include <linux/userfaultfd.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <fstream>
-#include <optional>
 #include <sstream>
 #include <string>
 
@@ -30,13 +30,32 @@ struct WriteProtection {
 };
 constexpr unsigned long kWriteProtect = _IOWR(UFFDIO, 6, WriteProtection);
 
+/// No page is ever write-protected, so this mode brings the events and no faults.
+bool register_range(int descriptor, Range range) {
+  uffdio_register request{{range.begin, range.end - range.begin}, kModeWriteProtect, 0};
+  return ::ioctl(descriptor, UFFDIO_REGISTER, &request) == 0;
+}
+
+/// Some architectures have no write protection.
+bool can_register(int descriptor) {
+  const auto bytes = static_cast<std::size_t>(::getpagesize());
+  void* page = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) return false;
+  uffdio_range range{reinterpret_cast<std::uintptr_t>(page), bytes};
+  const bool registered = register_range(descriptor, {range.start, range.start + bytes});
+  // Nobody would read the event of a registered page yet.
+  if (!registered || ::ioctl(descriptor, UFFDIO_UNREGISTER, &range) == 0) ::munmap(page, bytes);
+  return registered;
+}
+
 /// Negative if that fails. Asking for faults in user mode only needs no privilege.
 int open_userfaultfd() {
   const auto descriptor =
       static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | kUserModeOnly));
   uffdio_api api{UFFD_API, UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMOVE | UFFD_FEATURE_EVENT_REMAP,
                  0};
-  if (descriptor < 0 || ::ioctl(descriptor, UFFDIO_API, &api) == 0) return descriptor;
+  if (descriptor < 0 || (::ioctl(descriptor, UFFDIO_API, &api) == 0 && can_register(descriptor)))
+    return descriptor;
   ::close(descriptor);
   return -1;
 }
@@ -116,20 +135,26 @@ bool UnmapWatch::untouched(Range range, std::uint64_t since) const noexcept {
 
 bool UnmapWatch::intact(Range range) const noexcept { return untouched(range, reported_); }
 
+/// The part of the range's mappings that is certain to be watched afterwards.
+std::optional<Range> UnmapWatch::register_mappings(Range range) const {
+  const std::optional<Range> before = mappings_of(range);
+  if (!before || !register_range(descriptor_, *before)) return std::nullopt;
+  // What another thread has unmapped meanwhile was not registered, and has raised no event.
+  const std::optional<Range> after = mappings_of(range);
+  if (!after) return std::nullopt;
+  return Range{std::max(before->begin, after->begin), std::min(before->end, after->end)};
+}
+
 bool UnmapWatch::watch(Range range) {
   const std::lock_guard lock(watch_mutex_);
-  for (const Watched& known : recent_) {
-    if (known.range.begin <= range.begin && range.end <= known.range.end && untouched(range, known.since))
-      return true;
+  for (const Known& known : recent_) {
+    if (range.begin < known.range.begin || known.range.end < range.end) continue;
+    if (!known.watched || untouched(range, known.since)) return known.watched;
   }
   const std::uint64_t since = length_;
-  const std::optional<Range> whole = mappings_of(range);
-  if (!whole) return false;
-  // No page is ever write-protected, so this mode brings the events and no faults.
-  uffdio_register request{{whole->begin, whole->end - whole->begin}, kModeWriteProtect, 0};
-  if (::ioctl(descriptor_, UFFDIO_REGISTER, &request) != 0) return false;
-  recent_[next_recent_++ % recent_.size()] = {*whole, since};
-  return true;
+  const std::optional<Range> whole = register_mappings(range);
+  recent_[next_recent_++ % recent_.size()] = {whole.value_or(range), since, whole.has_value()};
+  return whole.has_value();
 }
 
 bool UnmapWatch::report(const std::function<void(Range)>& on_loss) {

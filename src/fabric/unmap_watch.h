@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <optional>
 
 namespace transom::fabric {
 
@@ -21,7 +22,8 @@ class UnmapWatch {
     std::uintptr_t end = 0;
   };
 
-  /// The process's only one. Null if the kernel does not allow it; that takes Linux 5.11.
+  /// The process's only one. Null if the kernel does not allow it; that takes Linux 5.11, and 6.10 on
+  /// aarch64.
   static UnmapWatch* instance();
 
   /// False if the range cannot be watched, as in a file's mapping, whose pages can go without an event.
@@ -38,14 +40,16 @@ class UnmapWatch {
     std::atomic<std::uintptr_t> begin{0};
     std::atomic<std::uintptr_t> end{0};
   };
-  /// A mapping that was registered when the log had this length.
-  struct Watched {
+  /// Mappings that were registered when the log had this length, or a range that could not be.
+  struct Known {
     Range range;
     std::uint64_t since = 0;
+    bool watched = false;
   };
 
   explicit UnmapWatch(int descriptor) noexcept : descriptor_(descriptor) {}
 
+  [[nodiscard]] std::optional<Range> register_mappings(Range range) const;
   void read_events() noexcept;
   [[nodiscard]] Range entry(std::uint64_t index) const noexcept;
   [[nodiscard]] bool untouched(Range range, std::uint64_t since) const noexcept;
@@ -57,7 +61,7 @@ class UnmapWatch {
   std::atomic<std::uint64_t> reported_{0};
   std::mutex report_mutex_;
   std::mutex watch_mutex_;  ///< Guards the next two.
-  std::array<Watched, 32> recent_;
+  std::array<Known, 32> recent_;
   std::size_t next_recent_ = 0;
 };
 

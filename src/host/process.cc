@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/stacks.h"
+#include "base/thread.h"
 #include "host/errors.h"
 #include "host/pmix.h"
 #include "mr/gpu_watch.h"
@@ -101,7 +102,7 @@ void Process::abandon_if_stuck() noexcept {
   Process* process = current();
   if (process == nullptr) return;
   if (process->owner_ == ::getpid()) {
-    if (comes_free(process->engine_mutex_)) return;
+    if (!in_signal_handler() || comes_free(process->engine_mutex_)) return;
     log(LogLevel::warn, "setup",
         Fields().add("hint", concat("MPI is ending within ", current_call,
                                     ", as from a signal handler; operations under way are dropped")));

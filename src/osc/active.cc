@@ -63,6 +63,9 @@ void Window::fence(Asserts asserts) {
     auto broken = barrier(lock, Subject::fence);
     if (!failure) failure = std::move(broken);
   }
+  lock.unlock();
+  recover_targets();
+  engine().nudge();  // The rank that comes last never waits.
   if (failure) throw Error(*failure);
 }
 
@@ -88,13 +91,10 @@ void Window::post(std::span<const int> origins, Asserts asserts) {
 
 void Window::start(std::span<const int> targets, Asserts asserts) {
   require_no_access();
+  recover_targets();
   started_.clear();
   for (const int rank : targets) started_.push_back(&target(rank));
   for (Target* target : started_) {
-    if (target->failed()) [[unlikely]] {
-      const Lock lock = engine().lock();
-      target->recover();
-    }
     target->started.store(true, std::memory_order_relaxed);
     target->posted.store(asserts.no_check, std::memory_order_relaxed);
   }
@@ -118,6 +118,7 @@ void Window::await_post(Lock& lock, Target& target) {
 void Window::complete() {
   if (epoch() != Epoch::start) fail(Errc::sync, "no access epoch is open; MPI_Win_start is missing");
   set_epoch(Epoch::none);
+  engine().nudge();
   Lock lock = engine().lock();
   std::unique_ptr<Error> first;
   for (Target* target : started_) {
@@ -184,6 +185,7 @@ void Window::end_exposure_if_hopeless(Lock& lock) {
 
 void Window::wait() {
   if (!exposed_) fail(Errc::sync, "no exposure epoch is open; MPI_Win_post is missing");
+  engine().nudge();
   Lock lock = engine().lock();
   if (exposure_complete()) return;
   const TimedWait timed(origin_, Subject::complete, counters.enabled() ? missing_origins().front() : 0);

@@ -102,6 +102,12 @@ void Window::accept_key(Target& target) {
   if (failure) target.key_failure = std::make_unique<Error>(failure->with(card.fields()));
 }
 
+void Window::recover_all() {
+  const Lock lock = engine().lock();
+  origin_.any_blameless.store(false, std::memory_order_relaxed);
+  for (const auto& target : contacted_) target->recover();
+}
+
 void Window::fail_target(Target& target) {
   Lock lock = engine().lock();
   target.fail(lock);

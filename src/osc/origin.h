@@ -31,6 +31,8 @@ struct Origin {
   /// The targets with operations that are not known to be complete. Needs the engine's lock.
   std::vector<Target*> dirty{};
   std::atomic<bool> any_dirty{false};
+  /// Some target may have been given up on another rank's account.
+  std::atomic<bool> any_blameless{false};
   /// Those that the program relies on, as bits of fabric::Order.
   std::atomic<std::uint8_t> accumulate_orders{fabric::kAllOrders};
 };

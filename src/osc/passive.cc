@@ -68,6 +68,11 @@ void Window::acquire_from_engine(Target& target) {
   target.request_lock(Kind::lock);
   if (const auto failure = attempt([&] { target.await_lock(lock); })) {
     target.lock_state.store(LockState::none, std::memory_order_relaxed);
+    // The grant may have come just as the wait was given up.
+    if (!target.peer->failure) {
+      target.signal(Kind::withdraw);
+      target.send();
+    }
     target.recover();
     throw Error(*failure);
   }
@@ -179,6 +184,7 @@ void Window::unlock_after_completion(Target& locked) {
   if (failure) locked.recover();
   lock.unlock();
   end_epoch(locked);
+  engine().nudge();
   if (failure) throw Error(*failure);
 }
 
@@ -255,6 +261,7 @@ void Window::unlock_all() {
   const auto failure = attempt([this] { flush_all(Completion::remote); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (lock_all_checked_) release_all();
+  recover_targets();
   set_epoch(Epoch::none);
   if (failure) throw Error(*failure);
 }

@@ -16,14 +16,17 @@ struct Outcome {
   FixedText<29> provider;
   std::uint32_t address_format;
   FixedText<28> fabric;
+  std::uint32_t eager_bytes;  ///< RxM refuses a connection from one with other buffers.
 
   [[nodiscard]] bool matches(const Outcome& other) const noexcept {
     return opened && other.opened && provider.view() == other.provider.view() &&
-           address_format == other.address_format && fabric.view() == other.fabric.view();
+           address_format == other.address_format && fabric.view() == other.fabric.view() &&
+           eager_bytes == other.eager_bytes;
   }
   [[nodiscard]] std::string text() const {
-    return concat(provider.view(), " with address format ", address_format,
-                  fabric.view().empty() ? "" : " on fabric ", fabric.view());
+    const std::string text = concat(provider.view(), " with address format ", address_format);
+    if (fabric.view().empty()) return text;
+    return concat(text, " on fabric ", fabric.view(), " and FI_OFI_RXM_BUFFER_SIZE=", eager_bytes);
   }
 };
 
@@ -33,7 +36,8 @@ Outcome outcome_of(const fabric::Traits& traits, bool opened, Choice choice) {
           choice,
           decltype(Outcome::provider)::of(traits.provider),
           traits.address_format,
-          decltype(Outcome::fabric)::of(traits.fabric)};
+          decltype(Outcome::fabric)::of(traits.fabric),
+          static_cast<std::uint32_t>(traits.fabric.empty() ? 0 : traits.inject_bytes)};
 }
 
 /// One rank's attempts.
@@ -57,6 +61,14 @@ class Candidate {
     if (refusal && choice == Choice::named)
       throw refusal->with(Fields().add("provider", traits.provider).add("device", traits.device));
     return outcome_of(traits, !refusal, choice);
+  }
+
+  /// False if a fabric has been prescribed before.
+  bool keep_to(std::string_view fabric) {
+    if (!surroundings_.fabric.empty()) return false;
+    surroundings_.fabric = fabric;
+    if (network && network->traits().fabric != fabric) network.reset();
+    return true;
   }
 
   void pass_over(std::string_view provider) {
@@ -87,6 +99,11 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
     });
     const auto odd = std::ranges::find_if_not(all, [&](const Outcome& one) { return one.matches(*best); });
     if (odd == all.end()) return std::move(candidate.network);
+
+    // Each rank has taken its nearest NIC, but the rails may be subnets of their own.
+    const bool on_other_rail = odd->opened && !odd->fabric.view().empty() && !best->fabric.view().empty() &&
+                               odd->fabric.view() != best->fabric.view();
+    if (on_other_rail && candidate.keep_to(best->fabric.view())) continue;
 
     const std::string_view provider = best->provider.view();
     const auto who = [&](auto outcome) {

@@ -1,8 +1,9 @@
 // How the ranks of a communicator come to one provider.
 //
-// Each opens the best that it has, and all gather the outcomes. Unless they agree, the best provider that any
-// has tried is passed over, one rank says why, and those that had it try their next. That ends in an error if
-// the user has named the provider, or if a rank's earlier windows use it.
+// Each opens the best that it has, and all gather the outcomes. Ranks on different fabrics try once more, on
+// one of them. Unless they then agree, the best provider that any has tried is passed over, one rank says
+// why, and those that had it try their next. That ends in an error if the user has named the provider, or if
+// a rank's earlier windows use it.
 #pragma once
 
 #include <memory>

@@ -27,6 +27,8 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
   } else if (target_->reached(receipt_)) {
     target_->order_bypass(frame_);
     error = target_->answers.errors.take(id_);
+  } else if (target_->was_given_up(receipt_) && target_->answers.errors.has(id_)) {
+    error = target_->answers.errors.take(id_);
   } else {
     return false;
   }

@@ -132,12 +132,14 @@ void Target::review(Lock& lock, std::optional<Vigil>& vigil, const Wait& wait) {
   if (blameless && control != nullptr && wait.subject != Subject::operations)
     throw verdict->error.with(fields());
   blameless_ = blameless;
+  if (blameless) origin_.any_blameless.store(true, std::memory_order_relaxed);
   give_up(verdict->error);
 }
 
 void Target::give_up(const Error& error) {
   if (answers.failed.exchange(true, std::memory_order_relaxed)) return;
   given_up_ = std::make_unique<Error>(error);
+  dropped_up_to_ = issued_.frame;
   runtime().tables().reads.erase_if([&](const Read& read) {
     if (read.owner != handle) return false;
     // Its request may not be asked before the target works again.

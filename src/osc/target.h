@@ -178,6 +178,10 @@ class Target : public std::enable_shared_from_this<Target> {
   void give_up(const Error& error);
   /// Between epochs: undoes that, if another rank was at fault.
   void recover();
+  /// True if the receipt's operations were dropped before a `recover`.
+  [[nodiscard]] bool was_given_up(const Receipt& receipt) const noexcept {
+    return receipt.mark.frame <= dropped_up_to_ && peer->transfers_done >= receipt.mark.transfer;
+  }
   /// The failure, once nothing that was issued can touch the user's buffers any more.
   [[nodiscard]] std::optional<Error> failure() const;
   /// Waits for that, and throws it. The target has `failed`.
@@ -208,7 +212,8 @@ class Target : public std::enable_shared_from_this<Target> {
   const char* last_call_ = nullptr;
   std::uint64_t last_bytes_ = 0;
   progress::Mark issued_;
-  std::uint64_t last_read_ = 0;  ///< The last frame that asks for data.
+  std::uint64_t last_read_ = 0;      ///< The last frame that asks for data.
+  std::uint64_t dropped_up_to_ = 0;  ///< The last frame before it was given up.
   std::uint64_t bypass_after_ = 0;
   std::uint64_t lock_requests_ = 0;
   std::size_t parked_bytes_ = 0;

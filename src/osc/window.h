@@ -174,6 +174,12 @@ class Window {
     complete_mapped(completion, addressed_.load(std::memory_order_relaxed));
   }
 
+  /// Between epochs, with the engine's lock free: see Target::recover.
+  void recover_targets() {
+    if (origin_.any_blameless.load(std::memory_order_relaxed)) [[unlikely]]
+      recover_all();
+  }
+
   void require_alive(Target& target) {
     if (target.failed()) [[unlikely]]
       fail_target(target);
@@ -202,6 +208,7 @@ class Window {
   void chart(Target& target);
   void map_neighbour(Target& target, mr::Neighbour& neighbour);
   void accept_key(Target& target);
+  void recover_all();
   [[noreturn]] void fail_target(Target& target);
   [[noreturn]] void fail_rank(int rank) const;
 

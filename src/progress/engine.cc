@@ -170,11 +170,12 @@ void Engine::poll_if_overdue() {
   const Time now = Clock::now();
   const Duration gap = now - last_nudged_.load(std::memory_order_relaxed);
   const unsigned mask = nudge_mask_.load(std::memory_order_relaxed);
-  if (gap < kNudgeInterval) {
-    if (mask != kWidestNudgeMask) nudge_mask_.store(2 * mask + 1, std::memory_order_relaxed);
-    return;
+  if (gap > kHostNudgeInterval) {
+    nudge_mask_.store(0, std::memory_order_relaxed);
+  } else if (gap < kHostNudgeInterval / 2 && mask != kWidestNudgeMask) {
+    nudge_mask_.store(2 * mask + 1, std::memory_order_relaxed);
   }
-  if (gap > kHostNudgeInterval) nudge_mask_.store(0, std::memory_order_relaxed);
+  if (gap < kNudgeInterval) return;
   last_nudged_.store(now, std::memory_order_relaxed);
   poll();
   if (now - host_last_polled_.load(std::memory_order_relaxed) < kHostNudgeInterval) return;

@@ -49,7 +49,7 @@ void Lane::admit(Transfer& transfer) {
         {data, bytes, transfer.device},
         transfer.kind == write ? fabric::Access::source : fabric::Access::destination, &endpoint_);
     transfer.buffer = {data, bytes, mr::descriptor_of(transfer.registration)};
-    if (transfer.kind == write && !traits.delivery_complete) transfer.slot = slots_.take();
+    if (transfer.kind == write && !traits.delivery_complete && sink_.data == nullptr) sink_ = slots_.take();
   }
   if (transfer.kind == atomic) std::memcpy(transfer.buffer.data, transfer.local, 2 * transfer.remote.bytes());
 }

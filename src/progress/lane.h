@@ -30,6 +30,9 @@ class Lane {
   [[nodiscard]] bool shared() const noexcept { return number == kShared; }
   [[nodiscard]] fabric::Endpoint& endpoint() const noexcept { return endpoint_; }
 
+  /// Where the reads go that only confirm an admitted write.
+  [[nodiscard]] fabric::LocalSpan sink() const noexcept { return sink_; }
+
   /// Gives the transfer a buffer that the provider accepts. Throws if none can be registered.
   void admit(Transfer& transfer);
   /// Brings a finished read out of its bounce buffer.
@@ -48,6 +51,7 @@ class Lane {
   fabric::Endpoint& endpoint_;
   mr::Registry& registry_;
   SlabPool slots_;
+  fabric::LocalSpan sink_{};
 };
 
 }  // namespace transom::progress

@@ -126,6 +126,23 @@ fabric::Posted Network::post_frame(Peer& peer, fabric::Destination to, FramePtr&
   return posted;
 }
 
+/// If no more can be registered, the sends in flight will free their slots.
+bool Network::has_send_slot() {
+  const auto failure = attempt([this] { send_slots_.reserve(); });
+  if (failure && !std::exchange(slab_failed_, true))
+    log(LogLevel::warn, "setup",
+        Fields().add("hint", concat(failure->what(), "; frames wait for each other's buffers")));
+  return !failure;
+}
+
+std::string Network::shortage(const Peer& peer) const {
+  // Without a shared receive queue, RxM pins more for a new connection, and only pushes back if it may not.
+  const bool connecting = traits().pins && !traits().refusal_means_loss && !peer.vitals.connected;
+  if (connecting && peer.vitals.pushed_back) return fabric::pinning_shortfall(kProviderPoolBytes);
+  const bool lacks_slot = slab_failed_ && send_slots_.exhausted();
+  return lacks_slot ? fabric::pinning_shortfall(kSendsPerPeer * frame_bytes(traits())) : "";
+}
+
 bool Network::send(Peer& peer, FramePtr& frame) {
   const fabric::Destination to = destination(peer);
   const std::size_t bytes = frame->size;
@@ -137,10 +154,7 @@ bool Network::send(Peer& peer, FramePtr& frame) {
     if (posted.accepted()) pool_.give_back(std::move(frame));
   } else {
     if (postings_.size() >= fabric::CompletionQueue::kDepth) return false;
-    // If no more can be registered, the sends in flight will free their slots.
-    if (traits().pins &&
-        (peer.sends_in_flight >= kSendsPerPeer || attempt([this] { send_slots_.reserve(); })))
-      return false;
+    if (traits().pins && (peer.sends_in_flight >= kSendsPerPeer || !has_send_slot())) return false;
     posted = post_frame(peer, to, frame);
   }
   if (posted.error != 0) throw transport_error(peer, nullptr, bytes, {.error = posted.error});

@@ -34,6 +34,8 @@ class Network {
 
   /// True if so much is in flight that the provider may have no room for more.
   [[nodiscard]] bool congested() const noexcept { return postings_.size() > receive_count_ + kQuietPostings; }
+  /// Names the limit on locked memory, if that may be why no frame leaves for the peer. Otherwise empty.
+  [[nodiscard]] std::string shortage(const Peer& peer) const;
   /// The fields of the log line that says what was opened.
   [[nodiscard]] Fields description() const;
   /// The way to the peer, for a log line: that of `transfer`, or else of the frames.
@@ -73,6 +75,7 @@ class Network {
 
   // network.cc
   fabric::Destination destination(Peer& peer);
+  bool has_send_slot();
   fabric::Posted post_frame(Peer& peer, fabric::Destination to, FramePtr& frame);
   void post_receives();
   void on_receive(const fabric::Event& event, fabric::LocalSpan buffer);
@@ -98,7 +101,8 @@ class Network {
   std::vector<fabric::LocalSpan> unposted_receives_;
   Lanes lanes_;
   std::uint64_t stray_errors_ = 0;
-  bool registration_failed_ = false;
+  bool registration_failed_ = false;  ///< Of a transfer; it is logged once, as is the next.
+  bool slab_failed_ = false;
   std::array<fabric::Event, fabric::CompletionQueue::kBatch> events_;
 };
 

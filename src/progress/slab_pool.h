@@ -29,6 +29,8 @@ class SlabPool {
   }
   void give_back(fabric::LocalSpan slot) { idle_.push_back(slot); }
 
+  [[nodiscard]] bool exhausted() const noexcept { return idle_.empty(); }
+
   /// No slot may be used afterwards.
   void close_regions() noexcept;
 

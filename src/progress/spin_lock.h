@@ -1,7 +1,6 @@
 #pragma once
 
 #include <unistd.h>
-#include <unwind.h>
 
 #include <atomic>
 #include <cstdlib>
@@ -9,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 namespace transom::progress {
 
@@ -39,17 +39,6 @@ class SpinLock {
       if (tries == kTriesForSeconds && in_signal_handler()) end_process();
     }
     waiters_.fetch_sub(1, std::memory_order_relaxed);
-  }
-
-  [[gnu::cold]] static bool in_signal_handler() noexcept {
-    int interrupted = 0;
-    ::_Unwind_Backtrace(
-        [](_Unwind_Context* frame, void* flag) {
-          ::_Unwind_GetIPInfo(frame, static_cast<int*>(flag));
-          return *static_cast<int*>(flag) != 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
-        },
-        &interrupted);
-    return interrupted != 0;
   }
 
   /// The holder is then the call that the signal has interrupted, and what it guards is half changed. To note

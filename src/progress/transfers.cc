@@ -88,7 +88,7 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   const Handle handle = postings_.insert({.peer = &peer, .transfer = &transfer, .bytes = piece.bytes()});
   fabric::Posted posted;
   if (confirms || transfer.kind == read) {
-    posted = endpoint.read(to, confirms ? transfer.slot : local, piece, handle);
+    posted = endpoint.read(to, confirms ? transfer.lane->sink() : local, piece, handle);
   } else if (transfer.kind == write) {
     posted = endpoint.write(to, local, piece, handle);
   } else {

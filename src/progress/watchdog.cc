@@ -122,19 +122,27 @@ void Watchdog::examine(Peer& peer, Duration elapsed) {
 /// A provider pushes back alike when it is congested, when it is connecting, and when the peer has died.
 void Watchdog::check_refusal(Peer& peer) {
   Vitals& vitals = peer.vitals;
-  if (!vitals.pushed_back || vitals.frames_refused < kProbeAfter) return vitals.probe.reset();
+  if (streams_.network() == nullptr || peer.neighbour != nullptr || vitals.frames_refused < kProbeAfter)
+    return vitals.probe.reset();
   const Network& network = *streams_.network();
-  bool lost = network.traits().refusal_means_loss && peer.pieces_in_flight == 0 && !network.congested() &&
-              std::min(vitals.frames_refused, vitals.silent) > kBrokenAfter;
-  if (network.traits().software) {
+  bool lost = false;
+  std::string limit;
+  if (network.traits().software && vitals.pushed_back) {
     if (!vitals.probe) vitals.probe = std::make_unique<fabric::Probe>(peer.name);
     const int verdict = vitals.probe->verdict();
-    if (const std::string limit = fabric::limit_behind(verdict); !limit.empty()) {
-      return streams_.on_failure(
-          peer,
-          Error(Errc::setup, limit, Fields().add("target", peer.card.world_rank).add(streams_.way_to(peer))));
-    }
+    limit = fabric::limit_behind(verdict);
     lost = verdict == ECONNREFUSED;
+  } else {
+    lost = network.traits().refusal_means_loss && vitals.pushed_back && peer.pieces_in_flight == 0 &&
+           !network.congested() && std::min(vitals.frames_refused, vitals.silent) > kBrokenAfter;
+    // A passing shortage does no harm, but the peer must not time out for it.
+    if (vitals.frames_refused > settings_.peer_timeout.value_or(Duration::max()) / 2)
+      limit = network.shortage(peer);
+  }
+  if (!limit.empty()) {
+    return streams_.on_failure(
+        peer,
+        Error(Errc::setup, limit, Fields().add("target", peer.card.world_rank).add(streams_.way_to(peer))));
   }
   // One that was never connected may only be out of reach by this device.
   if (!lost || !vitals.connected) return;

@@ -3,7 +3,7 @@
 #include "test.h"
 
 enum { BYTES = 1 << 20, MOST_TURNS = 100, WORK_MS = 20, TIGHT_CALLS = 100001 };
-enum poll { WIN_TEST, WIN_SYNC, FETCH_AND_FLUSH, POLLS };
+enum poll { WIN_TEST, WIN_SYNC, FETCH_AND_FLUSH, FENCE, POLLS };
 
 static int sees_flag(enum poll poll, const struct window* on) {
   int seen = 0;
@@ -13,6 +13,7 @@ static int sees_flag(enum poll poll, const struct window* on) {
     MPI_Fetch_and_op(NULL, &seen, MPI_INT, 1, 0, MPI_NO_OP, on->win);
     MPI_Win_flush(1, on->win);
   }
+  if (poll == FENCE) MPI_Win_fence(0, on->win), seen = *(volatile int*)on->base;
   return seen;
 }
 
@@ -27,6 +28,19 @@ static void send_and_poll(enum poll poll, const struct window* on, const char* m
   if (!seen && poll == WIN_TEST) MPI_Win_wait(on->win);
 }
 
+/* It waits in each fence, so that rank 0 never does. */
+static void receive_between_fences(const struct window* on, char* message) {
+  static const int one = 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Irecv(message, BYTES, MPI_CHAR, 0, 0, MPI_COMM_WORLD, &request);
+  for (int turn = 0, done = 0; !done && turn < MOST_TURNS; ++turn) {
+    if (turn != 0) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    if (done) MPI_Put(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, on->win);
+    MPI_Win_fence(0, on->win);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   static char message[BYTES];
@@ -36,16 +50,19 @@ int main(int argc, char** argv) {
   MPI_Group_excl(world, 1, &rank, &other);
   for (enum poll poll = WIN_TEST; poll < POLLS; ++poll) {
     struct window on = open_window(CREATE, sizeof one);
-    if (poll != WIN_TEST) MPI_Win_lock_all(MPI_MODE_NOCHECK, on.win);
+    const int passive = poll != WIN_TEST && poll != FENCE;
+    if (passive) MPI_Win_lock_all(MPI_MODE_NOCHECK, on.win);
     if (poll == WIN_TEST) (rank == 0 ? MPI_Win_post : MPI_Win_start)(other, 0, on.win);
     if (rank == 0) {
       send_and_poll(poll, &on, message);
+    } else if (poll == FENCE) {
+      receive_between_fences(&on, message);
     } else {
       MPI_Recv(message, BYTES, MPI_CHAR, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
       MPI_Accumulate(&one, 1, MPI_INT, poll == FETCH_AND_FLUSH ? 1 : 0, 0, 1, MPI_INT, MPI_REPLACE, on.win);
       if (poll == WIN_TEST) MPI_Win_complete(on.win);
     }
-    if (poll != WIN_TEST) MPI_Win_unlock_all(on.win);
+    if (passive) MPI_Win_unlock_all(on.win);
     close_window(&on);
   }
   return finish_test();

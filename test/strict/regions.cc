@@ -80,7 +80,7 @@ int open_region(fid* handle, const void* base, char* data, std::size_t bytes, st
   const std::lock_guard lock(domain.mutex);
   const bool remote = (access & kRemote) != 0;
   require(base != nullptr && bytes != 0 && offset == 0 &&
-              (flags == 0 || (flags == kNoCache && profile()->core != nullptr)),
+              (flags == 0 || (flags == kNoCache && (profile()->name == "verbs" || profile()->name == "efa"))),
           "a registration has no memory, or odd arguments");
   const std::string most = variable("FI_STRICT_REGISTRATIONS");
   require(most.empty() || ++domain.registrations <= std::stoul(most), "memory is registered too often");

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/environment.h"
+#include "base/shared_library.h"
 #include "base/statistics.h"
 #include "host/ending.h"
 #include "host/pmpi/handles.h"
@@ -100,6 +101,10 @@ int tool_init(int wanted, int* level) {
   return code;
 }
 
+/// It follows the destructors of the program's libraries, and precedes those of libraries that are loaded
+/// later.
+[[gnu::destructor]] void on_unload() { Process::halt_threads(); }
+
 }  // namespace
 
 Process& process() {
@@ -140,7 +145,9 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
                                                                transom_interface* interface) {
   real = *host;
   mr::GpuWatch::claim_libraries_after({});  // This module has just been loaded.
-  interface->halt_threads = Process::halt_threads;
+  // A libfabric that the host has linked is destroyed before this module is.
+  const bool linked = SharedLibrary("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD).loaded();
+  interface->halt_threads = linked ? Process::halt_threads : [] {};
   connect_lifecycle(interface->entries);
   connect_windows(*interface);
   connect_calls(interface->entries);
