@@ -53,7 +53,7 @@ else
 fi
 
 if [[ $host == openmpi* ]]; then
-  mpi hosts 2 +pmix_lookups rget_strided
+  mpi hosts 2 -pmix_lookups rget_strided
   mpi loopback 2 OMPI_MCA_osc_transom_route=direct TRANSOM_ROUTE=frames +fi_reads rget_strided
 fi
 # MPICH spawns only over libfabric.

@@ -38,7 +38,8 @@ else
 fi
 verbs 2 FI_MR_CACHE_MONITOR=memhooks "$nic/send_after_window"
 verbs 2 FI_MR_CACHE_MONITOR=disabled '~2~cache_monitor=none' -registration_hits "$nic/remapped_buffers"
-verbs 2 +registration_hits ./with_limit 131072 "$nic/remapped_buffers"
+# Nothing is cached once half of the limit is pinned, and UCX takes its share.
+verbs 2 +registration_hits ./with_limit 524288 "$nic/remapped_buffers"
 check "little memory is pinned for each peer" pinned 8
 if thorough; then
   mpi hosts 2 TRANSOM_PROVIDER=verbs '~!level=error kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least' \

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// A connection whose other end has died refuses every post, and nothing else says so.
-constexpr Duration kProbeAfter = 500ms;
+constexpr Duration kProbeAfter = 1s;
 /// Far longer than RxM takes to connect again to a peer that lives.
 constexpr Duration kBrokenAfter = 5s;
 /// Longer than a NIC retries before it fails an operation.
