@@ -140,7 +140,8 @@ Destination Domain::insert(const Name& name) {
 
 bool Domain::bypasses_cache(Lifetime lifetime) const {
   // RxM's table of keys for atomics refuses a key that two regions share.
-  if (core_of(*offer_.info) == "verbs") return lifetime == Lifetime::lasting || traits_.atomics;
+  const bool unsafe = traits_.atomics || monitor_ == Monitor::host;
+  if (core_of(*offer_.info) == "verbs") return lifetime == Lifetime::lasting || unsafe;
   // From 2.0 on, efa caches only what it registers itself, and later it refuses the flag.
   return traits_.provider == "efa" && library().version() < FI_VERSION(2, 0);
 }

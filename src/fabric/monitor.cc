@@ -62,17 +62,20 @@ fi_ops_mem_monitor operations{sizeof(fi_ops_mem_monitor),
 /// Never taken back, since other users of libfabric in this process may come to rely on it.
 fid_mem_monitor lent{{FI_CLASS_MEM_MONITOR, nullptr, nullptr}, &operations, nullptr};
 
+/// It lends its own monitor, whatever the user has chosen.
+bool is_open_mpi() { return loaded_function<void()>("opal_mem_hooks_register_release") != nullptr; }
+
 Monitor lend_monitor() {
   const std::string chosen = environment_value("FI_MR_CACHE_MONITOR");
   const bool caches = chosen != "disabled" && environment_value("FI_MR_CACHE_MAX_COUNT") != "0";
   // These two patch nothing. libfabric's use of userfaultfd works on older kernels than ours.
   if (chosen == "kdreg2" || (chosen == "userfaultfd" && UnmapWatch::instance() == nullptr))
-    return Monitor::host;
+    return Monitor::named;
   fid* cache = nullptr;
   if (library().open == nullptr ||
       library().open(FI_VERSION(1, 13), "mr_cache", nullptr, 0, 0, &cache, nullptr) != 0 ||
       fi_import_fid(std::unique_ptr<fid, int (*)(fid*)>(cache, fi_close).get(), &lent.fid, 0) != 0) {
-    return Monitor::host;
+    return chosen == "userfaultfd" && !is_open_mpi() ? Monitor::named : Monitor::host;
   }
   if (caches) watch = UnmapWatch::instance();
   return watch != nullptr ? Monitor::userfaultfd : Monitor::none;
@@ -81,7 +84,7 @@ Monitor lend_monitor() {
 }  // namespace
 
 const char* name_of(Monitor monitor) noexcept {
-  constexpr std::array kNames{"none", "host", "userfaultfd"};
+  constexpr std::array kNames{"none", "host", "named", "userfaultfd"};
   return kNames[static_cast<std::size_t>(monitor)];
 }
 

@@ -14,7 +14,9 @@ namespace transom::fabric {
 /// Who tells the cache that memory has gone.
 enum class Monitor : std::uint8_t {
   none,  ///< Nothing is cached.
-  host,  ///< Or the user has chosen one that patches nothing.
+  /// The host MPI's, which most likely patches the C library. It then misses pages that mremap moves on top.
+  host,
+  named,  ///< One of libfabric's that ask the kernel, which the user has chosen.
   userfaultfd,
 };
 

@@ -137,7 +137,7 @@ void Network::finish_piece(const Posting& posting) {
 void Network::abandon_transfers(Peer& peer) {
   peer.transfers_abandoned = true;
   const bool revoked =
-      traits().revokes && traits().local_registration && domain_.monitor() != fabric::Monitor::host;
+      traits().revokes && traits().local_registration && domain_.monitor() != fabric::Monitor::named;
   bool at_risk = false;
   for (Transfer& transfer : peer.transfers) {
     if (revoked) transfer.registration.reset();
