@@ -28,7 +28,7 @@ if [[ $sanitize != *undefined* ]]; then
 else
   skip descriptors "UBSan needs file descriptors of its own to check an object's type"
 fi
-thorough || return 0
+rest_is_thorough
 
 fault "$far" stopped_large_get '~kind=timeout rank=0 .* endpoint=1 '
 fault "$far" stopped_large_put

@@ -32,7 +32,7 @@ gpu "$far" 4 +gpu_copies -fi_reads fence_get_flood
 # The NIC reaches the GPUs, and no copy is staged.
 cxi=(FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}")
 gpu "$far" 4 "${cxi[@]}" TRANSOM_SHARED_MEMORY=off TRANSOM_ROUTE=direct '~gpu_direct=on' +fi_reads -frame_ops fence_get_flood
-thorough || return 0
+rest_is_thorough
 gpu "$far" 2 "${cxi[@]}" TRANSOM_GPU_DIRECT=on +fi_reads +fi_writes +gpu_copies model 400 6
 gpu "$far" 2 "${cxi[@]}" FI_STRICT_CALLS_CUDA=1 '~gpu_direct=off' '~2~level=warn kind=gpu .*TRANSOM_GPU_DIRECT=on' \
   -fi_reads fence_get_flood

@@ -29,6 +29,13 @@ mpi node 2 +cma_ops get_over_2gib
 mpi node 2 +cma_ops progress
 mpi hosts 2 +fi_reads get_over_2gib
 
+# Counting takes other paths through the code.
+for place in node "$far"; do
+  mpi "$place" 2 --as-shipped model 9000 4
+  mpi "$place" 3 --as-shipped locks
+  mpi "$place" 2 --as-shipped requests
+done
+
 # The counters show that each route carried the data.
 mpi node 4 +frame_ops -fi_reads fence_get_flood
 mpi node 2 +mapped_ops -frame_ops rget_then_fetch_op

@@ -18,7 +18,7 @@ fi
 moved=('~2~kind=endpoint .*provider=(net|tcp) ' '~1~level=warn' +providers_passed_over)
 check "all ranks leave a provider that one cannot open" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT_PROFILE=cxi \
   "${unnamed[@]}" "${moved[@]}" '~kind=setup rank=1 .*cxi does not open for rank 1 .*default_lnis_per_rgid.*next provider'
-thorough || return 0
+rest_is_thorough
 
 check "a named provider is not left" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT_PROFILE=cxi "${strict[@]}" \
   '~!level=error kind=setup rank=1 .*provider=cxi .*fi_domain failed'

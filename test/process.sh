@@ -27,7 +27,7 @@ if [[ -z $sanitize && -f $("${cc[@]}" -print-file-name=libasan.so) ]]; then
 else
   skip "a program with AddressSanitizer" "the compiler has none, or Transom is built with a sanitizer itself"
 fi
-thorough || return 0
+rest_is_thorough
 
 check "interrupted unlock" ends_by_itself unlock 'kind=misuse rank=0 .*call=MPI_Win_unlock_all .*a signal has interrupted'
 for place in node "$far"; do

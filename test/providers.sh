@@ -30,7 +30,7 @@ mpi "$far" 2 "${refused[@]}" bad_keys
 on TRANSOM_KEYS=user
 on TRANSOM_KEYS=provider
 on FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" TRANSOM_KEYS=user
-thorough || return 0
+rest_is_thorough
 
 on 'TRANSOM_PROVIDER=tcp;ofi_rxm'
 on 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider

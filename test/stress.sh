@@ -23,7 +23,7 @@ for mistake in range:RMA_RANGE far_range:RMA_RANGE detached:RMA_RANGE no_epoch:R
   for route in frames direct; do success=$reported mpi "$far" 2 TRANSOM_ROUTE=$route mistakes "${mistake%:*}"; done
 done
 
-thorough || return 0
+rest_is_thorough
 for operation in accumulate get; do check "incast of 2,000,000 ${operation}s" incast $many $operation 2000000; done
 check "locks are fair" fair "$far"
 check "attached regions are small" scale "$far" attach 200000 32

@@ -2,6 +2,11 @@
 # The tools, statistics, traces, and settings as people make them. Part of ./run, which explains the notation.
 # shellcheck disable=SC2154
 
+# The driver's own checks must be able to fail.
+check "an expectation on an unknown counter fails" exits_with 1 job node 1 -no_such_counter create_on_self
+check "an expectation beside an expected failure counts" exits_with 1 job node 1 TRANSOM_ROUTE=fast \
+  '~!cannot be' '~no such text' create_on_self
+
 documented() {
   says "^Usage: .*$1" "$bindir/$1" --help && says "^$1 [0-9.]+ for " "$bindir/$1" --version &&
     exits_with 2 "$bindir/$1" --nonesuch || return

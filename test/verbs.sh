@@ -60,6 +60,7 @@ for route in auto frames direct; do
 done
 verbs 2 bad_keys
 verbs 2 many_live_windows
+verbs 2 nested_types
 verbs 2 TRANSOM_ATOMICS=provider +fi_atomics +fi_reads model 1 3
 
 for scenario in dead_flush dead_large_get; do
