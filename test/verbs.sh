@@ -54,8 +54,8 @@ for route in auto frames direct; do
   direct=(+fi_reads +fi_writes)
   [[ $route != frames ]] || direct=(-fi_reads -fi_writes)
   verbs 2 TRANSOM_ROUTE=$route +frame_ops "${direct[@]}" model 1 3
-  # One emulated fi_read for each of its millions of gets would take a quarter of an hour.
-  [[ $route != direct ]] || export TEST_FLOOD_ROUNDS=12
+  # An emulated fi_read for each of a million words would take a quarter of an hour.
+  [[ $route != direct ]] || export TEST_SLOW_TRANSFERS=1
   rma_programs TRANSOM_ROUTE=$route '~provider=verbs' -providers_passed_over
 done
 verbs 2 bad_keys

@@ -1,5 +1,4 @@
-/* Ranks that flood each other, with no flush, finish in bounded memory. TEST_FLOOD_ROUNDS, at most 600,
- * shortens it. */
+/* Ranks that flood each other, with no flush, finish in bounded memory. */
 #include <sys/resource.h>
 
 #include "test.h"
@@ -28,8 +27,7 @@ static void flood(const struct window* on, int operations) {
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
-  const char* rounds = getenv("TEST_FLOOD_ROUNDS");
-  const int operations = rounds != NULL ? atoi(rounds) * WORDS : OPERATIONS;
+  const int operations = transfers_are_slow() ? 12 * WORDS : OPERATIONS;
   struct window on = open_window(CREATE, 2 * sizeof(long[WORDS]));
   long* memory = on.base;
   for (int i = 0; i < WORDS; ++i) memory[WORDS + i] = i;

@@ -211,7 +211,7 @@ static void* run(void* communicator) {
     MPI_Win_lock_all(0, win);
     each_has_its_own(win, good);
     none_takes_a_flushs(win, good);
-    probes_take_none(win, good);
+    if (round == 0 || !transfers_are_slow()) probes_take_none(win, good);
     in_status(win, good, round % WAYS, round / WAYS % 2);
     among_messages(win, comm, good, round % 2);
     any_of_two(win, good);

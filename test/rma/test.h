@@ -27,6 +27,9 @@ enum { SANITIZED = 0 };
 
 static int rank, ranks, failures;
 
+/* Whether each piece of an operation costs about a millisecond, as on the direct route of an emulated NIC. */
+static inline int transfers_are_slow(void) { return getenv("TEST_SLOW_TRANSFERS") != NULL; }
+
 static inline int check_that(int holds, const char* what, const char* file, int line) {
   if (!holds && __atomic_fetch_add(&failures, 1, __ATOMIC_RELAXED) < 10) {
     fprintf(stderr, "rank %d: %s:%d: failed: %s\n", rank, file, line, what);
