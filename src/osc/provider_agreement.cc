@@ -9,7 +9,7 @@ namespace {
 
 enum class Choice : std::uint8_t { free, named, in_use };
 
-struct Outcome {
+struct Proposal {
   Errc status;
   bool opened;
   Choice choice;
@@ -18,25 +18,25 @@ struct Outcome {
   FixedText<28> fabric;
   std::uint32_t eager_bytes;  ///< RxM refuses a connection from one with other buffers.
 
-  [[nodiscard]] bool matches(const Outcome& other) const noexcept {
+  [[nodiscard]] bool matches(const Proposal& other) const noexcept {
     return opened && other.opened && provider.view() == other.provider.view() &&
            address_format == other.address_format && fabric.view() == other.fabric.view() &&
            eager_bytes == other.eager_bytes;
   }
   [[nodiscard]] std::string text() const {
-    const std::string text = concat(provider.view(), " with address format ", address_format);
+    std::string text = concat(provider.view(), " with address format ", address_format);
     if (fabric.view().empty()) return text;
     return concat(text, " on fabric ", fabric.view(), " and FI_OFI_RXM_BUFFER_SIZE=", eager_bytes);
   }
 };
 
-Outcome outcome_of(const fabric::Traits& traits, bool opened, Choice choice) {
+Proposal proposal_of(const fabric::Traits& traits, bool opened, Choice choice) {
   return {Errc::none,
           opened,
           choice,
-          decltype(Outcome::provider)::of(traits.provider),
+          decltype(Proposal::provider)::of(traits.provider),
           traits.address_format,
-          decltype(Outcome::fabric)::of(traits.fabric),
+          decltype(Proposal::fabric)::of(traits.fabric),
           static_cast<std::uint32_t>(traits.fabric.empty() ? 0 : traits.inject_bytes)};
 }
 
@@ -47,12 +47,12 @@ class Candidate {
       : runtime_(runtime), surroundings_(std::move(surroundings)) {}
 
   /// Throws if no provider is left, or the one that was named does not open.
-  Outcome open() {
+  Proposal open() {
     const Settings& settings = runtime_.settings();
     if (runtime_.engine().has_network())
-      return outcome_of(runtime_.streams().network()->traits(), true, Choice::in_use);
+      return proposal_of(runtime_.streams().network()->traits(), true, Choice::in_use);
     const Choice choice = settings.provider.empty() ? Choice::free : Choice::named;
-    if (network) return outcome_of(network->traits(), true, choice);
+    if (network) return proposal_of(network->traits(), true, choice);
     fabric::Offer offer = fabric::choose_provider(settings, surroundings_);
     const fabric::Traits traits = offer.traits;
     refusal = attempt([&] {
@@ -60,7 +60,7 @@ class Candidate {
     });
     if (refusal && choice == Choice::named)
       throw refusal->with(Fields().add("provider", traits.provider).add("device", traits.device));
-    return outcome_of(traits, !refusal, choice);
+    return proposal_of(traits, !refusal, choice);
   }
 
   /// False if a fabric has been prescribed before.
@@ -91,13 +91,13 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
                                                      std::span<const progress::Card> cards,
                                                      fabric::Surroundings surroundings) {
   for (Candidate candidate(runtime, std::move(surroundings));;) {
-    Outcome mine{};
+    Proposal mine{};
     const auto failure = attempt([&] { mine = candidate.open(); });
-    const std::vector<Outcome> all = communicator.exchange(mine, failure);
-    const auto best = std::ranges::min_element(all, {}, [](const Outcome& one) {
+    const std::vector<Proposal> all = communicator.exchange(mine, failure);
+    const auto best = std::ranges::min_element(all, {}, [](const Proposal& one) {
       return std::pair(fabric::preference_of(one.provider.view()), !one.opened);
     });
-    const auto odd = std::ranges::find_if_not(all, [&](const Outcome& one) { return one.matches(*best); });
+    const auto odd = std::ranges::find_if_not(all, [&](const Proposal& one) { return one.matches(*best); });
     if (odd == all.end()) return std::move(candidate.network);
 
     // Each rank has taken its nearest NIC, but the rails may be subnets of their own.
@@ -106,8 +106,8 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
     if (on_other_rail && candidate.keep_to(best->fabric.view())) continue;
 
     const std::string_view provider = best->provider.view();
-    const auto who = [&](auto outcome) {
-      const progress::Card& card = cards[outcome - all.begin()];
+    const auto who = [&](auto proposal) {
+      const progress::Card& card = cards[proposal - all.begin()];
       return concat("rank ", card.world_rank, " on ", card.host.view());
     };
     const bool refused = !odd->opened && odd->provider.view() == provider;
@@ -117,7 +117,7 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
     const bool speaks = odd - all.begin() == communicator.rank();
     const std::string why =
         refused && speaks ? concat(difference, ": ", candidate.refusal->what()) : difference;
-    for (const Outcome& one : all) {
+    for (const Proposal& one : all) {
       if (one.choice == Choice::named)
         fail(Errc::setup, why, "; TRANSOM_PROVIDER must reach all ranks, or none");
       if (one.choice == Choice::in_use && one.provider.view() == provider)

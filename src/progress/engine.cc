@@ -27,7 +27,7 @@ constexpr Duration kHostNudgeInterval = 200us;
 /// A peer that has ended takes no more frames, and nothing says so.
 constexpr Duration kDrainLimit = 1s;
 /// For a provider on which no thread can sleep.
-constexpr Duration kLongestNap = 1ms;
+constexpr Duration kLongestPollingGap = 1ms;
 constexpr int kPollsPerNap = 4;
 
 Duration backoff(Time last_traffic, Duration longest) {
@@ -229,7 +229,7 @@ void Engine::serve_domain(fabric::Domain& domain) noexcept {
   for (int polls = 1; naps && polls < kPollsPerNap; ++polls) step(Clock::now());
   if (std::exchange(overslept_, false) && step(Clock::now())) counters.add(Counter::late_wakeups);
   Duration limit = catch_up(Sources::all);
-  if (naps) limit = std::min(limit, backoff(streams_.last_traffic(), kLongestNap));
+  if (naps) limit = std::min(limit, backoff(streams_.last_traffic(), kLongestPollingGap));
   if (domain.traits().sleep == fabric::Sleep::in_read) polls_until_wake_ = kPollsBeforeWake;
   bool idle = true;
   guarded([&] { idle = queue.arm(); });

@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
   const int variables = fabric_variables();
 
   struct window on = open_window(ALLOCATE, sizeof(int));
-  for (char round = 1; round <= ROUNDS; ++round) send_fresh_buffer(round);
+  for (int round = 1; round <= ROUNDS; ++round) send_fresh_buffer((char)round);
   read_hooks(after);
   CHECK(memcmp(before, after, sizeof before) == 0);
   CHECK(fabric_variables() == variables);
