@@ -20,6 +20,9 @@ libcore_la_SOURCES =
 FOLDERS = -DTRANSOM_BINDIR='"$(bindir)"' -DTRANSOM_LIBDIR='"$(libdir)"'
 
 include src/base/Makefile.include
+include src/os/Makefile.include
+include src/telemetry/Makefile.include
+include src/datatype/Makefile.include
 include src/fabric/Makefile.include
 include src/mr/Makefile.include
 include src/progress/Makefile.include

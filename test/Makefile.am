@@ -49,9 +49,9 @@ if HAVE_CATCH2
 check_PROGRAMS += unit/tests
 unit_tests_CPPFLAGS = -I$(top_srcdir)/src
 unit_tests_LDADD = ../libcore.la
-unit_tests_SOURCES = unit/arena.cc unit/base.cc unit/executor.cc unit/flow.cc unit/fuzz.cc unit/keys.cc \
+unit_tests_SOURCES = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/flow.cc unit/fuzz.cc unit/keys.cc \
 	unit/layouts.cc unit/locks.cc unit/main.cc unit/matchers.h unit/pair.h unit/placement.cc \
-	unit/target_table.cc unit/watchdog.cc
+	unit/target_array.cc unit/watchdog.cc
 endif
 
 .PHONY: stage

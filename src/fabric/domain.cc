@@ -5,12 +5,12 @@
 
 #include <array>
 
-#include "base/counters.h"
 #include "base/error.h"
-#include "fabric/contexts.h"
-#include "fabric/library.h"
-#include "fabric/pinning.h"
-#include "fabric/quirks.h"
+#include "fabric/api/contexts.h"
+#include "fabric/api/library.h"
+#include "fabric/cache/pinning.h"
+#include "fabric/providers/quirks.h"
+#include "telemetry/counters.h"
 
 namespace transom::fabric {
 namespace {

@@ -4,12 +4,12 @@
 #include <string>
 
 #include "base/settings.h"
+#include "fabric/cache/monitor.h"
 #include "fabric/endpoint.h"
-#include "fabric/monitor.h"
-#include "fabric/provider.h"
+#include "fabric/providers/provider.h"
+#include "fabric/providers/tuning.h"
 #include "fabric/queue.h"
 #include "fabric/region.h"
-#include "fabric/tuning.h"
 
 struct fid_av;
 struct fid_domain;

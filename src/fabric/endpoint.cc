@@ -9,11 +9,11 @@
 
 #include <array>
 
-#include "fabric/contexts.h"
+#include "fabric/api/contexts.h"
+#include "fabric/api/library.h"
+#include "fabric/cache/pinning.h"
 #include "fabric/domain.h"
-#include "fabric/library.h"
-#include "fabric/pinning.h"
-#include "fabric/quirks.h"
+#include "fabric/providers/quirks.h"
 
 namespace transom::fabric {
 namespace {

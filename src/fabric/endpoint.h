@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "fabric/types.h"
+#include "fabric/api/types.h"
 
 struct fid_ep;
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "fabric/types.h"
+#include "fabric/api/types.h"
 
 namespace transom::fabric {
 

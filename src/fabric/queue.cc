@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "base/error.h"
-#include "fabric/contexts.h"
-#include "fabric/library.h"
+#include "fabric/api/contexts.h"
+#include "fabric/api/library.h"
 
 namespace transom::fabric {
 namespace {

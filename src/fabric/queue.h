@@ -4,7 +4,7 @@
 #include <span>
 
 #include "base/clock.h"
-#include "fabric/types.h"
+#include "fabric/api/types.h"
 
 struct fid_cq;
 struct fid_domain;

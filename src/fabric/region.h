@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "fabric/types.h"
+#include "fabric/api/types.h"
 
 namespace transom::fabric {
 

@@ -5,9 +5,9 @@
 #include <thread>
 #include <vector>
 
-#include "base/statistics.h"
-#include "host/errors.h"
 #include "host/process.h"
+#include "host/support/errors.h"
+#include "telemetry/statistics.h"
 
 namespace transom::host {
 namespace {

@@ -1,7 +1,7 @@
 // What Transom does at the start of MPI_Finalize, while the ranks can still talk.
 #pragma once
 
-#include "host/startup.h"
+#include "host/support/startup.h"
 
 namespace transom::host {
 

@@ -4,11 +4,11 @@
 
 #include <thread>
 
-#include "base/stacks.h"
-#include "base/thread.h"
-#include "host/errors.h"
-#include "host/pmix.h"
-#include "mr/gpu_watch.h"
+#include "host/support/errors.h"
+#include "host/support/pmix.h"
+#include "mr/gpu/detector.h"
+#include "os/stacks.h"
+#include "os/thread.h"
 
 namespace transom::host {
 namespace {

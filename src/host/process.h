@@ -6,11 +6,11 @@
 #include <functional>
 #include <memory>
 
-#include "host/datatypes.h"
 #include "host/requests.h"
-#include "host/startup.h"
-#include "osc/runtime.h"
-#include "osc/team.h"
+#include "host/support/startup.h"
+#include "host/types/datatypes.h"
+#include "osc/context/comm_context.h"
+#include "osc/context/runtime.h"
 
 namespace transom::host {
 

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "host/errors.h"
+#include "host/support/errors.h"
 
 namespace transom::host {
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "osc/request.h"
+#include "osc/origin/request.h"
 
 namespace transom::host {
 

@@ -2,9 +2,9 @@
 
 #include <mpi.h>
 
-#include "host/errors.h"
-#include "host/hints.h"
 #include "host/process.h"
+#include "host/support/errors.h"
+#include "host/support/hints.h"
 #include "osc/window.h"
 
 namespace transom::host {

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "base/trace.h"
+#include "telemetry/trace.h"
 
 namespace transom::mr {
 namespace {

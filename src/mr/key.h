@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/trace_format.h"
-#include "fabric/types.h"
+#include "fabric/api/types.h"
+#include "telemetry/trace_format.h"
 
 namespace transom::mr {
 

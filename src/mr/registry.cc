@@ -5,7 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/random.h"
-#include "mr/gpu_watch.h"
+#include "mr/gpu/detector.h"
 
 namespace transom::mr {
 

@@ -1,6 +1,6 @@
 // The communication calls: their checks, before a route takes over.
 
-#include "osc/cursor.h"
+#include "datatype/cursor.h"
 #include "osc/window.h"
 
 namespace transom::osc {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/counters.h"
-#include "osc/stage.h"
+#include "osc/gpu/staging_buffer.h"
+#include "telemetry/counters.h"
 
 namespace transom::osc {
 namespace {

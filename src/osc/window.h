@@ -7,15 +7,15 @@
 #include <span>
 #include <vector>
 
-#include "mr/gpu_watch.h"
-#include "osc/block.h"
-#include "osc/memory.h"
-#include "osc/parts.h"
-#include "osc/request.h"
-#include "osc/routes.h"
-#include "osc/target.h"
-#include "osc/target_table.h"
-#include "osc/team.h"
+#include "mr/gpu/detector.h"
+#include "osc/context/comm_context.h"
+#include "osc/memory/parts.h"
+#include "osc/memory/shared_memory.h"
+#include "osc/origin/request.h"
+#include "osc/origin/target.h"
+#include "osc/origin/target_array.h"
+#include "osc/routes/contiguous.h"
+#include "osc/routes/routes.h"
 
 namespace transom::osc {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/counters.h"
+#include "telemetry/counters.h"
 
 namespace transom::progress {
 namespace {

@@ -6,9 +6,9 @@
 #include <optional>
 
 #include "base/settings.h"
+#include "os/engine_lock.h"
 #include "progress/node.h"
 #include "progress/pacer.h"
-#include "progress/spin_lock.h"
 #include "progress/streams.h"
 #include "progress/thread.h"
 #include "progress/watchdog.h"

@@ -5,10 +5,10 @@
 #include <unordered_map>
 
 #include "base/settings.h"
-#include "mr/arena.h"
-#include "mr/neighbour.h"
-#include "progress/mailbox.h"
-#include "progress/wire.h"
+#include "mr/shm/arena.h"
+#include "mr/shm/local_peer.h"
+#include "progress/peer/wire.h"
+#include "progress/shm/mailbox.h"
 
 namespace transom::progress {
 

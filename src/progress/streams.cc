@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/counters.h"
+#include "telemetry/counters.h"
 
 namespace transom::progress {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "progress/network.h"
+#include "progress/net/network.h"
 #include "progress/node.h"
-#include "progress/peer.h"
+#include "progress/peer/peer.h"
 
 namespace transom::progress {
 

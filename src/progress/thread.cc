@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/rank_list.h"
-#include "base/thread.h"
+#include "os/thread.h"
 
 namespace transom::progress {
 namespace {

@@ -6,7 +6,7 @@
 #include <functional>
 #include <thread>
 
-#include "fabric/topology.h"
+#include "fabric/providers/topology.h"
 
 namespace transom::progress {
 

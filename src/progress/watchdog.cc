@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "base/rank_list.h"
-#include "base/trace.h"
+#include "telemetry/trace.h"
 
 namespace transom::progress {
 namespace {

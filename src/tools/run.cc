@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
-#include "base/environment.h"
 #include "base/error.h"
+#include "os/environment.h"
 #include "tools/tool.h"
 
 namespace transom::tools {

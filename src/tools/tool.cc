@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "base/error.h"
-#include "base/installation.h"
+#include "os/installation.h"
 
 namespace transom::tools {
 

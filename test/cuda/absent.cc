@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "mr/gpu.h"
+#include "mr/gpu/driver.h"
 
 int main() {
   using namespace transom;

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "osc/proxy_access.h"
+#include "osc/handlers/proxy_access.h"
 #include "stand_in.h"
 
 /// The kernels of rma/gpu.c, which are told by their names.

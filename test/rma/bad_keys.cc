@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "osc/target.h"
+#include "osc/origin/target.h"
 #include "test.h"
 #include "transom.h"
 

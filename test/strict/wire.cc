@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "objects.h"
-#include "osc/proxy_access.h"
+#include "osc/handlers/proxy_access.h"
 
 namespace strict {
 namespace {

@@ -3,8 +3,8 @@
 #include <catch2/catch.hpp>
 
 #include "matchers.h"
-#include "mr/neighbour.h"
-#include "mr/segment.h"
+#include "mr/shm/local_peer.h"
+#include "mr/shm/segment.h"
 
 namespace transom::mr {
 namespace {

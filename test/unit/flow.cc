@@ -3,9 +3,9 @@
 #include <memory>
 #include <random>
 
-#include "progress/credits.h"
-#include "progress/ring.h"
-#include "progress/wire.h"
+#include "progress/peer/credits.h"
+#include "progress/peer/wire.h"
+#include "progress/shm/ring.h"
 
 namespace transom::progress {
 namespace {

@@ -2,9 +2,9 @@
 #include <random>
 #include <set>
 
+#include "datatype/cursor.h"
 #include "matchers.h"
-#include "osc/attachments.h"
-#include "osc/cursor.h"
+#include "osc/handlers/attachments.h"
 
 namespace transom::osc {
 namespace {

@@ -1,4 +1,4 @@
-#include "osc/locks.h"
+#include "osc/protocol/shared_state.h"
 
 #include <catch2/catch.hpp>
 #include <thread>

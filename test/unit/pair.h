@@ -1,7 +1,7 @@
 // Two engines in one process, joined by their mailboxes and polled by hand.
 #pragma once
 
-#include "osc/executor.h"
+#include "osc/handlers/dispatcher.h"
 
 namespace transom::osc {
 

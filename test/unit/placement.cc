@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "base/text.h"
-#include "fabric/interfaces.h"
-#include "fabric/topology.h"
+#include "fabric/providers/interfaces.h"
+#include "fabric/providers/topology.h"
 
 namespace transom::fabric {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 
-#include "base/shared_library.h"
 #include "host/ending.h"
 #include "host/ompi/bridge.h"
-#include "host/opal.h"
+#include "host/support/opal.h"
 #include "host/window.h"
+#include "os/shared_library.h"
 
 namespace transom::host {
 namespace {

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/environment.h"
-#include "base/shared_library.h"
-#include "base/statistics.h"
 #include "host/ending.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
+#include "os/environment.h"
+#include "os/shared_library.h"
+#include "telemetry/statistics.h"
 
 namespace transom::host::pmpi {
 namespace {

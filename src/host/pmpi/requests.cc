@@ -4,9 +4,9 @@
 #include <memory>
 #include <span>
 
-#include "host/errors.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
+#include "host/support/errors.h"
 
 namespace transom::host::pmpi {
 namespace {

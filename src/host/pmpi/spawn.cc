@@ -10,9 +10,9 @@
 #include <string>
 #include <vector>
 
-#include "base/installation.h"
-#include "host/errors.h"
 #include "host/pmpi/module.h"
+#include "host/support/errors.h"
+#include "os/installation.h"
 
 namespace transom::host::pmpi {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/trace_format.h"
+#include "telemetry/trace_format.h"
 
 namespace transom::tools {
 

@@ -1,0 +1,178 @@
+#include "host/support/hints.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "host/support/errors.h"
+
+namespace transom::host {
+namespace {
+
+bool is_boolean(std::string_view value) { return value == "true" || value == "false"; }
+
+bool is_number(std::string_view value) {
+  return !value.empty() && value.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_alignment(std::string_view value) {
+  return is_number(value) && value.size() <= 10 && std::has_single_bit(std::stoull(std::string(value)));
+}
+
+bool is_ops(std::string_view value) { return value == "same_op" || value == "same_op_no_op"; }
+
+/// True if `test` holds for each item of a list with commas.
+template <class Test>
+bool all_items(std::string_view list, const Test& test) {
+  for (;;) {
+    const std::size_t comma = list.find(',');
+    if (!test(list.substr(0, comma))) return false;
+    if (comma == std::string_view::npos) return true;
+    list.remove_prefix(comma + 1);
+  }
+}
+
+/// In the order of the bits of fabric::Order.
+constexpr std::array<std::string_view, 4> kOrders{"rar", "raw", "war", "waw"};
+
+bool is_ordering(std::string_view value) {
+  return value == "none" ||
+         all_items(value, [](std::string_view order) { return std::ranges::count(kOrders, order) != 0; });
+}
+
+/// In the order of mr::MemoryKind, under MPI's names.
+constexpr std::array<std::string_view, 4> kMemoryKinds{"system", "cuda:host", "cuda:device", "cuda:managed"};
+
+bool is_memory_kind(std::string_view value) {
+  return std::find(kMemoryKinds.begin(), kMemoryKinds.end(), value) != kMemoryKinds.end();
+}
+
+bool is_on_host(std::string_view kind) {
+  return kind == "system" || kind == "cuda:host" || kind == "mpi:alloc_mem" ||
+         kind == "mpi:win_allocate_shared";
+}
+
+bool are_supported_kinds(std::string_view value) {
+  return all_items(value, [](std::string_view kind) {
+    return is_on_host(kind) || kind == "mpi" || kind == "mpi:win_allocate" ||
+           (mr::built_with_cuda() && (kind == "cuda" || is_memory_kind(kind)));
+  });
+}
+
+struct Row {
+  const char* key;
+  const char* fallback;
+  bool (*accepts)(std::string_view value);  ///< Null if the program cannot set it.
+};
+
+// An empty value means that the key is not set.
+const std::array<Row, 12> kRows{
+    {{"alloc_shared_noncontig", "false", is_boolean},
+     {"mpi_minimum_memory_alignment", "16", is_alignment},
+     {"transom_memory_kind", "system", is_memory_kind},
+     {"transom_provider", "", nullptr},
+     {"mpi_assert_memory_alloc_kinds", "", are_supported_kinds},
+     {"no_locks", "false", is_boolean},
+     {"accumulate_ordering", "rar,raw,war,waw", is_ordering},
+     {"accumulate_ops", "same_op_no_op", is_ops},
+     {"mpi_accumulate_granularity", "0", is_number},
+     {"same_size", "false", is_boolean},
+     {"same_disp_unit", "false", is_boolean},
+     {"mpi_memory_alloc_kinds", mr::built_with_cuda() ? "mpi,system,cuda" : "mpi,system", nullptr}}};
+constexpr std::size_t kNoncontig = 0;
+constexpr std::size_t kAlignment = 1;
+constexpr std::size_t kMemoryKind = 2;
+constexpr std::size_t kProvider = 3;  ///< The rows up to this one are fixed once the window has been created.
+constexpr std::size_t kAssertedKinds = 4;
+constexpr std::size_t kOrdering = 6;
+
+}  // namespace
+
+const std::vector<const char*>& Hints::keys() {
+  // Never destroyed, since the program may call MPI from an exit handler.
+  static const auto& all = *new std::vector<const char*>([] {
+    std::vector<const char*> names(kRows.size());
+    std::transform(kRows.begin(), kRows.end(), names.begin(), [](const Row& row) { return row.key; });
+    return names;
+  }());
+  return all;
+}
+
+const char* Hints::value(std::size_t row) const {
+  const auto found = changed_.find(row);
+  return found != changed_.end() ? found->second.c_str() : kRows[row].fallback;
+}
+
+std::vector<Hints::Hint> Hints::all() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Hint> hints;
+  for (std::size_t row = 0; row < kRows.size(); ++row) {
+    if (*value(row) != '\0') hints.push_back({kRows[row].key, value(row)});
+  }
+  return hints;
+}
+
+bool Hints::page_per_rank() const { return std::string_view(value(kNoncontig)) == "true"; }
+
+std::uint64_t Hints::alignment() const { return std::stoull(value(kAlignment)); }
+
+mr::MemoryKind Hints::memory_kind() const {
+  return static_cast<mr::MemoryKind>(std::find(kMemoryKinds.begin(), kMemoryKinds.end(), value(kMemoryKind)) -
+                                     kMemoryKinds.begin());
+}
+
+bool Hints::buffers_on_host() const {
+  const std::lock_guard lock(mutex_);
+  return all_items(value(kAssertedKinds), is_on_host);
+}
+
+std::uint8_t Hints::accumulate_orders() const {
+  const std::lock_guard lock(mutex_);
+  std::uint8_t orders = 0;
+  for (std::size_t bit = 0; bit < kOrders.size(); ++bit) {
+    if (std::string_view(value(kOrdering)).find(kOrders[bit]) != std::string_view::npos) orders |= 1U << bit;
+  }
+  return orders;
+}
+
+void Hints::note_created(std::string provider) {
+  created_ = true;
+  changed_[kProvider] = std::move(provider);
+}
+
+const char* Hints::set(std::string_view key, std::string_view text) {
+  const std::lock_guard lock(mutex_);
+  const auto* found =
+      std::find_if(kRows.begin(), kRows.end(), [&](const Row& one) { return one.key == key; });
+  if (found == kRows.end()) return nullptr;
+  const auto row = static_cast<std::size_t>(found - kRows.begin());
+  std::string bare(text);
+  std::erase(bare, ' ');
+  const bool open = found->accepts != nullptr && (!created_ || row > kProvider);
+  if (open && row == kMemoryKind && !is_memory_kind(bare)) {
+    // Other hints can be ignored, but a kernel would crash on the wrong memory.
+    fail(Errc::info, "transom_memory_kind cannot be '", text,
+         "'; allowed: system, cuda:device, cuda:managed, cuda:host");
+  }
+  if (open && found->accepts(bare)) {
+    if (bare != value(row)) changed_[row] = std::move(bare);
+  } else if (row == kAssertedKinds) {
+    changed_.erase(row);  // The earlier promise no longer holds.
+  }
+  return *value(row) != '\0' ? value(row) : nullptr;
+}
+
+void Hints::update(MPI_Info info) {
+  if (info == MPI_INFO_NULL) return;
+  std::array<char, MPI_MAX_INFO_VAL + 1> text{};
+  for (const Row& hint : kRows) {
+    int found = 0;
+    if (!plausible(info, MPI_INFO_NULL) ||
+        PMPI_Info_get(info, hint.key, MPI_MAX_INFO_VAL, text.data(), &found) != MPI_SUCCESS) {
+      fail(Errc::info, "the info object is not valid");
+    }
+    if (found != 0) set(hint.key, text.data());
+  }
+}
+
+}  // namespace transom::host

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mr/gpu/driver.h"
+
+namespace transom::host {
+
+/// The info keys of one window, with the values in use. Thread-safe.
+///
+/// Most are promises of the program's that Transom has no need of.
+class Hints {
+ public:
+  struct Hint {
+    const char* key;
+    std::string value;
+  };
+
+  static const std::vector<const char*>& keys();
+  /// That of `keys()[row]`, for while no other thread can set one. Empty if it has none.
+  [[nodiscard]] const char* value(std::size_t row) const;
+  [[nodiscard]] std::vector<Hint> all() const;
+  [[nodiscard]] bool page_per_rank() const;
+  [[nodiscard]] std::uint64_t alignment() const;
+  [[nodiscard]] mr::MemoryKind memory_kind() const;
+  [[nodiscard]] bool buffers_on_host() const;
+  /// As bits of fabric::Order.
+  [[nodiscard]] std::uint8_t accumulate_orders() const;
+
+  /// Fixes what was decided when the window was created.
+  void note_created(std::string provider);
+
+  /// Takes the value if it is a valid one, and gives the one in use; null if the key has none.
+  const char* set(std::string_view key, std::string_view text);
+  void update(MPI_Info info);
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::size_t, std::string> changed_;  ///< By row. Programs have thousands of windows, and set few.
+  bool created_ = false;
+};
+
+}  // namespace transom::host

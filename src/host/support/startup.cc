@@ -1,0 +1,36 @@
+#include "host/support/startup.h"
+
+#include <unistd.h>
+
+#include <bit>
+#include <thread>
+
+#include "base/error.h"
+#include "base/misspelling.h"
+#include "host/support/pmix.h"
+
+namespace transom::host {
+
+Settings read_settings(const SettingSource& source) noexcept {
+  try {
+    return parse_settings(source);
+  } catch (...) {
+    // Most likely all ranks have this value. The first to end says why, and the launcher ends the rest.
+    const auto rank = static_cast<unsigned>(launcher_rank());
+    std::this_thread::sleep_for(std::chrono::seconds(rank != 0 ? 3 + 2 * std::bit_width(rank) : 0));
+    configure_log(LogLevel::error, launcher_rank());
+    current_error().report();
+    ::_exit(EXIT_FAILURE);
+  }
+}
+
+void check_settings(const SettingSource& source) noexcept {
+  const int rank = launcher_rank();
+  configure_log(read_settings(source).log, rank);
+  for (char** entry = environ; rank == 0 && *entry != nullptr; ++entry) {
+    if (const auto warning = misspelling_in(*entry))
+      log(LogLevel::warn, "setup", Fields().add("hint", *warning));
+  }
+}
+
+}  // namespace transom::host

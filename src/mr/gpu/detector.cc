@@ -1,0 +1,95 @@
+#include "mr/gpu/detector.h"
+
+#include <dlfcn.h>
+
+#include <mutex>
+
+namespace transom::mr {
+namespace {
+
+std::mutex mutex;
+
+/// The library that may be held. Guarded by the mutex.
+std::string& claimed() {
+  static auto& name = *new std::string;
+  return name;
+}
+
+/// Changes whenever a library is loaded or unloaded, and is never zero.
+std::uint64_t list_version() noexcept {
+  std::uint64_t version = 0;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* into) {
+        *static_cast<std::uint64_t*>(into) = info->dlpi_adds + info->dlpi_subs;
+        return 1;
+      },
+      &version);
+  return version;
+}
+
+/// Null if it has just been closed. Otherwise it stays loaded for good, so that its entry does too.
+link_map* hold(const std::string& name) noexcept {
+  void* handle = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  link_map* entry = nullptr;
+  return handle != nullptr && ::dlinfo(handle, RTLD_DI_LINKMAP, &entry) == 0 ? entry : nullptr;
+}
+
+}  // namespace
+
+constinit link_map GpuWatch::endless{0, nullptr, nullptr, &endless, nullptr};
+
+std::string GpuWatch::last_library() {
+  std::string name;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* into) {
+        *static_cast<std::string*>(into) = info->dlpi_name;
+        return 0;
+      },
+      &name);
+  return name;
+}
+
+void GpuWatch::claim_libraries_after(const std::string& earlier) {
+  std::string name = last_library();
+  if (name == earlier) return;
+  const std::lock_guard lock(mutex);
+  claimed() = std::move(name);
+  version_seen.store(0, std::memory_order_relaxed);
+}
+
+bool GpuWatch::on_host(const void* first, const void* second) noexcept {
+  try {
+    GpuDriver* loaded = driver();
+    return loaded == nullptr || ((first == nullptr || !loaded->find(address_of(first))) &&
+                                 (second == nullptr || second == first || !loaded->find(address_of(second))));
+  } catch (...) {
+    return false;
+  }
+}
+
+std::optional<fabric::PciAddress> GpuWatch::current_gpu() noexcept {
+  try {
+    const Gpu* gpu = driver() != nullptr ? driver()->current() : nullptr;
+    return gpu != nullptr ? std::optional(gpu->pci_address()) : std::nullopt;
+  } catch (...) {
+    return std::nullopt;
+  }
+}
+
+GpuDriver* GpuWatch::look() {
+  const std::uint64_t version = list_version();
+  if (version == version_seen.load(std::memory_order_acquire)) return nullptr;
+  const std::lock_guard lock(mutex);
+  // In this order, a driver that comes meanwhile is either found, or follows the entry.
+  link_map* entry = last_library() == claimed() ? hold(claimed()) : nullptr;
+  if (GpuDriver* loaded = find_cuda()) {
+    found.store(loaded, std::memory_order_release);
+    last.store(&endless, std::memory_order_release);
+    return loaded;
+  }
+  if (entry != nullptr) last.store(entry, std::memory_order_release);
+  version_seen.store(version, std::memory_order_release);
+  return nullptr;
+}
+
+}  // namespace transom::mr

@@ -1,0 +1,67 @@
+#include "os/thread.h"
+
+#include <unwind.h>
+
+#include <csignal>
+#include <memory>
+
+#include "base/error.h"
+#include "os/limits.h"
+#include "os/stacks.h"
+
+namespace transom {
+namespace {
+
+/// A thread started meanwhile inherits the mask, and leaves the program's signals to the program.
+class BlockedSignals {
+ public:
+  BlockedSignals() noexcept {
+    sigset_t all;
+    ::sigfillset(&all);
+    // Blocking a fault would only keep the host from printing a backtrace.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
+    ::pthread_sigmask(SIG_SETMASK, &all, &saved_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+
+ private:
+  sigset_t saved_{};
+};
+
+void* run(void* body) {
+  const std::unique_ptr<std::function<void()>> owned(static_cast<std::function<void()>*>(body));
+  (*owned)();
+  return nullptr;
+}
+
+}  // namespace
+
+pthread_t start_thread(const char* name, std::function<void()> body) {
+  auto owned = std::make_unique<std::function<void()>>(std::move(body));
+  const BlockedSignals blocked;
+  pthread_attr_t attributes;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_setstacksize(&attributes, roomy_stack_bytes());
+  pthread_t thread{};
+  const int error = ::pthread_create(&thread, &attributes, run, owned.get());
+  ::pthread_attr_destroy(&attributes);
+  if (error != 0) fail(Errc::setup, "cannot start a thread: ", thread_shortage_text(error));
+  std::ignore = owned.release();
+  ::pthread_setname_np(thread, name);
+  return thread;
+}
+
+bool in_signal_handler() noexcept {
+  int interrupted = 0;
+  ::_Unwind_Backtrace(
+      [](_Unwind_Context* frame, void* flag) {
+        ::_Unwind_GetIPInfo(frame, static_cast<int*>(flag));
+        return *static_cast<int*>(flag) != 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+      },
+      &interrupted);
+  return interrupted != 0;
+}
+
+}  // namespace transom

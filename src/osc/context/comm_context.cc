@@ -1,0 +1,212 @@
+#include "osc/context/comm_context.h"
+
+#include <algorithm>
+
+#include "mr/gpu/detector.h"
+#include "osc/context/provider_agreement.h"
+#include "telemetry/statistics.h"
+
+namespace transom::osc {
+namespace {
+
+/// Its size and its first two fields are the same in every version.
+struct Introduction {
+  Errc status;
+  std::uint32_t wire_version;
+  progress::Card card;
+  bool provider_atomics;
+  bool shared_memory;
+  bool provider_named;
+  bool stats;
+  std::uint32_t given;  ///< As in Settings.
+  bool gathers_parts;
+  std::array<std::byte, 7> unused;
+};
+static_assert(sizeof(Introduction) == 128);
+
+struct Need {
+  Errc status;
+  bool provider;  ///< Some rank is no neighbour of this one.
+  bool has_network;
+  fabric::Interfaces interfaces;
+};
+
+struct Connection {
+  Errc status;
+  FixedText<31> provider;
+  mr::KeyRules keys;
+  std::uint32_t atomics;  ///< ProviderAtomics::elements.
+  fabric::Name name;
+};
+
+constexpr const char* kRemedy =
+    "; to reach other hosts, a variable needs mpirun -x NAME under Open MPI, mpiexec -genv under Hydra, or "
+    "srun --export";
+
+/// Some launchers do not pass the environment on, and a timeout or a trace on one host alone is easily
+/// missed.
+void report_missing_settings(Runtime& runtime, const std::vector<Introduction>& all) {
+  for (std::size_t row = 0; row < setting_table().size(); ++row) {
+    const std::uint32_t bit = 1U << row;
+    const auto has = [&](const Introduction& one) { return (one.given & bit) != 0; };
+    const auto with = std::find_if(all.begin(), all.end(), has);
+    const auto without = std::find_if_not(all.begin(), all.end(), has);
+    if (with == all.end() || without == all.end() || (runtime.settings_missed.fetch_or(bit) & bit) != 0)
+      continue;
+    log(LogLevel::warn, "setup",
+        without->card.fields().add(
+            "hint", concat(setting_table()[row].variable(), " is set for rank ", with->card.world_rank,
+                           " but not for rank ", without->card.world_rank, kRemedy)));
+  }
+}
+
+/// All ranks see the same records, so all throw alike.
+template <class Record, class Describe>
+void require_same(const std::vector<Record>& records, const std::vector<progress::Card>& cards,
+                  const Describe& describe) {
+  const std::string first = describe(records.front());
+  for (std::size_t rank = 1; rank < records.size(); ++rank) {
+    if (describe(records[rank]) == first) continue;
+    fail(Errc::setup, "rank ", cards.front().world_rank, " on ", cards.front().host.view(), " has ", first,
+         ", but rank ", cards[rank].world_rank, " on ", cards[rank].host.view(), " has ",
+         describe(records[rank]), kRemedy);
+  }
+}
+
+}  // namespace
+
+Team::Team(Runtime& runtime, const Communicator& communicator)
+    : runtime_(runtime), rank_(communicator.rank()) {
+  const bool provider_asked_for = exchange_cards(communicator);
+  const std::optional<fabric::PciAddress> gpu = mr::GpuWatch::current_gpu();
+  fabric::Surroundings surroundings{{}, find_housemates(), gpu.has_value(), gpu, runtime_.world_size()};
+  const bool all_have_networks = exchange_needs(communicator, surroundings);
+  if (far_apart_ || provider_asked_for) {
+    exchange_addresses(communicator, all_have_networks
+                                         ? nullptr
+                                         : agree_on_provider(runtime_, communicator, cards_, surroundings));
+  }
+  runtime_.engine().place_threads(surroundings.housemates);
+}
+
+void Team::refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure) {
+  communicator.exchange(Introduction{}, failure);
+}
+
+/// True if a rank has asked for the provider by name. It is then opened even if it will carry nothing,
+/// so that a wrong name shows in a trial on one node.
+bool Team::exchange_cards(const Communicator& communicator) {
+  const Settings& settings = runtime_.settings();
+  const auto all = communicator.exchange(Introduction{Errc::none,
+                                                      progress::kWireVersion,
+                                                      runtime_.engine().node().card(),
+                                                      settings.atomics == AtomicsChoice::provider,
+                                                      settings.shared_memory,
+                                                      !settings.provider.empty(),
+                                                      settings.stats,
+                                                      settings.given,
+                                                      communicator.size() <= settings.gather_limit,
+                                                      {}},
+                                         nullptr);
+  for (const Introduction& one : all) cards_.push_back(one.card);
+  require_same(all, cards_, [](const Introduction& one) {
+    return "wire version " + std::to_string(one.wire_version) +
+           (one.provider_atomics ? ", TRANSOM_ATOMICS=provider" : ", accumulates by the CPU") +
+           (one.shared_memory ? ", TRANSOM_SHARED_MEMORY=on" : ", TRANSOM_SHARED_MEMORY=off");
+  });
+  gathers_parts_ =
+      std::all_of(all.begin(), all.end(), [](const Introduction& one) { return one.gathers_parts; });
+  if (rank_ == 0) report_missing_settings(runtime_, all);
+  // The summary needs all ranks.
+  if (std::any_of(all.begin(), all.end(), [](const Introduction& one) { return one.stats; }))
+    statistics().enable();
+  return std::any_of(all.begin(), all.end(),
+                     [](const Introduction& one) { return one.provider_named || one.provider_atomics; });
+}
+
+fabric::Housemates Team::find_housemates() {
+  fabric::Housemates housemates;
+  for (int other = 0; other < size(); ++other) {
+    const progress::Card& card = cards_[other];
+    if (card.host_id != cards_[rank_].host_id) continue;
+    if (housemates_.empty()) housemates.first_turn = card.world_rank;
+    if (other == rank_) housemates.own = seat_ = seats();
+    housemates.bindings.push_back(fabric::binding_of(card.arena.process));
+    housemates_.push_back(other);
+  }
+  return housemates;
+}
+
+/// Finds the surroundings' addresses. True if every rank has opened a provider before.
+bool Team::exchange_needs(const Communicator& communicator, fabric::Surroundings& surroundings) {
+  progress::Node& node = runtime_.engine().node();
+  Need mine{};
+  const auto failure = attempt([&] {
+    bool may_get_mail = false;
+    for (int other = 0; other < size(); ++other) {
+      if (other == rank_) continue;
+      (node.neighbour(cards_[other]) != nullptr ? has_neighbours_ : mine.provider) = true;
+      may_get_mail |= node.may_bypass(cards_[other]);
+    }
+    if (may_get_mail) runtime_.engine().serve_neighbours();
+    static const fabric::Interfaces interfaces = fabric::own_interfaces();
+    mine.interfaces = interfaces;
+    mine.has_network = runtime_.engine().has_network();
+  });
+  const auto all = communicator.exchange(mine, failure);
+  std::vector<fabric::Interfaces> elsewhere;
+  for (int other = 0; other < size(); ++other) {
+    far_apart_ |= all[other].provider;
+    if (cards_[other].host_id != node.card().host_id) elsewhere.push_back(all[other].interfaces);
+  }
+  surroundings.addresses = fabric::rank_addresses(mine.interfaces, elsewhere);
+  return std::ranges::all_of(all, &Need::has_network);
+}
+
+void Team::exchange_addresses(const Communicator& communicator, std::unique_ptr<progress::Network> opened) {
+  Connection mine{};
+  const auto failure = attempt([&] {
+    network_ = &runtime_.use_network(std::move(opened));
+    mine.provider = decltype(mine.provider)::of(provider());
+    mine.keys = network_->registry().rules();
+    if (const ProviderAtomics* atomics = runtime_.provider_atomics()) mine.atomics = atomics->elements();
+    mine.name = network_->name();
+  });
+  const auto all = communicator.exchange(mine, failure);
+  require_same(all, cards_, [](const Connection& one) {
+    return "provider " + std::string(one.provider.view()) + " with " + std::to_string(one.keys.bytes) +
+           "-byte " + mr::name_of(one.keys.kind) + " keys and " +
+           (one.keys.virtual_addresses ? "virtual addresses" : "offsets") +
+           (one.atomics != 0 ? concat(", with fi_atomic for the types ", Hex{one.atomics}) : "");
+  });
+
+  std::uint32_t longest = 0;
+  for (const Connection& one : all) longest = std::max(longest, one.name.length);
+  names_.reserve(all.size() * longest);
+  for (const Connection& one : all) std::copy_n(one.name.bytes.begin(), longest, std::back_inserter(names_));
+}
+
+fabric::Name Team::name_of(int rank) const {
+  fabric::Name name{static_cast<std::uint32_t>(names_.size() / cards_.size())};
+  std::copy_n(&names_[std::size_t{name.length} * rank], name.length, name.bytes.begin());
+  return name;
+}
+
+std::optional<std::size_t> Team::seat_of(int rank) const noexcept {
+  const auto found = std::lower_bound(housemates_.begin(), housemates_.end(), rank);
+  return found != housemates_.end() && *found == rank ? std::optional(found - housemates_.begin())
+                                                      : std::nullopt;
+}
+
+std::string Team::provider() const { return network_ != nullptr ? network_->traits().provider : "local"; }
+
+progress::Peer& Team::connect(int rank) const {
+  progress::Engine& engine = runtime_.engine();
+  const progress::Card& card = cards_[rank];
+  const bool needs_name = network_ != nullptr && (runtime_.provider_atomics() != nullptr ||
+                                                  engine.node().neighbour(card) == nullptr);
+  const progress::Lock lock = engine.lock();
+  return engine.streams().connect(card, needs_name ? name_of(rank) : fabric::Name{});
+}
+
+}  // namespace transom::osc

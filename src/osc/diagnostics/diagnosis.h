@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "osc/diagnostics/status_poll.h"
+
+namespace transom::osc {
+
+/// What a thread waits for.
+struct Wait {
+  Subject subject;
+  const char* what;
+  std::uint64_t barrier = 0;
+  std::uint16_t round = 0;
+
+  [[nodiscard]] bool in_barrier() const noexcept {
+    return subject == Subject::fence || subject == Subject::close;
+  }
+};
+
+/// The cause of a long wait.
+struct Diagnosis {
+  Fields fields;  ///< `peer`, the rank at fault, and what else is known.
+  std::string hint;
+  int culprit = 0;  ///< That rank in the window; for a lock, the target.
+  bool culprit_lives = true;
+  Errc verdict = Errc::none;  ///< Set if the wait is hopeless.
+  bool quiet = false;         ///< Another rank reports it.
+};
+
+/// Makes sense of the answers. `awaited` are the ranks from which the wait expects something.
+Diagnosis diagnose(Lock& lock, Origin& origin, const Wait& wait, std::span<const int> awaited,
+                   const RollCall& call);
+
+}  // namespace transom::osc

@@ -1,0 +1,53 @@
+// Where memory is: on the host, or on which GPU.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "datatype/layout.h"
+#include "mr/gpu/driver.h"
+
+namespace transom::osc {
+
+/// Of memory that is not wholly the host's.
+struct Residence {
+  mr::Allocation allocation;  ///< One that it has a part in.
+  bool whole;                 ///< It lies within that one.
+
+  [[nodiscard]] mr::Gpu& gpu() const noexcept { return *allocation.gpu; }
+  /// What to tell a provider, if the memory can be registered at all.
+  [[nodiscard]] std::optional<fabric::Device> device() const noexcept {
+    return whole && !allocation.managed ? std::optional(gpu().device()) : std::nullopt;
+  }
+};
+
+// These ask the driver, if one is loaded. The engine's lock must be free.
+
+std::optional<Residence> residence_of(Bounds bounds);
+/// Only a buffer of absolute addresses may reach several objects, so only there is each block looked up.
+std::optional<Residence> residence_of(const Buffer& buffer, bool absolute);
+
+/// The parts of a window's memory that are not the host's. Not thread-safe.
+class GpuRegions {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return by_end_.empty(); }
+  void add(Bounds bounds, const Residence& residence) {
+    by_end_.emplace(bounds.end, Region{bounds.begin, residence});
+  }
+  void remove(Bounds bounds) {
+    if (bounds.bytes() != 0) by_end_.erase(bounds.end);
+  }
+
+  /// Nothing if none of these addresses is in one.
+  [[nodiscard]] std::optional<Residence> find(Bounds bounds) const noexcept;
+
+ private:
+  struct Region {
+    Address begin;
+    Residence residence;
+  };
+
+  std::map<Address, Region> by_end_;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,234 @@
+#include "osc/gpu/staging_buffer.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "base/error.h"
+#include "datatype/kernels.h"
+#include "mr/gpu/detector.h"
+#include "telemetry/counters.h"
+
+namespace transom::osc {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostLent = 4;
+constexpr int kSignsPerTimeout = 8;
+
+/// Its mutex is never held across a call to the driver.
+struct Pool {
+  struct OfGpu {
+    std::unique_ptr<Stage> engine;
+    std::vector<std::unique_ptr<Stage>> idle;
+    std::size_t lent = 0;
+  };
+
+  std::mutex mutex;
+  std::condition_variable returned;
+  std::map<mr::Gpu*, OfGpu> gpus;
+};
+
+Pool& pool() {
+  static auto& only = *new Pool;
+  return only;
+}
+
+}  // namespace
+
+/// One side of a copy. A driver takes only rows that lie within one allocation, but a layout joins
+/// blocks wherever they are.
+class Stage::Side {
+ public:
+  explicit Side(Cursor& walked, bool staged = false) noexcept : cursor(walked), staged_(staged) {}
+
+  /// Finds where the next byte is, and gives how many follow it there without a gap.
+  std::uint64_t locate() {
+    const Address at = cursor.address();
+    if (staged_) return cursor.contiguous();
+    if (!extent_ || at < extent_->begin || at >= extent_->end) extent_ = extent_at(at);
+    if (extent_) return std::min<std::uint64_t>(cursor.contiguous(), extent_->end - at);
+    const auto last = extent_at(at + static_cast<Address>(cursor.contiguous()) - 1);
+    return last ? last->begin - at : cursor.contiguous();
+  }
+
+  [[nodiscard]] bool on_gpu() const noexcept { return extent_ && !extent_->on_host; }
+
+  /// The rows of that width which one copy can take from here.
+  [[nodiscard]] Run rows(std::uint64_t width) const {
+    Run run = cursor.rows(width);
+    if (run.stride < static_cast<std::int64_t>(width)) run.count = 1;
+    if (run.count == 1 || staged_) return run;
+    if (extent_) {
+      run.count = std::min<std::uint64_t>(run.count, (extent_->end - run.offset - width) / run.stride + 1);
+    } else if (extent_at(run.block(run.count - 1) + static_cast<Address>(width) - 1)) {
+      run.count = 1;
+    }
+    return run;
+  }
+
+  Cursor& cursor;
+
+ private:
+  static std::optional<mr::Extent> extent_at(Address address) {
+    return mr::GpuWatch::driver()->extent_at(address);
+  }
+
+  bool staged_;
+  std::optional<mr::Extent> extent_;
+};
+
+Stage::Stage(mr::Gpu& gpu, const Settings& settings)
+    : gpu_(gpu),
+      warn_after_(settings.warn_after),
+      reassure_after_(settings.peer_timeout.value_or(Duration::max()) / kSignsPerTimeout),
+      queue_(gpu.open_queue()),
+      pinned_(gpu.allocate(mr::MemoryKind::pinned, kPinnedBytes)) {}
+
+Stage::Loan Stage::borrow(mr::Gpu& gpu, const Settings& settings) {
+  std::unique_lock lock(pool().mutex);
+  Pool::OfGpu& stages = pool().gpus[&gpu];
+  pool().returned.wait(lock, [&] { return stages.lent < kMostLent; });
+  ++stages.lent;
+  if (!stages.idle.empty()) {
+    Loan loan(stages.idle.back().release());
+    stages.idle.pop_back();
+    return loan;
+  }
+  lock.unlock();
+  try {
+    return Loan(new Stage(gpu, settings));
+  } catch (...) {
+    lock.lock();
+    --stages.lent;
+    pool().returned.notify_all();
+    throw;
+  }
+}
+
+void Stage::GiveBack::operator()(Stage* stage) const noexcept {
+  // After an error, copies may still be under way on the caller's buffers.
+  std::ignore = attempt([&] { stage->wait(); });
+  const std::lock_guard lock(pool().mutex);
+  Pool::OfGpu& stages = pool().gpus[&stage->gpu_];
+  stages.idle.emplace_back(stage);
+  --stages.lent;
+  pool().returned.notify_all();
+}
+
+void Stage::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
+  std::unique_lock lock(pool().mutex);
+  std::unique_ptr<Stage>& engine = pool().gpus[&gpu].engine;
+  if (engine) return;
+  lock.unlock();
+  Loan loan = borrow(gpu, settings);
+  lock.lock();
+  if (!engine) {
+    engine.reset(loan.release());
+    --pool().gpus[&gpu].lent;
+    pool().returned.notify_all();
+  }
+  lock.unlock();
+}
+
+Stage& Stage::of_engine(mr::Gpu& gpu) {
+  const std::lock_guard lock(pool().mutex);
+  return *pool().gpus.at(&gpu).engine;
+}
+
+void Stage::copy(Side to, Side from, std::uint64_t bytes) {
+  while (bytes != 0) {
+    const std::uint64_t width = std::min({bytes, to.locate(), from.locate()});
+    std::uint64_t height = 1;
+    if (to.on_gpu() || from.on_gpu()) {
+      const Run into = to.rows(width);
+      const Run out_of = from.rows(width);
+      height = std::min({bytes / width, into.count, out_of.count});
+      busy_ = true;
+      counters.add(Counter::gpu_copies);
+      queue_->copy({into.offset, static_cast<std::uint64_t>(into.stride), out_of.offset,
+                    static_cast<std::uint64_t>(out_of.stride), width, height});
+    } else {
+      copy_bytes(pointer_to(to.cursor.address()), pointer_to(from.cursor.address()), width);
+    }
+    to.cursor.skip(width * height);
+    from.cursor.skip(width * height);
+    bytes -= width * height;
+  }
+}
+
+void Stage::copy(Cursor& to, Cursor& from, std::uint64_t bytes) { copy(Side(to), Side(from), bytes); }
+
+void Stage::download(std::byte* to, Cursor& from, std::uint64_t bytes) {
+  Cursor packed(Run{address_of(to), bytes, 0, 1}, 0);
+  copy(Side(packed, /*staged=*/true), Side(from), bytes);
+}
+
+void Stage::upload(Cursor& to, const std::byte* from, std::uint64_t bytes) {
+  Cursor packed(Run{address_of(from), bytes, 0, 1}, 0);
+  copy(Side(to), Side(packed, /*staged=*/true), bytes);
+}
+
+/// The CPU combines: a kernel of ours could wait for good behind one of the program's.
+void Stage::accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
+                       const std::byte* operand, bool fetches, std::byte* scratch) {
+  const auto for_each_run = [&](std::byte* packed, const auto& move) {
+    for (const Run& run : runs) {
+      Cursor memory(run, base);
+      move(memory, packed, run.bytes());
+      packed += run.bytes();
+    }
+  };
+  if (fetches || op != Op::replace) {
+    for_each_run(scratch,
+                 [this](Cursor& from, std::byte* to, std::uint64_t size) { download(to, from, size); });
+  }
+  if (op == Op::no_op) return;
+  std::byte* updated = scratch + bytes;
+  if (op == Op::replace) {
+    std::memcpy(updated, operand, bytes);
+  } else {
+    wait();
+    std::memcpy(updated, scratch, bytes);
+    kernels_for(element)[op](updated, operand, bytes);
+  }
+  for_each_run(updated, [this](Cursor& to, std::byte* from, std::uint64_t size) { upload(to, from, size); });
+}
+
+/// A copy cannot be cancelled, and no ping is read until it is done. Any frame counts as an answer, though.
+void Stage::reassure_peers() {
+  for (const auto& peer : streams_->peers()) {
+    if (!peer->known || peer->failure) continue;
+    streams_->send_soon(*peer);
+    streams_->send(*peer);
+  }
+}
+
+void Stage::wait() {
+  if (!std::exchange(busy_, false)) return;
+  const Time start = Clock::now();
+  Duration reassured{};
+  for (Duration next_warning = warn_after_; !queue_->idle();) {
+    const Duration waited = Clock::now() - start;
+    if (waited > 10ms) {
+      std::this_thread::sleep_for(100us);
+    } else if (waited > 100us) {
+      std::this_thread::yield();
+    }
+    if (streams_ != nullptr && waited - reassured >= reassure_after_) {
+      reassured = waited;
+      reassure_peers();
+    }
+    if (waited < next_warning) continue;
+    next_warning = 2 * waited;
+    Fields fields;
+    fields.add("status", "gpu_busy").add("gpu", gpu_.device().ordinal).add("waited_s", in_seconds(waited));
+    log(LogLevel::warn, "stall",
+        fields.add("hint", "waiting for a copy on the GPU; a kernel may be in its way"));
+  }
+}
+
+}  // namespace transom::osc

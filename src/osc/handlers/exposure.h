@@ -1,0 +1,100 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "mr/registry.h"
+#include "osc/gpu/memory_location.h"
+#include "osc/handlers/attachments.h"
+#include "osc/protocol/records.h"
+#include "osc/protocol/shared_state.h"
+#include "progress/peer/peer.h"
+
+namespace transom::osc {
+
+/// The target's side of a window: all that the records of origins act on. Guarded by the engine's lock.
+struct Exposure {
+  /// An origin for which the engine holds a ticket.
+  struct Waiter {
+    progress::Peer* peer;
+    Selection selection;
+    TicketLock::Ticket ticket;
+    std::vector<std::byte> parked;  ///< Its records so far. The origin keeps them few.
+  };
+
+  /// An origin for which the engine holds the lock.
+  struct Holder {
+    progress::Peer* peer;
+    LockMode mode;
+  };
+
+  /// The last rank that has taken it upon itself to report a stall.
+  struct Claim {
+    Time time;
+    const progress::Peer* peer = nullptr;
+  };
+
+  /// What has come for one round of the barrier.
+  struct Round {
+    std::uint64_t arrivals = 0;
+    bool farewell = false;  ///< The last of them is that of MPI_Win_free.
+  };
+
+  struct Leased {
+    progress::Peer* peer = nullptr;
+    int rank = 0;
+    Bounds bounds;
+    std::unique_ptr<mr::Registration> registration;
+  };
+
+  [[nodiscard]] bool holds(const Run& run) const noexcept {
+    if (attachments) return attachments->hold(run) || allocated->hold(run);
+    if (run.count == 1) return within(run.offset, run.length, size);
+    const auto bounds = run.bounds();
+    return bounds && within(bounds->begin, bounds->bytes(), size);
+  }
+
+  /// True if its memory is one range on the host, and nobody's records are being put aside.
+  [[nodiscard]] bool plain() const noexcept { return !attachments && gpu_regions.empty() && queue.empty(); }
+
+  Address base = 0;
+  std::uint64_t size = 0;
+  Control* control = nullptr;
+  std::span<Seat> seats;
+  std::span<const progress::Card> cards;  ///< By rank in the window.
+  std::unique_ptr<mr::Registration> registration;
+  GpuRegions gpu_regions;
+  std::unique_ptr<const Part> part;  ///< For origins that ask. Null if all have gathered it.
+
+  // Dynamic windows.
+  std::unique_ptr<Attachments> attachments;
+  /// The memory of the process's allocated windows counts as attached. gfortran has OpenCoarrays
+  /// allocate a window for a coarray's component, and then reach it through the dynamic window.
+  const Attachments* allocated = nullptr;
+  SlotTable<Leased> leases;
+
+  // Passive target.
+  std::list<Waiter> queue;                                      ///< In the order of their tickets.
+  std::map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
+  std::map<std::int64_t, Holder> holders;
+  std::vector<TicketLock::Ticket> orphans;  ///< Whose origins have died or given up.
+
+  // Active target.
+  std::map<std::int64_t, std::uint64_t> posts;  ///< By sender, since they come early too.
+  std::vector<int> completed;                   ///< The origins that have, in this epoch.
+  std::vector<Round> rounds;
+  std::vector<std::array<std::uint8_t, Seat::kCalls>> taken;  ///< By seat, once there is any.
+  std::optional<Breach> breach;
+
+  // What this rank tells those who wait for it.
+  std::uint64_t barriers = 0;   ///< That it has entered.
+  std::size_t rounds_sent = 0;  ///< Of the last.
+  bool closing = false;
+  std::vector<Claim> claims;  ///< By Subject, once there is any.
+};
+
+}  // namespace transom::osc

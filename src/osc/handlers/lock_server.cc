@@ -1,0 +1,85 @@
+// The window's lock, as the engine takes it for origins that cannot reach it themselves.
+
+#include "osc/handlers/dispatcher.h"
+
+namespace transom::osc {
+
+void Executor::request_lock(const Origin& origin, LockMode mode) {
+  Exposure& exposure = *origin.exposure;
+  const std::int64_t rank = origin.selection.rank;
+  withdraw(origin.selection.window, exposure, rank);  // An origin has one request at a time.
+  const TicketLock::Ticket ticket = exposure.control->lock.request(mode);
+  if (exposure.control->lock.granted(ticket)) {
+    exposure.holders[rank] = {&origin.peer, mode};
+    store(answer(origin.peer, {Kind::granted}), origin.selection.reply_to);
+    return;
+  }
+  exposure.waiters[rank] =
+      exposure.queue.insert(exposure.queue.end(), {&origin.peer, origin.selection, ticket, {}});
+  exposure.control->lock.set_engine_waits(true);
+  recheck(origin.selection.window);
+}
+
+void Executor::try_lock(const Origin& origin) {
+  const bool granted = origin.exposure->control->lock.try_shared().has_value();
+  if (granted) origin.exposure->holders[origin.selection.rank] = {&origin.peer, LockMode::shared};
+  store(answer(origin.peer, {granted ? Kind::granted : Kind::denied}), origin.selection.reply_to);
+}
+
+void Executor::release_lock(Handle window, Exposure& exposure, std::int64_t rank) {
+  const auto holder = exposure.holders.extract(rank);
+  if (holder && exposure.control->lock.release(holder.mapped().mode)) recheck(window);
+}
+
+/// The request may have been granted meanwhile. If not it is denied, since the origin counts the answers.
+void Executor::withdraw(Handle window, Exposure& exposure, std::int64_t rank) {
+  release_lock(window, exposure, rank);
+  if (const auto waiter = exposure.waiters.extract(rank)) {
+    const Exposure::Waiter& withdrawn = *waiter.mapped();
+    adopt(window, exposure, withdrawn.ticket);
+    store(answer(*withdrawn.peer, {Kind::denied}), withdrawn.selection.reply_to);
+    exposure.queue.erase(waiter.mapped());
+  }
+}
+
+void Executor::adopt(Handle window, Exposure& exposure, TicketLock::Ticket ticket) {
+  exposure.orphans.push_back(ticket);
+  exposure.control->lock.set_engine_waits(true);
+  recheck(window);
+}
+
+/// False if it must be called again.
+bool Executor::grant_waiters(Exposure& exposure) {
+  TicketLock& lock = exposure.control->lock;
+  while (!exposure.queue.empty() && lock.granted(exposure.queue.front().ticket)) {
+    // Taken beforehand, so that the parked records cannot block halfway.
+    if (!exposure.queue.front().parked.empty() && !hold(exposure)) return false;
+    const Exposure::Waiter waiter = std::move(exposure.queue.front());
+    exposure.queue.pop_front();
+    exposure.waiters.erase(waiter.selection.rank);
+    exposure.holders[waiter.selection.rank] = {waiter.peer, waiter.ticket.mode};
+    if (waiter.peer->failure) {
+      release_lock(waiter.selection.window, exposure, waiter.selection.rank);  // It will never hear of it.
+      continue;
+    }
+    run({*waiter.peer, waiter.selection, &exposure}, waiter.parked);
+    store(answer(*waiter.peer, {Kind::granted}), waiter.selection.reply_to);
+  }
+  const std::size_t released = std::erase_if(exposure.orphans, [&](TicketLock::Ticket ticket) {
+    return lock.granted(ticket) && (std::ignore = lock.release(ticket.mode), true);
+  });
+  lock.set_engine_waits(!exposure.queue.empty() || !exposure.orphans.empty());
+  return released == 0;
+}
+
+bool Executor::resume() {
+  if (rechecks_.empty()) return false;
+  for (const Handle window : std::exchange(rechecks_, {})) {
+    Exposure** exposure = tables_.exposures.find(window);
+    const Holding holding{*this};
+    if (exposure != nullptr && !grant_waiters(**exposure)) recheck(window);
+  }
+  return !rechecks_.empty();
+}
+
+}  // namespace transom::osc

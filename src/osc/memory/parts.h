@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "osc/context/host.h"
+#include "osc/protocol/records.h"
+
+namespace transom::osc {
+
+/// What this rank knows of each rank's part of one window. Not thread-safe.
+///
+/// A small window gathers all parts when it is created. A large one learns only each rank's handle for
+/// it, which is most often the same everywhere, and asks a rank for the rest when it first needs that.
+class Parts {
+ public:
+  Parts() = default;
+  /// Collective. If any rank brings a `failure`, all throw.
+  Parts(const Communicator& communicator, const Part& own, const std::unique_ptr<Error>& failure,
+        bool gather);
+
+  [[nodiscard]] bool gathered() const noexcept { return !gathered_.empty(); }
+
+  /// Stays where it is. Unless it is this rank's or was gathered, it starts with only its `window`.
+  Part& of(int rank);
+
+ private:
+  std::vector<Part> gathered_;
+  std::map<int, Part> contacted_;
+  Handle common_window_ = Handle::none;
+  std::vector<Handle> windows_;  ///< By rank, if they differ.
+};
+
+}  // namespace transom::osc

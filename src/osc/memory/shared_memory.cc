@@ -1,0 +1,116 @@
+#include "osc/memory/shared_memory.h"
+
+#include <algorithm>
+
+#include "mr/shm/named_memory.h"
+
+namespace transom::osc {
+namespace {
+
+struct Share {
+  Errc status;
+  bool page_per_rank;
+  bool opens_arena;  ///< Rank 0's.
+  std::uint64_t size;
+  std::uint64_t slack;
+};
+
+struct Whole {
+  Errc status;
+  mr::Place place;
+};
+
+struct Name {
+  Errc status;
+  std::uint64_t name;
+};
+
+struct Outcome {
+  Errc status;
+};
+
+struct Skip {
+  Errc status;
+  std::uint64_t bytes;
+};
+
+}  // namespace
+
+void WindowSpec::check() const {
+  if (failure) throw Error(*failure);
+  if (size < 0) fail(Errc::size, "the window's size is negative: ", size);
+  if (disp_unit <= 0) fail(Errc::displacement, "the displacement unit is not positive: ", disp_unit);
+  if (flavor == Flavor::create && base == nullptr && size != 0) {
+    fail(Errc::argument, "the window's base is null, and its size is ", size);
+  }
+}
+
+SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicator& communicator,
+                           const WindowSpec& spec) {
+  progress::Node& node = runtime.engine().node();
+  mr::Neighbour* owner = nullptr;
+  const auto failure = attempt([&] {
+    spec.check();
+    owner = node.open(team.card(0));
+  });
+  const auto shares =
+      communicator.exchange(Share{Errc::none, spec.page_per_rank, team.rank() == 0 || owner != nullptr,
+                                  static_cast<std::uint64_t>(spec.size), spec.slack()},
+                            failure);
+
+  const bool apart =
+      std::all_of(shares.begin(), shares.end(), [](Share share) { return share.page_per_rank; });
+  std::uint64_t total = 0;
+  for (const Share& share : shares) {
+    // Contiguous parts cannot be aligned one by one, so there rank 0 aligns the whole.
+    const std::uint64_t slack = apart || offsets_.empty() ? share.slack : 0;
+    offsets_.push_back(total);
+    if (__builtin_add_overflow(total, round_up(share.size + slack, apart ? mr::page_bytes() : 1), &total)) {
+      fail(Errc::no_memory, "the sizes add up to more than can be addressed");
+    }
+  }
+
+  const bool near = std::all_of(shares.begin(), shares.end(), [](Share share) { return share.opens_arena; });
+  if (!near || !share_arena(node, owner, communicator, total)) share_by_name(team, communicator, total);
+  if (std::all_of(shares.begin(), shares.end(), [](Share share) { return share.slack == 0; })) return;
+  const auto skips = communicator.exchange(Skip{Errc::none, spec.skip(of(team.rank()))}, nullptr);
+  for (std::size_t rank = 0; rank < skips.size(); ++rank) offsets_[rank] += skips[apart ? rank : 0].bytes;
+}
+
+/// False on all ranks if the arena has no shared memory left.
+bool SharedMemory::share_arena(progress::Node& node, mr::Neighbour* owner, const Communicator& communicator,
+                               std::uint64_t bytes) {
+  const bool owns = communicator.rank() == 0;
+  auto failure = owns ? attempt([&] { block_ = node.arena().allocate(bytes); }) : nullptr;
+  const mr::Place place = communicator.exchange(Whole{Errc::none, block_.place()}, failure).front().place;
+  if (place.bytes == 0 && communicator.size() > 1) {
+    block_ = {};
+    return false;
+  }
+  if (!owns) failure = attempt([&] { view_ = owner->map(place); });
+  data_ = owns ? block_.data() : view_.data;
+  communicator.exchange(Outcome{}, failure);
+  return true;
+}
+
+void SharedMemory::share_by_name(const Team& team, const Communicator& communicator, std::uint64_t bytes) {
+  bytes = std::max<std::uint64_t>(bytes, 1);
+  // The file is sized only once all have found it, so that ranks of different hosts get the error for that.
+  std::optional<mr::NamedMemory> file;
+  auto failure = team.rank() == 0 ? attempt([&] { file.emplace(); }) : nullptr;
+  const auto name = communicator.exchange(Name{Errc::none, file ? file->name() : 0}, failure).front().name;
+  failure = attempt([&] {
+    if (mr::NamedMemory::visible(name)) return;
+    fail(Errc::shared, "this rank cannot share memory with rank ", team.card(0).world_rank, " on ",
+         team.card(0).host.view(), ": they need one host, one user and the same /dev/shm");
+  });
+  communicator.exchange(Outcome{}, failure);
+  failure = attempt([&] {
+    if (file) file->resize(bytes);
+    view_.mapping = mr::NamedMemory::map(name, bytes);
+  });
+  data_ = view_.mapping.data();
+  communicator.exchange(Outcome{}, failure);
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,47 @@
+#include "osc/origin/request.h"
+
+namespace transom::osc {
+
+Request::Request(Target& target)
+    : receipt_(target.receipt(Completion::local)), id_(RequestScope::current()), frame_(target.last_frame()) {
+  if (target.reached(receipt_) && !target.answers.errors.any() && !target.failed()) {
+    target.order_bypass(frame_);
+    return;
+  }
+  target_ = target.shared_from_this();
+  // A lone request leaves now, to overlap with what the program does next. Those behind it share a
+  // frame, which leaves at the next poll.
+  progress::Peer& peer = *target.peer;
+  const bool idle = peer.acked >= peer.ack_asked;
+  if (target.runtime().streams().want_ack(peer, receipt_.mark.frame) && idle) target.send();
+}
+
+bool Request::test(std::optional<Error>& error, WindowName& window) {
+  if (!target_) return true;
+  if (const Error* broken = target_->runtime().engine().failure()) {
+    error = *broken;
+  } else if (target_->failed()) {
+    error = target_->failure();
+    if (!error) return false;
+    target_->answers.errors.take(id_);
+  } else if (target_->reached(receipt_)) {
+    target_->order_bypass(frame_);
+    error = target_->answers.errors.take(id_);
+  } else if (target_->was_given_up(receipt_) && target_->answers.errors.has(id_)) {
+    error = target_->answers.errors.take(id_);
+  } else {
+    return false;
+  }
+  if (error) window = target_->window_name();
+  target_.reset();
+  return true;
+}
+
+void Request::review(Lock& lock, std::optional<Vigil>& vigil) const {
+  const std::shared_ptr<Target> target = target_;  // Another thread may finish this request meanwhile.
+  const Wait wait = target->wait_for(receipt_);
+  if (vigil && vigil->subject() != wait.subject) vigil.reset();
+  target->review(lock, vigil, wait);
+}
+
+}  // namespace transom::osc

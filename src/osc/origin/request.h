@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "osc/origin/target.h"
+
+namespace transom::osc {
+
+/// The local completion of what had been issued to one target when the request was made.
+///
+/// Its owner asks it; no completion refers to it, so it may be dropped at any time. It is complete
+/// once its window is closed, and must be asked a last time before that is destroyed.
+class Request {
+ public:
+  /// One that is complete.
+  Request() = default;
+  /// Within the operation's RequestScope. Needs the engine's lock.
+  explicit Request(Target& target);
+
+  [[nodiscard]] bool pending() const noexcept { return target_ != nullptr; }
+  /// For one that has been pending for long. See Vigil.
+  void review(Lock& lock, std::optional<Vigil>& vigil) const;
+
+  /// True once the request is complete, or has failed and set `error` and `window`. Needs the engine's lock.
+  bool test(std::optional<Error>& error, WindowName& window);
+
+ private:
+  std::shared_ptr<Target> target_;
+  Receipt receipt_;
+  RequestId id_ = RequestId::none;
+  std::uint64_t frame_ = 0;  ///< Of its operation.
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <vector>
+
+#include "mr/shm/mapping.h"
+
+namespace transom::osc {
+
+class Target;
+
+/// A window's targets by rank, all null at first. A large table takes memory only for the pages that are
+/// written.
+class TargetTable {
+ public:
+  using Entry = std::atomic<Target*>;
+
+  TargetTable() = default;
+  explicit TargetTable(std::size_t ranks) {
+    if (ranks <= kMostOnHeap) {
+      heap_ = std::vector<Entry>(ranks);
+      entries_ = heap_;
+    } else {
+      pages_ = mr::Mapping(ranks * sizeof(Entry));
+      entries_ = {reinterpret_cast<Entry*>(pages_.data()), ranks};
+    }
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
+  Entry& operator[](std::size_t rank) const noexcept { return entries_[rank]; }
+  [[nodiscard]] auto begin() const noexcept { return entries_.begin(); }
+  [[nodiscard]] auto end() const noexcept { return entries_.end(); }
+
+ private:
+  static constexpr std::size_t kMostOnHeap = 1024;
+
+  std::span<Entry> entries_;
+  std::vector<Entry> heap_;
+  mr::Mapping pages_;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,97 @@
+// One contiguous block, by the two routes that small operations take. Every instruction counts here.
+#pragma once
+
+#include "datatype/kernels.h"
+#include "osc/origin/target.h"
+
+namespace transom::osc {
+
+/// An operation that has been checked, and whose buffers are on the host.
+struct Block {
+  std::uint64_t offset;  ///< From the window's base.
+  std::uint64_t bytes;
+  const std::byte* operand;
+  std::byte* result;
+  Element element;
+  Op op;
+};
+
+/// The operand of Op::compare_and_swap.
+class SwapOperand {
+ public:
+  static constexpr std::size_t kMostBytes = sizeof(__int128_t);
+
+  SwapOperand(const void* value, const void* expected, std::size_t bytes) noexcept {
+    copy_bytes(packed_.data(), static_cast<const std::byte*>(value), bytes);
+    copy_bytes(packed_.data() + bytes, static_cast<const std::byte*>(expected), bytes);
+  }
+
+  [[nodiscard]] const std::byte* data() const noexcept { return packed_.data(); }
+
+ private:
+  std::array<std::byte, 2 * kMostBytes> packed_;
+};
+
+/// How much is accumulated before others get a turn at the lock.
+inline constexpr std::size_t kAccumulateBytes = 16 * kKiB;
+
+/// Whether this thread has written to mapped memory since it last completed that.
+[[gnu::tls_model("initial-exec")]] inline thread_local bool mapped_stores = false;
+
+/// Completes this thread's operations on mapped memory, and with `own_stores` those that the program has made
+/// itself.
+inline void complete_mapped(Completion completion, [[maybe_unused]] bool own_stores) noexcept {
+#ifdef __x86_64__
+  // Another thread's stores are visible to all by the time that this one may complete them.
+  const bool stores = completion == Completion::remote && (std::exchange(mapped_stores, false) || own_stores);
+#else
+  const bool stores = completion == Completion::remote;
+#endif
+  stores ? std::atomic_thread_fence(std::memory_order_seq_cst)
+         : std::atomic_thread_fence(std::memory_order_acquire);
+}
+
+void contend_for_accumulate_lock(Target& target);
+
+/// Waits for the accumulate lock of a target whose Control is mapped.
+inline std::lock_guard<AccumulateLock> hold_accumulate_lock(Target& target) {
+  AccumulateLock& wanted = target.control->accumulate;
+  if (!wanted.try_lock(target.origin_rank())) [[unlikely]]
+    contend_for_accumulate_lock(target);
+  return {wanted, std::adopt_lock};
+}
+
+template <Kind kKind>
+[[gnu::always_inline]] inline void issue_mapped_block(Target& target, const Block& block) {
+  std::byte* memory = pointer_to(*target.mapped + static_cast<Address>(block.offset));
+  if constexpr (accumulates(kKind)) {
+    const auto held = hold_accumulate_lock(target);
+    if (reads(kKind)) copy_bytes(block.result, memory, block.bytes);
+    kernels_for(block.element)[block.op](memory, block.operand, block.bytes);
+  } else if constexpr (kKind == Kind::put) {
+    copy_bytes(memory, block.operand, block.bytes);
+  } else {
+    copy_bytes(block.result, memory, block.bytes);
+  }
+  if (kKind != Kind::get) mapped_stores = true;
+  target.note(Route::mapped, kKind, block.bytes);
+}
+
+/// It fits one record.
+template <Kind kKind>
+[[gnu::noinline]] void issue_frame_block(Target& target, const Block& block) {
+  const RecordHeader header{kKind, static_cast<std::uint8_t>(block.op), block.element, 0,
+                            static_cast<std::uint32_t>(block.bytes)};
+  target.note(Route::frames, kKind, block.bytes);
+  Lock lock = target.runtime().engine().lock();
+  std::byte* body = target.begin_request(lock, header, reply_bytes(header));
+  if constexpr (reads(kKind)) {
+    body = store(body, target.runtime().tables().reads.insert(
+                           {target.peer, target.handle, block.bytes, address_of(block.result)}));
+  }
+  body = store(body, block.offset);
+  if (payload_bytes(header) != 0) copy_bytes(body, block.operand, payload_bytes(header));
+  target.end_request();
+}
+
+}  // namespace transom::osc

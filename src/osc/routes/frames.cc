@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "datatype/cursor.h"
+#include "osc/routes/routes.h"
+
+namespace transom::osc {
+namespace {
+
+RecordHeader header_for(Kind kind, const Operation& operation, std::uint64_t bytes, std::size_t runs) {
+  return {kind, static_cast<std::uint8_t>(operation.op), operation.element(), static_cast<std::uint8_t>(runs),
+          static_cast<std::uint32_t>(bytes)};
+}
+
+/// Takes the next `bytes` of the result buffer.
+Read read_into(Cursor& results, const Operation& operation, const Target& target, std::uint64_t bytes) {
+  Read read{target.peer, target.handle, bytes, results.address()};
+  mr::Gpu* gpu = operation.local_gpu != nullptr ? &operation.local_gpu->gpu() : nullptr;
+  if (results.contiguous() < bytes || gpu != nullptr) {
+    read.scatter =
+        std::make_unique<Scatter>(Scatter{results, operation.result.layout->shared_from_this(), gpu});
+  }
+  results.skip(bytes);
+  return read;
+}
+
+/// Sends the operation, or with the read of a probe only its places.
+void send_chunks(Lock& lock, Target& target, const Operation& operation, std::uint64_t limit,
+                 Handle probe = Handle::none) {
+  const Kind kind = probe != Handle::none ? Kind::probe : operation.kind;
+  Cursor there(operation.target);
+  Cursor operands = operation.operands();
+  Cursor results = operation.results();
+  for (std::uint64_t left = operation.bytes; left != 0;) {
+    const Chunk chunk(there, std::min(left, limit));
+    const RecordHeader header = header_for(kind, operation, chunk.bytes(), chunk.runs().size());
+    std::byte* body = target.begin_request(lock, header, reply_bytes(header));
+    if (kind == Kind::probe) {
+      body = store(body, probe);
+    } else if (reads(kind)) {
+      body = store(
+          body, target.runtime().tables().reads.insert(read_into(results, operation, target, chunk.bytes())));
+    }
+    for (const Run& run : chunk.runs()) body = store(body, run);
+    operands.pack(body, payload_bytes(header));
+    target.end_request();
+    left -= chunk.bytes();
+  }
+}
+
+void probe(Lock& lock, Target& target, const Operation& operation) {
+  const RequestScope scope;
+  SlotTable<Read>& reads = target.runtime().tables().reads;
+  const Handle read = reads.insert({target.peer, target.handle});
+  const auto failure = attempt([&] {
+    send_chunks(lock, target, operation, target.peer->payload, read);
+    target.complete(lock, Completion::remote);
+  });
+  reads.erase(read);
+  if (failure) throw Error(*failure);
+}
+
+void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
+  std::uint64_t payload = target.peer->payload;
+  // In two frames at least, the target can execute one while the next travels.
+  if (!reads(operation.kind))
+    payload = std::clamp<std::uint64_t>(operation.bytes / 2 + kCacheLine, target.peer->batch, payload);
+  const std::uint64_t limit =
+      accumulates(operation.kind) ? Chunk::limit_for(operation.element(), payload) : payload;
+  if (target.part.dynamic) {
+    // Only the target knows what is attached. If there are several records, it checks them all
+    // before the first changes anything.
+    Cursor there(operation.target);
+    if (Chunk(there, std::min(operation.bytes, limit)).bytes() < operation.bytes)
+      probe(lock, target, operation);
+  }
+  send_chunks(lock, target, operation, limit);
+}
+
+}  // namespace
+
+void probe_attached(Target& target, const Operation& operation) {
+  Lock lock = target.runtime().engine().lock();
+  probe(lock, target, operation);
+}
+
+void issue_frames(Target& target, const Operation& operation) {
+  if (operation.bytes <= target.peer->payload && operation.contiguous() &&
+      operation.element() != Element::short_int && operation.local_gpu == nullptr) {
+    return operation.as_block(
+        [&](auto kind, const Block& block) { issue_frame_block<kind()>(target, block); });
+  }
+  target.note(Route::frames, operation.kind, operation.bytes);
+  Lock lock = target.runtime().engine().lock();
+  send_in_chunks(lock, target, operation);
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,73 @@
+#include <algorithm>
+
+#include "datatype/accumulate.h"
+#include "datatype/cursor.h"
+#include "osc/routes/routes.h"
+
+namespace transom::osc {
+namespace {
+
+void accumulate_chunks(Target& target, const Operation& operation) {
+  const bool has_operand = operation.has_operand();
+  const bool has_result = reads(operation.kind);
+  Cursor there(operation.target);
+  Cursor operands = operation.operands();
+  Cursor results = operation.results();
+  std::vector<std::byte> packed_operand;
+  std::vector<std::byte> packed_result;
+  const std::uint64_t limit = Chunk::limit_for(operation.element(), kAccumulateBytes);
+
+  for (std::uint64_t left = operation.bytes; left != 0;) {
+    const Chunk chunk(there, std::min(left, limit));
+    const std::uint64_t bytes = chunk.bytes();
+    const std::byte* operand = nullptr;
+    if (has_operand && operands.contiguous() >= bytes) {
+      operand = pointer_to(operands.take(bytes).offset);
+    } else if (has_operand) {
+      packed_operand.resize(bytes);
+      operands.pack(packed_operand.data(), bytes);
+      operand = packed_operand.data();
+    }
+    const bool in_place = has_result && results.contiguous() >= bytes;
+    if (has_result && !in_place) packed_result.resize(bytes);
+    std::byte* result = in_place ? pointer_to(results.take(bytes).offset) : packed_result.data();
+    {
+      const auto held = hold_accumulate_lock(target);
+      accumulate(chunk.runs(), *target.mapped, operation.element(), operation.op, operand,
+                 has_result ? result : nullptr);
+    }
+    if (has_result && !in_place) results.unpack(result, bytes);
+    left -= bytes;
+  }
+}
+
+}  // namespace
+
+void contend_for_accumulate_lock(Target& target) {
+  constexpr int kSpins = 2000;
+  AccumulateLock& wanted = target.control->accumulate;
+  for (int i = 0; i < kSpins; ++i) {
+    if (!wanted.held() && wanted.try_lock(target.origin_rank())) return;
+    cpu_relax();
+  }
+  Lock lock = target.runtime().engine().lock();
+  target.wait(lock, {Subject::accumulate, "another accumulate on the target"},
+              [&] { return wanted.try_lock(target.origin_rank()); });
+}
+
+void issue_mapped(Target& target, const Operation& operation) {
+  if (operation.bytes <= kAccumulateBytes && operation.contiguous()) {
+    return operation.as_block(
+        [&](auto kind, const Block& block) { issue_mapped_block<kind()>(target, block); });
+  }
+  target.note(Route::mapped, operation.kind, operation.bytes);
+  mapped_stores = true;
+  if (accumulates(operation.kind)) return accumulate_chunks(target, operation);
+
+  Buffer memory = operation.target;
+  memory.address += *target.mapped;
+  if (operation.kind == Kind::put) return copy(memory, operation.origin, operation.bytes);
+  copy(operation.result, memory, operation.bytes);
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "fabric/probe.h"
+#include "progress/peer/credits.h"
+#include "progress/peer/frame.h"
+#include "progress/peer/transfer.h"
+#include "progress/shm/mailbox.h"
+
+namespace transom::progress {
+
+/// A point in the traffic to one peer. Frames and transfers are not ordered against each other.
+struct Mark {
+  std::uint64_t frame = 0;
+  std::uint64_t transfer = 0;
+};
+
+/// What the watchdog knows of a peer. Its times leave out those when this process was stopped.
+struct Vitals {
+  bool heard = false;           ///< Since the last tick.
+  bool busy = false;            ///< Heard during the tick before.
+  bool suspected = false;       ///< Somebody waits for it, though it may owe no answer.
+  bool connected = false;       ///< The provider has carried a message to or from it.
+  bool pushed_back = false;     ///< By the provider itself, at the last attempt.
+  bool told = false;            ///< Of its dismissal, during this tick.
+  std::uint64_t announced = 0;  ///< The last frame that it is known to have sent.
+  std::uint64_t executed = 0;   ///< At the last tick.
+  Duration silent{};
+  Duration next_ping{};
+  Duration next_warning{};
+  Duration frames_refused{};
+  Duration transfers_stuck{};
+  Duration frame_missing{};
+  Duration since_failure{};
+  std::unique_ptr<fabric::Probe> probe;  ///< While the provider refuses its frames.
+
+  /// It has let a ping go unanswered for far longer than an answer takes.
+  [[nodiscard]] bool unresponsive() const noexcept {
+    return !heard && silent > std::chrono::milliseconds(1250);
+  }
+};
+
+/// The peer's endpoint at which transfers arrive. See Lanes.
+struct RemoteLane {
+  std::optional<fabric::Destination> destination;
+  std::uint32_t number = 0;
+  std::uint32_t revoked = 0;  ///< No lane up to this one may be used.
+  bool asked = false;
+  bool release_due = false;
+};
+
+/// All that this process knows of another, made at first contact and shared by all windows.
+/// Guarded by the engine's lock, but `card`, `neighbour` and `payload` never change once it is known.
+struct Peer {
+  Peer(ProcessId id, std::size_t position) : index(position) { card.id = id; }
+
+  [[nodiscard]] bool reached(Mark mark) const noexcept {
+    return acked >= mark.frame && transfers_done >= mark.transfer;
+  }
+  /// True once it has failed and no transfer to it can touch a buffer of this process any more.
+  [[nodiscard]] bool lost() const noexcept {
+    return failure && (pieces_in_flight == 0 || transfers_abandoned);
+  }
+  /// True once none of its own transfers can either.
+  [[nodiscard]] bool cut_off() const noexcept { return lost() && lanes_lent == 0; }
+  [[nodiscard]] Fields fields() const { return card.fields(); }
+
+  const std::size_t index;  ///< Dense, for the tables of the layer above.
+  bool known = false;       ///< False while frames have overtaken the hello.
+  bool active = false;      ///< On the engine's list of peers with work left.
+  Card card;
+  std::size_t payload = kSmallPayload;  ///< The most data in one record, in either direction.
+  std::size_t batch = kRingBatch;       ///< A frame leaves once its requests have cost this much.
+  std::optional<Error> failure;         ///< For good. It is not reported until the peer is `lost`.
+  Vitals vitals;
+
+  // The ways there.
+  mr::Neighbour* neighbour = nullptr;
+  std::optional<Outbox> outbox;
+  fabric::Name name;
+  std::optional<fabric::Destination> destination;
+
+  // Frames out.
+  FramePtr open;
+  Handle selected = Handle::none;  ///< For the layer above: whose records it has appended last.
+  std::uint64_t open_number = 1;   ///< Of the open frame, or of the next to be opened.
+  bool open_wants_ack = false;
+  bool due = false;  ///< A frame must leave at the next poll, even if it has only a header.
+  std::uint64_t ack_asked = 0;
+  std::uint64_t acked = 0;
+  Time last_sent;
+  Credits credits;
+  std::deque<FramePtr> backlog;  ///< Sealed, but not yet taken by the ring or the provider.
+  std::size_t sends_in_flight = 0;
+
+  // Frames in.
+  std::uint64_t executed = 0;
+  std::map<std::uint64_t, std::vector<std::byte>> held;  ///< Came early, or could not be finished.
+  std::size_t resume_at = 0;                             ///< Within the next frame to execute.
+
+  // Transfers, retired in order.
+  std::deque<Transfer> transfers;
+  std::uint64_t transfers_done = 0;
+  std::size_t transfers_posted = 0;  ///< How many of `transfers` have been posted in full.
+  std::size_t pieces_in_flight = 0;
+  std::size_t bytes_in_flight = 0;
+  bool transfers_abandoned = false;  ///< See Network::abandon_transfers.
+  RemoteLane lane;
+  std::size_t lanes_lent = 0;  ///< Lanes of this process to which the peer may be sending.
+};
+
+}  // namespace transom::progress

@@ -1,0 +1,61 @@
+#include "progress/shm/mailbox.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "base/error.h"
+
+namespace transom::progress {
+
+void MailboxHeader::wake() noexcept {
+  if (asleep.exchange(0) != 0) ::syscall(SYS_futex, &asleep, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+}
+
+Mailbox::Mailbox(mr::Arena& arena)
+    : header_block_(arena.allocate(sizeof(MailboxHeader))),
+      rings_block_(arena.allocate_sparse(kRings * sizeof(Ring))),
+      header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}}) {}
+
+void Mailbox::sleep(Duration limit) noexcept {
+  header_.asleep.store(1);
+  // Pairs with the fence in Outbox::send: we see the message, or its sender sees us asleep.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (!has_mail()) {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+    const timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
+    ::syscall(SYS_futex, &header_.asleep, FUTEX_WAIT, 1, &timeout, nullptr, 0);
+  }
+  header_.asleep.store(0);
+}
+
+/// A failure may pass, as when the process is out of address space for a moment. Giving up would
+/// leave a neighbour waiting for good for an answer.
+bool Outbox::open() {
+  const auto failure = attempt([this] {
+    if (view_.data == nullptr) view_ = neighbour_.map(mailbox_);
+    if (!index_) index_ = header().claimed.fetch_add(1);
+    if (*index_ < Mailbox::kRings)
+      ring_ = neighbour_.map_pages({header().rings.offset + *index_ * sizeof(Ring), sizeof(Ring)});
+  });
+  if (failure && neighbour_.alive() && !std::exchange(warned_, true)) {
+    log(LogLevel::warn, "setup", Fields().add("hint", concat(failure->what(), "; frames to it are waiting")));
+  }
+  if (!failure && ring_.data() == nullptr) {
+    fail(Errc::no_memory, "more than ", Mailbox::kRings,
+         " processes of this node send to one rank; set TRANSOM_SHARED_MEMORY=off");
+  }
+  return !failure;
+}
+
+bool Outbox::send(Bytes message) {
+  if (ring_.data() == nullptr && !open()) return false;
+  const bool sent = reinterpret_cast<Ring*>(ring_.data())->push(writer_, message);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (header().asleep.load(std::memory_order_relaxed) != 0) header().wake();
+  return sent;
+}
+
+}  // namespace transom::progress

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "base/clock.h"
+#include "mr/shm/arena.h"
+#include "mr/shm/local_peer.h"
+#include "progress/shm/ring.h"
+
+namespace transom::progress {
+
+/// The part of a mailbox that all of its senders share.
+struct MailboxHeader {
+  mr::Place rings;
+  std::atomic<std::uint32_t> claimed;
+  alignas(kCacheLine) std::atomic<std::uint32_t> asleep;  ///< A futex.
+
+  void wake() noexcept;
+};
+
+/// Where the frames of neighbours arrive: one ring for each that has sent any.
+class Mailbox {
+ public:
+  static constexpr std::uint32_t kRings = 1024;
+
+  explicit Mailbox(mr::Arena& arena);
+
+  [[nodiscard]] mr::Place place() const noexcept { return header_block_.place(); }
+
+  [[nodiscard]] std::span<Ring> rings() const noexcept {
+    return {reinterpret_cast<Ring*>(rings_block_.data()),
+            std::min(header_.claimed.load(std::memory_order_acquire), kRings)};
+  }
+
+  /// Any thread may ask.
+  [[nodiscard]] bool has_mail() const noexcept {
+    for (Ring& ring : rings()) {
+      if (ring.has_message()) return true;
+    }
+    return false;
+  }
+
+  /// Returns when there is mail, on `wake`, or at the limit. One thread at a time.
+  void sleep(Duration limit) noexcept;
+  void wake() noexcept { header_.wake(); }
+
+ private:
+  mr::Block header_block_;
+  mr::Block rings_block_;
+  MailboxHeader& header_;
+};
+
+/// This process's ring in a neighbour's mailbox. Not thread-safe.
+class Outbox {
+ public:
+  Outbox(mr::Neighbour& neighbour, mr::Place mailbox) noexcept : neighbour_(neighbour), mailbox_(mailbox) {}
+
+  /// False if the ring is full, or cannot be mapped just now. Wakes the neighbour's progress thread
+  /// if it sleeps. Throws if the mailbox has no ring left.
+  bool send(Bytes message);
+
+ private:
+  [[nodiscard]] MailboxHeader& header() const noexcept {
+    return *reinterpret_cast<MailboxHeader*>(view_.data);
+  }
+  bool open();
+
+  mr::Neighbour& neighbour_;
+  mr::Place mailbox_;
+  mr::View view_;
+  std::optional<std::uint32_t> index_;
+  bool warned_ = false;
+  mr::Mapping ring_;
+  Ring::Writer writer_;
+};
+
+}  // namespace transom::progress

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "telemetry/trace_format.h"
+
+namespace transom::trace {
+
+/// Writes this rank's trace, into a mapped file of fixed size, which so outlives a kill. The newest
+/// events replace the oldest. Thread-safe.
+class Recorder {
+ public:
+  /// Makes the folder if need be. An earlier trace there is renamed. Throws if it cannot be written.
+  void open(const std::string& folder, std::uint64_t bytes, int rank, int ranks);
+  void close() noexcept;
+  [[nodiscard]] bool on() const noexcept { return on_.load(std::memory_order_relaxed); }
+
+  /// Sets its number and time, and gives the number.
+  std::uint64_t add(Ring ring, Event event) noexcept;
+  void end_wait(std::uint64_t number, Duration waited) noexcept;
+  /// For a few times a second, so that a hang has a length.
+  void note_alive() noexcept;
+  void add_name(Handle window, std::string_view name) noexcept;
+
+ private:
+  Event& slot(Ring ring, std::uint64_t number) noexcept;
+
+  std::atomic<bool> on_{false};
+  std::mutex mutex_;
+  Header* header_ = nullptr;
+  Time start_;
+};
+
+inline constinit Recorder recorder;
+
+}  // namespace transom::trace
