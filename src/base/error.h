@@ -80,7 +80,7 @@ Error current_error();
 
 /// Runs `step` and gives what it threw, for a rank that must tell the others before it fails.
 template <class Step>
-[[nodiscard]] std::unique_ptr<Error> attempt(const Step& step) {
+[[nodiscard]] std::unique_ptr<Error> capture_error(const Step& step) {
   try {
     step();
     return nullptr;

@@ -16,11 +16,11 @@ class RankList {
   [[nodiscard]] std::size_t size() const noexcept { return ranks_.size(); }
 
   friend std::ostream& operator<<(std::ostream& out, const RankList& list) {
-    constexpr int kMostRanges = 16;
+    constexpr int kMaxRanges = 16;
     if (list.ranks_.empty()) return out << "none";
     int ranges = 0;
     for (auto next = list.ranks_.begin(); next != list.ranks_.end(); ++ranges) {
-      if (ranges == kMostRanges) return out << ",...";
+      if (ranges == kMaxRanges) return out << ",...";
       const int first = *next;
       int last = first;
       while (++next != list.ranks_.end() && *next == last + 1) ++last;

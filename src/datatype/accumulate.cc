@@ -3,7 +3,7 @@
 #include "datatype/cursor.h"
 #include "datatype/kernels.h"
 
-namespace transom::osc {
+namespace transom {
 namespace {
 
 std::size_t gather_all(std::span<const Run> runs, Address base, std::byte* to) noexcept {
@@ -33,7 +33,7 @@ void accumulate(std::span<const Run> runs, Address base, Element element, Op op,
   const Kernel kernel = kernels_for(element)[op];
   if (element == Element::short_int) {
     // Its fields lie in different blocks. Chunk::limit_for keeps such chunks this small.
-    std::array<std::byte, Chunk::kMostRuns / 2 * (sizeof(short) + sizeof(int))> packed;
+    std::array<std::byte, Chunk::kMaxRuns / 2 * (sizeof(short) + sizeof(int))> packed;
     kernel(packed.data(), operand, gather_all(runs, base, packed.data()));
     return scatter_all(runs, base, packed.data());
   }
@@ -44,4 +44,4 @@ void accumulate(std::span<const Run> runs, Address base, Element element, Op op,
   }
 }
 
-}  // namespace transom::osc
+}  // namespace transom

@@ -4,7 +4,7 @@
 
 #include "datatype/kernels.h"
 
-namespace transom::osc {
+namespace transom {
 namespace {
 
 /// Unsigned, for the step past the last block: its stride may be anything.
@@ -165,7 +165,7 @@ void Cursor::skip(std::uint64_t bytes) noexcept {
 }
 
 Chunk::Chunk(Cursor& cursor, std::uint64_t limit) noexcept {
-  for (; bytes_ < limit && count_ < kMostRuns; ++count_) {
+  for (; bytes_ < limit && count_ < kMaxRuns; ++count_) {
     runs_[count_] = cursor.take(limit - bytes_);
     bytes_ += runs_[count_].bytes();
   }
@@ -174,7 +174,7 @@ Chunk::Chunk(Cursor& cursor, std::uint64_t limit) noexcept {
 std::uint64_t Chunk::limit_for(Element element, std::uint64_t bytes) noexcept {
   const std::size_t element_bytes = kernels_for(element).element_bytes;
   // MPI_SHORT_INT has a hole, so its runs end inside elements, and the chunk must not run out of them.
-  if (element == Element::short_int) bytes = std::min(bytes, kMostRuns / 2 * element_bytes);
+  if (element == Element::short_int) bytes = std::min(bytes, kMaxRuns / 2 * element_bytes);
   return bytes - bytes % element_bytes;
 }
 
@@ -198,4 +198,4 @@ void copy(const Buffer& to, const Buffer& from, std::uint64_t bytes) noexcept {
   }
 }
 
-}  // namespace transom::osc
+}  // namespace transom

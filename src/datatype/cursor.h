@@ -6,7 +6,7 @@
 
 #include "datatype/layout.h"
 
-namespace transom::osc {
+namespace transom {
 
 /// Walks the bytes of a buffer in the order of its type map. The layout must outlive it, and it must
 /// not be moved past the end.
@@ -68,7 +68,7 @@ class Cursor {
 /// As much of a buffer as one record describes.
 class Chunk {
  public:
-  static constexpr std::size_t kMostRuns = 64;
+  static constexpr std::size_t kMaxRuns = 64;
 
   /// Takes at most `limit` bytes from the cursor.
   Chunk(Cursor& cursor, std::uint64_t limit) noexcept;
@@ -80,7 +80,7 @@ class Chunk {
   [[nodiscard]] std::uint64_t bytes() const noexcept { return bytes_; }
 
  private:
-  std::array<Run, kMostRuns> runs_;
+  std::array<Run, kMaxRuns> runs_;
   std::size_t count_ = 0;
   std::uint64_t bytes_ = 0;
 };
@@ -92,4 +92,4 @@ void scatter(const Run& run, Address base, const std::byte* from) noexcept;
 /// Copies the first `bytes` of one buffer to another.
 void copy(const Buffer& to, const Buffer& from, std::uint64_t bytes) noexcept;
 
-}  // namespace transom::osc
+}  // namespace transom

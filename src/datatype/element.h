@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace transom::osc {
+namespace transom {
 
 /// How the items of a basic datatype are represented. A pair's fields are packed, with no padding.
 enum class Element : std::uint8_t {
@@ -107,4 +107,4 @@ constexpr std::uint64_t operand_bytes(Op op, std::uint64_t bytes) noexcept {
   return op == Op::compare_and_swap ? 2 * bytes : bytes;
 }
 
-}  // namespace transom::osc
+}  // namespace transom

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstdint>
 
-namespace transom::osc {
+namespace transom {
 
 /// Drops the lowest `bits`, rounding to the nearest, ties to even.
 constexpr std::uint16_t round_off(std::uint32_t value, int bits) noexcept {
@@ -65,4 +65,4 @@ class BFloat16 {
   std::uint16_t bits_;
 };
 
-}  // namespace transom::osc
+}  // namespace transom

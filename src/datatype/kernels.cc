@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "datatype/half.h"
 
-namespace transom::osc {
+namespace transom {
 namespace {
 
 #ifdef __SIZEOF_FLOAT128__
@@ -176,4 +176,4 @@ constinit const std::array<Kernels, kElements> kKernels{integer<std::int8_t>(),
                                                         pair<float, float>(),
                                                         pair<double, double>()};
 
-}  // namespace transom::osc
+}  // namespace transom

@@ -4,7 +4,7 @@
 
 #include "datatype/element.h"
 
-namespace transom::osc {
+namespace transom {
 
 /// Combines `bytes` of whole elements at `target` with `operand`. Neither needs to be aligned.
 using Kernel = void (*)(std::byte* target, const std::byte* operand, std::size_t bytes);
@@ -23,4 +23,4 @@ inline const Kernels& kernels_for(Element element) noexcept {
   return kKernels[static_cast<std::size_t>(element)];
 }
 
-}  // namespace transom::osc
+}  // namespace transom

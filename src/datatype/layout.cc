@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 
-namespace transom::osc {
+namespace transom {
 namespace {
 
-/// So few runs and loops are copied: they may merge with their neighbours, and are walked faster.
-constexpr std::size_t kMostUnrolled = 8;
+/// So few runs and loops are copied: they may merge with their local peers, and are walked faster.
+constexpr std::size_t kMaxUnrolled = 8;
 
 [[noreturn]] void fail_too_large() { fail(Errc::type, "the datatype has more bytes than can be addressed"); }
 
@@ -34,7 +34,7 @@ std::optional<Run> joined(const Run& first, const Run& second) noexcept {
 
 /// Whether each copy of a short item ends with a run that the next one continues.
 bool joins_next(const Layout& item, std::int64_t stride) noexcept {
-  return item.loops.empty() && item.runs.size() > 1 && item.runs.size() <= kMostUnrolled &&
+  return item.loops.empty() && item.runs.size() > 1 && item.runs.size() <= kMaxUnrolled &&
          joined(item.runs.back(), moved(item.runs.front(), stride));
 }
 
@@ -104,7 +104,7 @@ void LayoutBuilder::add_copies(const Layout& item, const Spacing& copies) {
   } else if (const Loop* loop = item.sole_loop()) {
     if (const auto all = loop->copies.within(copies)) return append(loop->body, *all);
   }
-  if (item.runs.size() + item.loops.size() <= kMostUnrolled / copies.count) {
+  if (item.runs.size() + item.loops.size() <= kMaxUnrolled / copies.count) {
     for (std::int64_t i = 0; i < static_cast<std::int64_t>(copies.count); ++i)
       add_unrolled(item, copies.offset + i * copies.stride);
   } else if (joins_next(item, copies.stride)) {
@@ -186,4 +186,4 @@ void Buffer::fail_too_large() const {
   fail(Errc::count, count, " items of ", layout->size, " bytes are more than can be addressed");
 }
 
-}  // namespace transom::osc
+}  // namespace transom

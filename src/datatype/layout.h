@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "datatype/element.h"
 
-namespace transom::osc {
+namespace transom {
 
 /// The addresses [begin, end).
 struct Bounds {
@@ -82,7 +82,7 @@ struct Layout : std::enable_shared_from_this<Layout> {
   bool predefined = false;
 };
 
-/// Builds a layout piece by piece. Neighbours are merged; nothing is ever sorted.
+/// Builds a layout piece by piece. Local peers are merged; nothing is ever sorted.
 class LayoutBuilder {
  public:
   /// One field of a basic datatype.
@@ -146,4 +146,4 @@ struct Buffer {
   [[noreturn]] void fail_too_large() const;
 };
 
-}  // namespace transom::osc
+}  // namespace transom

@@ -16,7 +16,7 @@ namespace transom::fabric {
 namespace {
 
 /// libfabric's OFI_MR_NOCACHE, by which RxM keeps its own buffers out of the cache of verbs. A cached region
-/// has every right, shares its key with its neighbours, and stays open after fi_close.
+/// has every right, shares its key with its local peers, and stays open after fi_close.
 constexpr std::uint64_t kBypassCache = std::uint64_t{1} << 60;
 
 /// Room for the queues of a device that pins them.

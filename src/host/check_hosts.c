@@ -176,7 +176,7 @@ static int try_sleeper(const struct place* places, int knocker, int sleeper, con
   return *fault != '\0' ? report_own(places, fault) : 0;
 }
 
-/* Neighbouring hosts take different turns, since none can knock while it sleeps. */
+/* Local peering hosts take different turns, since none can knock while it sleeps. */
 static int try_sleepers(const struct place* places, int hosts, const volatile double* knocks) {
   int* firsts = calloc(hosts, sizeof *firsts);
   for (int other = 0, host = 0; other < ranks; ++other) {

@@ -13,10 +13,10 @@
 namespace transom::host {
 namespace {
 
-using TeamPtr = std::shared_ptr<const osc::Team>;
+using CommContextPtr = std::shared_ptr<const osc::CommContext>;
 
-int drop_team(MPI_Comm /*comm*/, int /*keyval*/, void* team, void* /*state*/) {
-  delete static_cast<TeamPtr*>(team);
+int drop_context(MPI_Comm /*comm*/, int /*keyval*/, void* context, void* /*state*/) {
+  delete static_cast<CommContextPtr*>(context);
   return MPI_SUCCESS;
 }
 
@@ -54,7 +54,7 @@ Settings settings_of(const Adapter& adapter) {
 }
 
 /// False if it is held for far longer than any running thread holds it.
-bool comes_free(progress::SpinLock& mutex) noexcept {
+bool comes_free(EngineMutex& mutex) noexcept {
   // Counted, not timed, since the whole process may be stopped meanwhile.
   constexpr int kTries = 2000;
   for (int i = 0; i < kTries; ++i) {
@@ -82,7 +82,7 @@ Process::Process(const Adapter& adapter)
       requests(runtime, adapter.finish_request),
       owner_(::getpid()),
       engine_mutex_(*runtime.engine().lock().mutex()) {
-  check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_team, &team_keyval_, nullptr),
+  check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_context, &context_keyval_, nullptr),
         "MPI_Comm_create_keyval");
 }
 
@@ -116,18 +116,18 @@ void Process::halt_threads() noexcept {
   if (process != nullptr && process->owner_ == ::getpid()) progress::ProgressThread::halt_all();
 }
 
-TeamPtr Process::team_of(MPI_Comm comm, const osc::Communicator& communicator) {
-  TeamPtr* known = nullptr;
+CommContextPtr Process::context_of(MPI_Comm comm, const osc::Communicator& communicator) {
+  CommContextPtr* known = nullptr;
   int found = 0;
-  check(PMPI_Comm_get_attr(comm, team_keyval_, &known, &found), "MPI_Comm_get_attr");
+  check(PMPI_Comm_get_attr(comm, context_keyval_, &known, &found), "MPI_Comm_get_attr");
   if (found != 0) return *known;
   const RoomyStacks roomy;
-  const std::string last_library = mr::GpuWatch::last_library();
-  auto team = std::make_unique<TeamPtr>(std::make_shared<osc::Team>(runtime, communicator));
-  mr::GpuWatch::claim_libraries_after(last_library);
-  check(PMPI_Comm_set_attr(comm, team_keyval_, team.get()), "MPI_Comm_set_attr");
+  const std::string last_library = mr::GpuDetector::last_library();
+  auto context = std::make_unique<CommContextPtr>(std::make_shared<osc::CommContext>(runtime, communicator));
+  mr::GpuDetector::claim_libraries_after(last_library);
+  check(PMPI_Comm_set_attr(comm, context_keyval_, context.get()), "MPI_Comm_set_attr");
   if (has_world() && spans_world(comm)) world_served = true;
-  return *team.release();
+  return *context.release();
 }
 
 }  // namespace transom::host

@@ -46,7 +46,7 @@ class Process {
   static void halt_threads() noexcept;
 
   /// The communicator's team. Collective the first time.
-  std::shared_ptr<const osc::Team> team_of(MPI_Comm comm, const osc::Communicator& communicator);
+  std::shared_ptr<const osc::CommContext> context_of(MPI_Comm comm, const osc::Communicator& communicator);
 
   osc::Runtime runtime;
   Datatypes datatypes;
@@ -58,8 +58,8 @@ class Process {
   static inline std::atomic<Process*> instance{nullptr};
 
   const pid_t owner_;  ///< A forked child has all of this but the threads.
-  progress::SpinLock& engine_mutex_;
-  int team_keyval_ = MPI_KEYVAL_INVALID;
+  EngineMutex& engine_mutex_;
+  int context_keyval_ = MPI_KEYVAL_INVALID;
 };
 
 }  // namespace transom::host

@@ -8,7 +8,7 @@ namespace transom::host {
 
 Requests::~Requests() {
   const osc::Lock lock = runtime_.engine().lock();
-  vigil_.reset();
+  monitor_.reset();
 }
 
 void Requests::add(osc::Request request, void* token) {
@@ -26,15 +26,15 @@ void Requests::pause() noexcept {
   std::this_thread::yield();
   constexpr Duration kGap = progress::Pacer::kReviewGap;
   const Time now = Clock::now();
-  const std::unique_lock reviewing(vigil_mutex_, std::try_to_lock);
+  const std::unique_lock reviewing(monitor_mutex_, std::try_to_lock);
   if (!reviewing || now - last_review_ < kGap) return;
   last_review_ = now;
   osc::Lock lock = runtime_.engine().lock();
   if (pending_.empty() || now - pending_.front().issued < kGap) return;
   const Pending oldest = pending_.front();
-  if (std::exchange(watched_, oldest.issued) != oldest.issued) vigil_.reset();
+  if (std::exchange(watched_, oldest.issued) != oldest.issued) monitor_.reset();
   const char* outer_call = std::exchange(current_call, oldest.call);
-  if (const auto failure = attempt([&] { oldest.request.review(lock, vigil_); })) failure->report();
+  if (const auto failure = capture_error([&] { oldest.request.review(lock, monitor_); })) failure->report();
   current_call = outer_call;
 }
 

@@ -30,7 +30,7 @@ class Requests {
   /// For the host's progress loop: drives the engine as much as is needed, and finishes requests.
   /// False if nothing happened.
   bool progress() noexcept {
-    if (!any_.load(std::memory_order_relaxed)) return runtime_.engine().assist();
+    if (!any_.load(std::memory_order_relaxed)) return runtime_.engine().poll_from_host();
     const bool arrived = runtime_.engine().poll_while_busy();
     if (finish_ready() || arrived) return true;
     if (++idle_polls_ % kIdlePolls == 0) pause();
@@ -61,8 +61,8 @@ class Requests {
   std::atomic<int> failing_{0};      ///< Threads that are telling the host of a failure.
   std::vector<Pending> pending_;     ///< Guarded by the engine's lock.
   std::size_t sweep_at_ = kUnswept;  ///< The same. A size of `pending_`, which makes `add` finish requests.
-  std::mutex vigil_mutex_;           ///< Guards these three, since a vigil lets go of the engine's lock.
-  std::optional<osc::Vigil> vigil_;
+  std::mutex monitor_mutex_;         ///< Guards these three, since a vigil lets go of the engine's lock.
+  std::optional<osc::StallMonitor> monitor_;
   Time watched_;  ///< When the vigil's request was issued.
   Time last_review_;
   std::atomic<unsigned> idle_polls_{0};

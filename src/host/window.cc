@@ -16,12 +16,12 @@ osc::Asserts asserts_of(int asserts, int allowed) {
 }
 
 const osc::WindowSpec& with_hints(osc::WindowSpec& spec, Hints& hints, MPI_Info info) {
-  if (auto failure = attempt([&] { hints.update(info); })) spec.failure = std::move(failure);
+  if (auto failure = capture_error([&] { hints.update(info); })) spec.failure = std::move(failure);
   spec.page_per_rank = hints.page_per_rank();
   spec.alignment = hints.alignment();
   if (spec.flavor != osc::Flavor::allocate) hints.set("transom_memory_kind", "system");
   spec.kind = hints.memory_kind();
-  spec.buffers_on_host = hints.buffers_on_host();
+  spec.system_buffers_only = hints.system_buffers_only();
   spec.accumulate_orders = hints.accumulate_orders();
   return spec;
 }
@@ -96,7 +96,7 @@ class Window::Communicator final : public osc::Communicator {
 };
 
 Process& Window::start_process(MPI_Comm comm, Process& (*start)()) {
-  if (const auto failure = attempt(start)) osc::Team::refuse(Communicator(comm), failure);
+  if (const auto failure = capture_error(start)) osc::CommContext::refuse(Communicator(comm), failure);
   return *Process::current();
 }
 
@@ -105,14 +105,14 @@ Window::Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec s
 
 Window::Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec)
     : process_(process),
-      core_(process.runtime, process.team_of(communicator.handle, communicator), communicator,
+      core_(process.runtime, process.context_of(communicator.handle, communicator), communicator,
             with_hints(spec, hints_, info)) {
   check(PMPI_Comm_group(communicator.handle, &group_), "MPI_Comm_group");
-  hints_.note_created(core_.team().provider());
+  hints_.note_created(core_.comm().provider());
 }
 
 void Window::apply_hints() {
-  core_.promise_buffers_on_host(hints_.buffers_on_host());
+  core_.promise_system_buffers(hints_.system_buffers_only());
   core_.order_accumulates(hints_.accumulate_orders());
 }
 
@@ -128,19 +128,19 @@ void Window::set_hints(MPI_Info info) {
 }
 
 void Window::close() {
-  const auto failure = attempt([this] { core_.close(); });
+  const auto failure = capture_error([this] { core_.close(); });
   process_.requests.settle();
   if (failure) throw Error(*failure);
 }
 
-osc::Buffer Window::predefined(Remote target) {
-  const osc::Buffer at = buffer(target);
+Buffer Window::predefined(Remote target) {
+  const Buffer at = buffer(target);
   if (!at.layout->predefined) fail(Errc::type, "this call takes only predefined datatypes");
   return at;
 }
 
-osc::Op Window::other_op(MPI_Op op) {
-  using enum osc::Op;
+Op Window::other_op(MPI_Op op) {
+  using enum Op;
   if (op == MPI_REPLACE) return replace;
   if (op == MPI_NO_OP) return no_op;
   if (op == MPI_MIN) return min;
@@ -157,48 +157,47 @@ osc::Op Window::other_op(MPI_Op op) {
   fail(Errc::operation, "one-sided calls take only predefined operations");
 }
 
-void Window::put_in_general(Data origin, Remote target) {
-  const osc::Buffer at = buffer(target);
-  const osc::Buffer from = buffer(origin, at, target.type);
+void Window::put_slow(Data origin, Remote target) {
+  const Buffer at = buffer(target);
+  const Buffer from = buffer(origin, at, target.type);
   if (target.rank != MPI_PROC_NULL) core_.put(from, target.rank, at);
 }
 
-void Window::get_in_general(Data origin, Remote target) {
-  const osc::Buffer at = buffer(target);
-  const osc::Buffer to = buffer(origin, at, target.type);
+void Window::get_slow(Data origin, Remote target) {
+  const Buffer at = buffer(target);
+  const Buffer to = buffer(origin, at, target.type);
   if (target.rank != MPI_PROC_NULL) core_.get(to, target.rank, at);
 }
 
-void Window::accumulate_in_general(Data origin, Remote target, osc::Op operation) {
-  const osc::Buffer at = buffer(target);
-  const osc::Buffer from = buffer(origin, at, target.type);
+void Window::accumulate_slow(Data origin, Remote target, Op operation) {
+  const Buffer at = buffer(target);
+  const Buffer from = buffer(origin, at, target.type);
   if (target.rank != MPI_PROC_NULL) core_.accumulate(from, target.rank, at, operation);
 }
 
 void Window::get_accumulate(Data origin, Data result, Remote target, MPI_Op op) {
-  const osc::Op operation = op_of(op);
+  const Op operation = op_of(op);
   if (result.type == target.type && result.count == target.count &&
-      try_block<osc::Kind::get_accumulate>(operation == osc::Op::no_op ? result : origin,
-                                           const_cast<void*>(result.address), target, operation)) {
+      try_fast<osc::Opcode::get_accumulate>(operation == Op::no_op ? result : origin,
+                                            const_cast<void*>(result.address), target, operation)) {
     return;
   }
-  const osc::Buffer at = buffer(target);
+  const Buffer at = buffer(target);
   // MPI_NO_OP ignores the origin's arguments, which may be anything.
-  const osc::Buffer from = operation == osc::Op::no_op ? osc::Buffer{} : buffer(origin, at, target.type);
-  const osc::Buffer to = buffer(result, at, target.type);
+  const Buffer from = operation == Op::no_op ? Buffer{} : buffer(origin, at, target.type);
+  const Buffer to = buffer(result, at, target.type);
   if (target.rank != MPI_PROC_NULL) core_.get_accumulate(from, to, target.rank, at, operation);
 }
 
-void Window::fetch_and_op_in_general(const void* origin, void* result, Remote target, osc::Op operation) {
-  const osc::Buffer at = predefined(target);
+void Window::fetch_and_op_slow(const void* origin, void* result, Remote target, Op operation) {
+  const Buffer at = predefined(target);
   if (target.rank == MPI_PROC_NULL) return;
   core_.get_accumulate({address_of(origin), 1, at.layout}, {address_of(result), 1, at.layout}, target.rank,
                        at, operation);
 }
 
-void Window::compare_and_swap_in_general(const void* origin, const void* compare, void* result,
-                                         Remote target) {
-  const osc::Buffer at = predefined(target);
+void Window::compare_and_swap_slow(const void* origin, const void* compare, void* result, Remote target) {
+  const Buffer at = predefined(target);
   if (target.rank == MPI_PROC_NULL) return;
   core_.compare_and_swap(origin, compare, {address_of(result), 1, at.layout}, target.rank, at);
 }

@@ -44,35 +44,35 @@ class Window {
   void set_hints(MPI_Info info);
 
   [[gnu::always_inline]] void put(Data origin, Remote target) {
-    if (!try_block<osc::Kind::put>(origin, nullptr, target)) put_in_general(origin, target);
+    if (!try_fast<osc::Opcode::put>(origin, nullptr, target)) put_slow(origin, target);
   }
   [[gnu::always_inline]] void get(Data origin, Remote target) {
-    if (!try_block<osc::Kind::get>(origin, const_cast<void*>(origin.address), target))
-      get_in_general(origin, target);
+    if (!try_fast<osc::Opcode::get>(origin, const_cast<void*>(origin.address), target))
+      get_slow(origin, target);
   }
   [[gnu::always_inline]] void accumulate(Data origin, Remote target, MPI_Op op) {
-    const osc::Op operation = op_of(op);
-    if (!try_block<osc::Kind::accumulate>(origin, nullptr, target, operation))
-      accumulate_in_general(origin, target, operation);
+    const Op operation = op_of(op);
+    if (!try_fast<osc::Opcode::accumulate>(origin, nullptr, target, operation))
+      accumulate_slow(origin, target, operation);
   }
   [[gnu::always_inline]] void fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op) {
-    const osc::Op operation = op_of(op);
-    if (!try_block<osc::Kind::get_accumulate>({origin, 1, target.type}, result, target, operation)) {
-      fetch_and_op_in_general(origin, result, target, operation);
+    const Op operation = op_of(op);
+    if (!try_fast<osc::Opcode::get_accumulate>({origin, 1, target.type}, result, target, operation)) {
+      fetch_and_op_slow(origin, result, target, operation);
     }
   }
   void get_accumulate(Data origin, Data result, Remote target, MPI_Op op);
   [[gnu::always_inline]] void compare_and_swap(const void* origin, const void* compare, void* result,
                                                Remote target) {
-    const osc::Layout* layout = process_.datatypes.named(target.type);
-    if (layout != nullptr && layout->dense && layout->size <= osc::SwapOperand::kMostBytes &&
+    const Layout* layout = process_.datatypes.named(target.type);
+    if (layout != nullptr && layout->dense && layout->size <= osc::SwapOperand::kMaxBytes &&
         origin != nullptr && compare != nullptr && !core_.may_have_gpu()) {
       const osc::SwapOperand operand(origin, compare, layout->size);
-      if (core_.try_block<osc::Kind::get_accumulate>(operand.data(), result, target.rank,
-                                                     {target.disp, 1, layout}, osc::Op::compare_and_swap))
+      if (core_.try_fast<osc::Opcode::get_accumulate>(operand.data(), result, target.rank,
+                                                      {target.disp, 1, layout}, Op::compare_and_swap))
         return;
     }
-    compare_and_swap_in_general(origin, compare, result, target);
+    compare_and_swap_slow(origin, compare, result, target);
   }
   /// For the operation just issued.
   osc::Request request(int rank) { return rank != MPI_PROC_NULL ? core_.request(rank) : osc::Request(); }
@@ -102,37 +102,36 @@ class Window {
   class Communicator;
   Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec);
 
-  static osc::Op op_of(MPI_Op op) { return op == MPI_SUM ? osc::Op::sum : other_op(op); }
-  static osc::Op other_op(MPI_Op op);
+  static Op op_of(MPI_Op op) { return op == MPI_SUM ? Op::sum : other_op(op); }
+  static Op other_op(MPI_Op op);
 
-  template <osc::Kind kKind>
-  [[gnu::always_inline]] bool try_block(Data origin, void* result, Remote target,
-                                        osc::Op op = osc::Op::replace) {
-    const osc::Layout* layout = process_.datatypes.named(target.type);
+  template <osc::Opcode kOpcode>
+  [[gnu::always_inline]] bool try_fast(Data origin, void* result, Remote target, Op op = Op::replace) {
+    const Layout* layout = process_.datatypes.named(target.type);
     return layout != nullptr && layout->dense && origin.type == target.type && origin.count == target.count &&
-           core_.try_block<kKind>(origin.address, result, target.rank,
-                                  {target.disp, static_cast<std::uint64_t>(target.count), layout}, op);
+           core_.try_fast<kOpcode>(origin.address, result, target.rank,
+                                   {target.disp, static_cast<std::uint64_t>(target.count), layout}, op);
   }
-  void compare_and_swap_in_general(const void* origin, const void* compare, void* result, Remote target);
-  void put_in_general(Data origin, Remote target);
-  void get_in_general(Data origin, Remote target);
-  void accumulate_in_general(Data origin, Remote target, osc::Op operation);
-  void fetch_and_op_in_general(const void* origin, void* result, Remote target, osc::Op operation);
+  void compare_and_swap_slow(const void* origin, const void* compare, void* result, Remote target);
+  void put_slow(Data origin, Remote target);
+  void get_slow(Data origin, Remote target);
+  void accumulate_slow(Data origin, Remote target, Op operation);
+  void fetch_and_op_slow(const void* origin, void* result, Remote target, Op operation);
 
   static std::uint64_t checked(MPI_Count count) {
     if (count < 0) [[unlikely]]
       fail(Errc::count, "the count is negative: ", count);
     return count;
   }
-  osc::Buffer buffer(Remote target) {
+  Buffer buffer(Remote target) {
     return {target.disp, checked(target.count), &process_.datatypes.layout(target.type)};
   }
   /// Spares the lookup if the datatype is the target's.
-  osc::Buffer buffer(Data data, const osc::Buffer& at, MPI_Datatype target_type) {
+  Buffer buffer(Data data, const Buffer& at, MPI_Datatype target_type) {
     return {address_of(data.address), checked(data.count),
             data.type == target_type ? at.layout : &process_.datatypes.layout(data.type)};
   }
-  osc::Buffer predefined(Remote target);
+  Buffer predefined(Remote target);
   void apply_hints();
 
   Process& process_;

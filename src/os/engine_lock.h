@@ -10,11 +10,11 @@
 #include "base/log.h"
 #include "os/thread.h"
 
-namespace transom::progress {
+namespace transom {
 
 /// A mutex that costs one atomic operation where std::mutex costs two, since a release wakes nobody.
 /// Waiters give their core away, and then sleep, for the holder may need it.
-class SpinLock {
+class EngineMutex {
  public:
   bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
 
@@ -57,4 +57,4 @@ class SpinLock {
   std::atomic<unsigned> waiters_{0};
 };
 
-}  // namespace transom::progress
+}  // namespace transom

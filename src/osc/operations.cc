@@ -44,13 +44,13 @@ void check_same_element(const Buffer& buffer, const char* name, const Buffer& at
 
 inline Target& Window::enter(int rank) {
   Target& entered = target(rank);
-  if (!open_to(entered)) enter_slowly(entered);
-  require_charted(entered);
+  if (!open_to(entered)) enter_slow(entered);
+  require_resolved(entered);
   require_alive(entered);
   return entered;
 }
 
-void Window::enter_slowly(Target& target) {
+void Window::enter_slow(Target& target) {
   if (!target.started.load(std::memory_order_relaxed)) {
     fail(Errc::sync, "no access epoch is open to rank ", target.rank,
          "; it needs a lock, a fence or MPI_Win_start");
@@ -101,7 +101,7 @@ void Window::check_attached(const Buffer& buffer) {
 
 inline void Window::dispatch(Target& target, const Operation& operation) {
   if (target.part.on_gpu || may_have_gpu()) [[unlikely]] {
-    if (issue_on_gpu(target, operation, buffers_on_host())) return;
+    if (issue_on_gpu(target, operation, system_buffers_only())) return;
   }
   issue(target, operation);
 }
@@ -111,7 +111,7 @@ void Window::put(const Buffer& origin, int rank, const Buffer& at) {
   const std::uint64_t bytes = bytes_moved(origin, "origin", at, "target");
   if (bytes == 0) return;
   check_not_null(origin);
-  dispatch(there, {.kind = Kind::put, .bytes = bytes, .target = locate(there, at), .origin = origin});
+  dispatch(there, {.opcode = Opcode::put, .bytes = bytes, .target = locate(there, at), .origin = origin});
 }
 
 void Window::get(const Buffer& result, int rank, const Buffer& at) {
@@ -119,7 +119,7 @@ void Window::get(const Buffer& result, int rank, const Buffer& at) {
   const std::uint64_t bytes = bytes_moved(at, "target", result, "origin");
   if (bytes == 0) return;
   check_not_null(result);
-  dispatch(there, {.kind = Kind::get, .bytes = bytes, .target = locate(there, at), .result = result});
+  dispatch(there, {.opcode = Opcode::get, .bytes = bytes, .target = locate(there, at), .result = result});
 }
 
 void Window::accumulate(const Buffer& origin, int rank, const Buffer& at, Op op) {
@@ -129,9 +129,11 @@ void Window::accumulate(const Buffer& origin, int rank, const Buffer& at, Op op)
   if (bytes == 0) return;
   check_operation(at, op);
   check_same_element(origin, "origin", at);
-  dispatch(
-      there,
-      {.kind = Kind::accumulate, .bytes = bytes, .target = locate(there, at), .origin = origin, .op = op});
+  dispatch(there, {.opcode = Opcode::accumulate,
+                   .bytes = bytes,
+                   .target = locate(there, at),
+                   .origin = origin,
+                   .op = op});
 }
 
 void Window::get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op) {
@@ -145,11 +147,11 @@ void Window::get_accumulate(const Buffer& origin, const Buffer& result, int rank
   const Buffer memory = locate(there, at);
   // With a short origin buffer, all is read, and then the front is read again and updated.
   if (updated < fetched) {
-    const Operation read{Kind::get_accumulate, fetched, memory, {}, result, Op::no_op};
+    const Operation read{Opcode::get_accumulate, fetched, memory, {}, result, Op::no_op};
     if (updated != 0 && there.part.dynamic && !there.mapped) probe_attached(there, read);
     dispatch(there, read);
   }
-  if (updated != 0) dispatch(there, {Kind::get_accumulate, updated, memory, origin, result, op});
+  if (updated != 0) dispatch(there, {Opcode::get_accumulate, updated, memory, origin, result, op});
 }
 
 void Window::compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
@@ -162,7 +164,7 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
   std::optional<SwapOperand> packed;
   Buffer operand;
   LayoutPtr apart;
-  if (may_have_gpu() && !mr::GpuWatch::on_host(value, expected)) [[unlikely]] {
+  if (may_have_gpu() && !mr::GpuDetector::in_system_memory(value, expected)) [[unlikely]] {
     LayoutBuilder builder;
     for (const void* part : {value, expected}) builder.add_field(address_of(part), bytes, at.layout->basic);
     apart = builder.finish(0);
@@ -170,14 +172,14 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
   } else {
     operand = {address_of(packed.emplace(value, expected, bytes).data()), 2, at.layout};
   }
-  dispatch(there, {Kind::get_accumulate, bytes, locate(there, at), operand, result, Op::compare_and_swap});
+  dispatch(there, {Opcode::get_accumulate, bytes, locate(there, at), operand, result, Op::compare_and_swap});
 }
 
 Request Window::request(int rank) {
   Target& there = target(rank);
-  if (!there.dirty() && !there.answers.errors.any()) {
+  if (!there.dirty() && !there.replies.errors.any()) {
     std::atomic_thread_fence(std::memory_order_acquire);  // A get from mapped memory is complete.
-    engine().nudge();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
+    engine().poll_seldom();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
     return {};
   }
   const Lock lock = engine().lock();

@@ -40,24 +40,24 @@ class Window {
   // window.cc
 
   /// Collective. If it fails on one rank, it fails on all.
-  Window(Runtime& runtime, std::shared_ptr<const Team> team, const Communicator& communicator,
+  Window(Runtime& runtime, std::shared_ptr<const CommContext> comm, const Communicator& communicator,
          const WindowSpec& spec);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();
 
-  [[nodiscard]] const Team& team() const noexcept { return *team_; }
+  [[nodiscard]] const CommContext& comm() const noexcept { return *comm_; }
   [[nodiscard]] void* base() const noexcept { return pointer_to(exposure_.base); }
-  [[nodiscard]] std::string name() const { return origin_.name(); }
+  [[nodiscard]] std::string name() const { return context_.name(); }
 
   /// Spares the calls asking a GPU's driver about each buffer.
-  void promise_buffers_on_host(bool promised) noexcept {
-    buffers_on_host_.store(promised, std::memory_order_relaxed);
+  void promise_system_buffers(bool promised) noexcept {
+    system_buffers_only_.store(promised, std::memory_order_relaxed);
   }
 
   /// MPI's accumulate_ordering, as bits of fabric::Order. Only a provider's atomics can use the freedom.
   void order_accumulates(std::uint8_t orders) noexcept {
-    origin_.accumulate_orders.store(orders, std::memory_order_relaxed);
+    context_.accumulate_orders.store(orders, std::memory_order_relaxed);
   }
 
   /// Without a rank, the first part that is not empty. A part that is not mapped here has no size.
@@ -79,14 +79,16 @@ class Window {
   void get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op);
   void compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
                         const Buffer& at);
-  /// The short way for one small block, which is most operations. It does nothing, and gives false, unless
-  /// the checks of the calls above pass. `kKind` says which of `origin` and `result` are used, and `items`
+  /// The fast path for one small block, which is most operations. It does nothing, and gives false, unless
+  /// the checks of the calls above pass. `kOpcode` says which of `origin` and `result` are used, and `items`
   /// is of a dense, predefined layout.
-  template <Kind kKind>
-  [[gnu::always_inline]] bool try_block(const void* origin, void* result, int rank, const Buffer& items,
-                                        Op op);
+  template <Opcode kOpcode>
+  [[gnu::always_inline]] bool try_fast(const void* origin, void* result, int rank, const Buffer& items,
+                                       Op op);
   /// False if all buffers are known to be on the host.
-  [[nodiscard]] bool may_have_gpu() const noexcept { return mr::GpuWatch::possible() && !buffers_on_host(); }
+  [[nodiscard]] bool may_have_gpu() const noexcept {
+    return mr::GpuDetector::possible() && !system_buffers_only();
+  }
 
   /// For the operation that this thread has just issued.
   Request request(int rank);
@@ -113,10 +115,10 @@ class Window {
     if (flushed == nullptr || flushed->dirty() || flushed->failed() ||
         (epoch() != Epoch::lock_all &&
          flushed->lock_state.load(std::memory_order_relaxed) != LockState::taken)) {
-      return flush_in_general(rank, completion);
+      return flush_slow(rank, completion);
     }
     complete_stores(completion);
-    engine().nudge();
+    engine().poll_seldom();
   }
   void flush_all(Completion completion);
   void sync();
@@ -132,7 +134,7 @@ class Window {
     lock_all,
   };
 
-  [[nodiscard]] progress::Engine& engine() const noexcept { return origin_.runtime.engine(); }
+  [[nodiscard]] progress::Engine& engine() const noexcept { return context_.runtime.engine(); }
   [[nodiscard]] Epoch epoch() const noexcept { return epoch_.load(std::memory_order_relaxed); }
   void set_epoch(Epoch epoch) noexcept { epoch_.store(epoch, std::memory_order_relaxed); }
 
@@ -151,7 +153,7 @@ class Window {
 
   Target& target(int rank) {
     Target* found = known(rank);
-    return found != nullptr ? *found : contact(rank);
+    return found != nullptr ? *found : connect(rank);
   }
 
   /// The host runs a window's attribute callbacks after `close`, when the other ranks' memory may be gone.
@@ -160,14 +162,14 @@ class Window {
       fail(Errc::sync, "the window is being freed");
   }
 
-  void require_charted(Target& target) {
-    if (!target.charted.load(std::memory_order_acquire)) [[unlikely]]
+  void require_resolved(Target& target) {
+    if (!target.resolved.load(std::memory_order_acquire)) [[unlikely]]
       ask_for_part(target);
   }
 
-  /// A neighbour's lock is taken in its memory, and must be given back the same way.
+  /// A local peer's lock is taken in its memory, and must be given back the same way.
   void prepare_lock(Target& target) {
-    if (!target.own() && target.peer->neighbour != nullptr) require_charted(target);
+    if (!target.own() && target.peer->local_peer != nullptr) require_resolved(target);
   }
 
   void complete_stores(Completion completion) const noexcept {
@@ -176,7 +178,7 @@ class Window {
 
   /// Between epochs, with the engine's lock free: see Target::recover.
   void recover_targets() {
-    if (origin_.any_blameless.load(std::memory_order_relaxed)) [[unlikely]]
+    if (context_.any_blameless.load(std::memory_order_relaxed)) [[unlikely]]
       recover_all();
   }
 
@@ -185,15 +187,15 @@ class Window {
       fail_target(target);
   }
 
-  [[nodiscard]] bool buffers_on_host() const noexcept {
-    return buffers_on_host_.load(std::memory_order_relaxed);
+  [[nodiscard]] bool system_buffers_only() const noexcept {
+    return system_buffers_only_.load(std::memory_order_relaxed);
   }
 
   // window.cc
   Part expose(const WindowSpec& spec);
   std::uint64_t allocate(const WindowSpec& spec);
-  std::optional<Residence> admit(Bounds bounds, bool known_on_host);
-  void register_memory(const std::optional<Residence>& on_gpu);
+  std::optional<MemoryLocation> admit(Bounds bounds, bool in_system_memory);
+  void register_memory(const std::optional<MemoryLocation>& on_gpu);
   void withdraw() noexcept;
   SharedPart shared_part(int rank);
   /// Throws if an access epoch is open, other than a fence that nothing has used.
@@ -202,11 +204,11 @@ class Window {
   std::unique_ptr<Error> complete_all(Lock& lock, Completion completion);
 
   // contact.cc
-  Target& contact(int rank);
+  Target& connect(int rank);
   Target& reach(Lock& lock, int rank);
   void ask_for_part(Target& target);
-  void chart(Target& target);
-  void map_neighbour(Target& target, mr::Neighbour& neighbour);
+  void resolve(Target& target);
+  void map_local_peer(Target& target, mr::LocalPeer& local_peer);
   void accept_key(Target& target);
   void recover_all();
   [[noreturn]] void fail_target(Target& target);
@@ -214,7 +216,7 @@ class Window {
 
   // operations.cc
   Target& enter(int rank);
-  void enter_slowly(Target& target);
+  void enter_slow(Target& target);
   Buffer locate(const Target& target, const Buffer& at);
   void check_outside(const Target& target, Address displacement, const Buffer& buffer,
                      std::optional<Bounds> bounds);
@@ -224,15 +226,15 @@ class Window {
   // barrier.cc
   void enter_barrier() noexcept;
   /// Gives its failure.
-  std::unique_ptr<Error> barrier(Lock& lock, Subject subject);
-  void await_round(Lock& lock, Subject subject, std::size_t round);
-  void spread_breach();
+  std::unique_ptr<Error> barrier(Lock& lock, WaitReason reason);
+  void await_round(Lock& lock, WaitReason reason, std::size_t round);
+  void spread_failure();
   void find_partners();
   void await_survivors(Lock& lock);
 
   // active.cc
-  void announce(Target& target, Seat::Call call, Kind kind, std::uint8_t detail = 0);
-  bool take_announcement(int rank, std::optional<std::size_t> seat, Seat::Call call);
+  void announce(Target& target, LocalSlot::Call call, Opcode opcode, std::uint8_t detail = 0);
+  bool take_announcement(int rank, std::optional<std::size_t> slot, LocalSlot::Call call);
   std::unique_ptr<Error> fence_pair(Lock& lock, Target& other);
   void await_post(Lock& lock, Target& target);
   [[nodiscard]] std::vector<int> missing_origins() const;
@@ -241,7 +243,7 @@ class Window {
 
   // passive.cc
   [[nodiscard]] bool holds_a_lock() const noexcept;
-  void flush_in_general(int rank, Completion completion);
+  void flush_slow(int rank, Completion completion);
   void settle_lazy_locks();
   [[gnu::noinline]] void await_lazy_lock();
   void forget_lazy_lock(const Target& target);
@@ -257,24 +259,24 @@ class Window {
   void abandon_ticket(Target& target, TicketLock::Ticket ticket);
   int try_all_from(int first);
 
-  const std::shared_ptr<const Team> team_;
-  Origin origin_;
+  const std::shared_ptr<const CommContext> comm_;
+  WindowContext context_;
   const Flavor flavor_;
   const ProviderAtomics* provider_atomics_ = nullptr;
 
-  std::atomic<bool> buffers_on_host_;
+  std::atomic<bool> system_buffers_only_;
   std::atomic<bool> addressed_{flavor_ == Flavor::shared};  ///< The program may store to other ranks' memory.
 
   mr::Block memory_;  ///< As Part::memory.
   mr::GpuMemory gpu_memory_;
   std::unique_ptr<SharedMemory> shared_;
-  mr::Block control_;
+  mr::Block shared_state_;
   Exposure exposure_;
 
-  TargetTable targets_;
-  mutable std::mutex contact_mutex_;  ///< Guards the next two.
+  TargetArray targets_;
+  mutable std::mutex connect_mutex_;  ///< Guards the next two.
   Parts parts_;
-  std::vector<std::shared_ptr<Target>> contacted_;
+  std::vector<std::shared_ptr<Target>> connected_;
 
   std::atomic<Epoch> epoch_{Epoch::none};
   /// By MPI_Win_lock, since no lock was last known to be held. A count would cost two atomic operations.
@@ -290,14 +292,14 @@ class Window {
   Time last_tested_;
 };
 
-template <Kind kKind>
-inline bool Window::try_block(const void* origin, void* result, int rank, const Buffer& items, Op op) {
+template <Opcode kOpcode>
+inline bool Window::try_fast(const void* origin, void* result, int rank, const Buffer& items, Op op) {
   Target* there = known(rank);
   std::uint64_t bytes = 0;
   std::uint64_t offset = 0;
   if (there == nullptr || there->failed() || !open_to(*there) ||
       __builtin_mul_overflow(items.count, items.layout->size, &bytes) ||
-      bytes - 1 >= (accumulates(kKind) ? there->short_accumulate_bytes : there->short_bytes)
+      bytes - 1 >= (accumulates(kOpcode) ? there->fast_accumulate_bytes : there->fast_bytes)
                        .load(std::memory_order_acquire) ||
       __builtin_mul_overflow(static_cast<std::uint64_t>(items.address), there->disp_unit, &offset) ||
       !within(offset, bytes, there->size)) {
@@ -305,18 +307,19 @@ inline bool Window::try_block(const void* origin, void* result, int rank, const 
   }
   const Basic basic = items.layout->basic;
   if (op == Op::no_op) origin = nullptr;
-  if ((kKind != Kind::get && origin == nullptr && !(reads(kKind) && op == Op::no_op)) ||
-      (reads(kKind) && result == nullptr) || (accumulates(kKind) && !allows(basic.family, op))) {
+  if ((kOpcode != Opcode::get && origin == nullptr && !(reads(kOpcode) && op == Op::no_op)) ||
+      (reads(kOpcode) && result == nullptr) || (accumulates(kOpcode) && !allows(basic.family, op))) {
     return false;
   }
-  if (may_have_gpu() && !mr::GpuWatch::on_host(origin, result)) [[unlikely]]
+  if (may_have_gpu() && !mr::GpuDetector::in_system_memory(origin, result)) [[unlikely]]
     return false;
 
   if (epoch() == Epoch::fence_idle) set_epoch(Epoch::fence);
-  const Block block{
+  const ContiguousOp operation{
       offset,        bytes, static_cast<const std::byte*>(origin), static_cast<std::byte*>(result),
       basic.element, op};
-  there->mapped ? issue_mapped_block<kKind>(*there, block) : issue_frame_block<kKind>(*there, block);
+  there->mapped ? issue_mapped_fast<kOpcode>(*there, operation)
+                : issue_frame_fast<kOpcode>(*there, operation);
   return true;
 }
 

@@ -8,37 +8,38 @@
 
 namespace transom::progress {
 
-FramePtr Streams::make_notice(const Peer& peer, Notice notice, Bytes body) {
+FramePtr Streams::make_control(const Peer& peer, ControlMessage control, Bytes body) {
   FramePtr frame = start_frame(/*with_hello=*/true);
   store(frame->data.data(),
-        FrameHeader{peer.card.id, node_.card().id, static_cast<std::uint32_t>(peer.open_number - 1), 0,
-                    FrameHeader::kHello | FrameHeader::kNotice, 0});
-  std::copy(body.begin(), body.end(), store(&frame->data[frame->size], notice));
-  frame->size += sizeof notice + body.size();
+        FrameHeader{peer.proc.id, node_.proc().id, static_cast<std::uint32_t>(peer.open_number - 1), 0,
+                    FrameHeader::kHello | FrameHeader::kControl, 0});
+  std::copy(body.begin(), body.end(), store(&frame->data[frame->size], control));
+  frame->size += sizeof control + body.size();
   return frame;
 }
 
-void Streams::notify(Peer& peer, Notice notice, Bytes body) {
+void Streams::send_control(Peer& peer, ControlMessage control, Bytes body) {
   if (peer.failure) return;
-  peer.backlog.push_back(make_notice(peer, notice, body));
+  peer.backlog.push_back(make_control(peer, control, body));
   activate(peer);
 }
 
-void Streams::on_notice(Peer& from, Bytes notice) {
-  const auto header = load<Notice>(notice.data());
-  const Bytes body = notice.subspan(sizeof header);
-  if (header.kind == Notice::Kind::dismissed) {
+void Streams::on_control(Peer& from, Bytes control) {
+  const auto header = load<ControlMessage>(control.data());
+  const Bytes body = control.subspan(sizeof header);
+  if (header.kind == ControlMessage::Kind::dismissed) {
     const bool late = header.value == static_cast<std::uint32_t>(Errc::timeout);
     return give_up(from, late ? Errc::timeout : Errc::transport, "dismissed", {},
-                   concat("rank ", from.card.world_rank, " has given this rank up, ",
+                   concat("rank ", from.proc.world_rank, " has given this rank up, ",
                           late ? "having heard nothing from it" : "its connection to it having failed"));
   }
   if (from.failure) return dismiss(from);
-  if (header.kind == Notice::Kind::ping) return notify(from, {Notice::Kind::pong}, {});
-  if (header.kind == Notice::Kind::pong) return;
-  if (header.kind == Notice::Kind::message) return receiver_.on_message(from, body);
-  if (header.kind > Notice::Kind::message || !network_) return drop("it is a notice of no known kind");
-  if (const auto failure = attempt([&] { network_->lanes().on_notice(from, header, body); })) {
+  if (header.kind == ControlMessage::Kind::ping) return send_control(from, {ControlMessage::Kind::pong}, {});
+  if (header.kind == ControlMessage::Kind::pong) return;
+  if (header.kind == ControlMessage::Kind::message) return receiver_.on_message(from, body);
+  if (header.kind > ControlMessage::Kind::message || !network_)
+    return drop("it is a notice of no known kind");
+  if (const auto failure = capture_error([&] { network_->rma_endpoints().on_control(from, header, body); })) {
     give_up(from, Errc::transport, "bad_address", {}, failure->what());
   }
 }
@@ -46,10 +47,10 @@ void Streams::on_notice(Peer& from, Bytes notice) {
 /// A failed peer is never taken back: what it had sent may be lost, and may not be repeated. Should it
 /// speak again, it is told so, or it would wait for an answer until its own timeout.
 void Streams::dismiss(Peer& peer) {
-  if (!peer.known || std::exchange(peer.vitals.told, true)) return;
-  FramePtr frame =
-      make_notice(peer, {Notice::Kind::dismissed, static_cast<std::uint32_t>(peer.failure->code())}, {});
-  std::ignore = attempt([&] { hand_over(peer, frame); });
+  if (!peer.known || std::exchange(peer.liveness.told, true)) return;
+  FramePtr frame = make_control(
+      peer, {ControlMessage::Kind::dismissed, static_cast<std::uint32_t>(peer.failure->code())}, {});
+  std::ignore = capture_error([&] { hand_over(peer, frame); });
 }
 
 void Streams::drop(const char* why) {

@@ -20,10 +20,10 @@ constexpr Duration kLongestSleep = 20ms;
 constexpr Duration kShortestSleep = 50us;
 /// More polls than one round trip takes.
 constexpr unsigned kPollsBeforeWake = 200;
-constexpr Duration kNudgeInterval = 20us;
-constexpr unsigned kWidestNudgeMask = 127;
+constexpr Duration kSeldomInterval = 20us;
+constexpr unsigned kWidestSeldomMask = 127;
 /// A turn of the host's loop has system calls, and takes a few microseconds.
-constexpr Duration kHostNudgeInterval = 200us;
+constexpr Duration kSeldomHostInterval = 200us;
 /// A peer that has ended takes no more frames, and nothing says so.
 constexpr Duration kDrainLimit = 1s;
 /// For a provider on which no thread can sleep.
@@ -44,12 +44,11 @@ Engine::Engine(const Settings& settings, int world_rank, std::uint32_t job, Rece
       streams_(node_, receiver),
       watchdog_(settings, streams_) {}
 
-void Engine::serve_neighbours() {
+void Engine::serve_local_peers() {
   const Lock held = lock();
-  if (neighbour_thread_) return;
-  neighbour_thread_.emplace(ProgressThread::Duties{[this] { return attended(Sources::rings); },
-                                                   [this] { serve_rings(); },
-                                                   [this] { node_.mailbox().wake(); }});
+  if (shm_thread_) return;
+  shm_thread_.emplace(ProgressThread::Duties{[this] { return app_is_polling(Sources::rings); },
+                                             [this] { serve_rings(); }, [this] { node_.mailbox().wake(); }});
 }
 
 Network& Engine::serve_network(std::unique_ptr<Network> opened) {
@@ -61,32 +60,32 @@ Network& Engine::serve_network(std::unique_ptr<Network> opened) {
   has_network_ = true;
   fabric::Domain& domain = streams_.network()->domain();
   if (!network_thread_) {
-    network_thread_.emplace(ProgressThread::Duties{[this] { return attended(Sources::all); },
+    network_thread_.emplace(ProgressThread::Duties{[this] { return app_is_polling(Sources::all); },
                                                    [this, &domain] { serve_domain(domain); },
                                                    [&domain] { domain.queue().wake(); }});
   }
   return *streams_.network();
 }
 
-void Engine::place_threads(const fabric::Housemates& housemates) {
+void Engine::place_threads(const fabric::LocalRanks& local_ranks) {
   const Lock held = lock();
-  if (!neighbour_thread_ && !network_thread_) return;
-  const fabric::Cpus& own = housemates.bindings.at(housemates.own);
+  if (!shm_thread_ && !network_thread_) return;
+  const fabric::Cpus& own = local_ranks.bindings.at(local_ranks.own);
   // The kernel does better for a rank that has more than one hardware thread itself.
   if (own.size() != 1) return;
-  if (!spare_) spare_ = fabric::Topology(/*with_devices=*/false).spare_threads(housemates);
+  if (!spare_) spare_ = fabric::Topology(/*with_devices=*/false).spare_threads(local_ranks);
   if (spare_->empty()) return;
   // A later communicator may bring ranks that the first did not have.
-  for (const fabric::Cpus& binding : housemates.bindings) {
+  for (const fabric::Cpus& binding : local_ranks.bindings) {
     for (const unsigned cpu : binding) spare_->erase(cpu);
   }
-  for (auto* thread : {&neighbour_thread_, &network_thread_}) {
+  for (auto* thread : {&shm_thread_, &network_thread_}) {
     if (*thread) (*thread)->bind(spare_->empty() ? own : *spare_);
   }
 }
 
 void Engine::stop_threads() noexcept {
-  neighbour_thread_.reset();
+  shm_thread_.reset();
   network_thread_.reset();
 }
 
@@ -123,8 +122,8 @@ bool Engine::step(Time now, Sources sources) noexcept {
   return arrived;
 }
 
-bool Engine::attend(Time now) noexcept {
-  last_attended_.store(now, std::memory_order_relaxed);
+bool Engine::poll_locked(Time now) noexcept {
+  last_app_poll_.store(now, std::memory_order_relaxed);
   // The provider wakes a sleeper for each arrival, and puts it back to sleep if we were faster.
   if (polls_until_wake_ != 0 && streams_.last_traffic() != Time{} && --polls_until_wake_ == 0)
     streams_.network()->domain().queue().wake();
@@ -137,30 +136,30 @@ bool Engine::poll() noexcept {
     std::this_thread::yield();  // The holder may be a progress thread that needs this core.
     return false;
   }
-  return attend(Clock::now());
+  return poll_locked(Clock::now());
 }
 
 /// Right after traffic the next request or answer is likely on its way, and a turn of the host's loop, which
 /// has system calls of its own, would keep it waiting.
 bool Engine::poll_while_busy() noexcept {
-  constexpr int kMostPolls = 400;  // The clock below stands still while another thread has the lock.
-  for (int i = 0; i < kMostPolls; ++i) {
+  constexpr int kMaxPolls = 400;  // The clock below stands still while another thread has the lock.
+  for (int i = 0; i < kMaxPolls; ++i) {
     if (poll()) return true;
-    const Duration quiet = last_attended_.load(std::memory_order_relaxed) - streams_.last_traffic();
+    const Duration quiet = last_app_poll_.load(std::memory_order_relaxed) - streams_.last_traffic();
     if (quiet > (has_network_.load(std::memory_order_relaxed) ? kRoundTrip : kRingRoundTrip)) break;
-    glance([] { return false; });
+    spin_on_shm([] { return false; });
   }
   return false;
 }
 
-/// A neighbour's next request comes sooner than the host's loop takes for a turn. One from afar does not.
+/// A local peer's next request comes sooner than the host's loop takes for a turn. One from afar does not.
 bool Engine::serve_while_busy() noexcept {
   // After this process's own calls, what it waits for is the host's message, and not another request.
   const bool serving = served_version_.load(std::memory_order_relaxed) == streams_.version();
   if (!(serving ? poll_while_busy() : poll())) return false;
-  const Time end = last_attended_.load(std::memory_order_relaxed) + kRoundTrip;
+  const Time end = last_app_poll_.load(std::memory_order_relaxed) + kRoundTrip;
   while (!has_network_.load(std::memory_order_relaxed) &&
-         last_attended_.load(std::memory_order_relaxed) < end && poll_while_busy()) {
+         last_app_poll_.load(std::memory_order_relaxed) < end && poll_while_busy()) {
   }
   served_version_.store(streams_.version(), std::memory_order_relaxed);
   return true;
@@ -168,17 +167,17 @@ bool Engine::serve_while_busy() noexcept {
 
 void Engine::poll_if_overdue() {
   const Time now = Clock::now();
-  const Duration gap = now - last_nudged_.load(std::memory_order_relaxed);
-  const unsigned mask = nudge_mask_.load(std::memory_order_relaxed);
-  if (gap > kHostNudgeInterval) {
-    nudge_mask_.store(0, std::memory_order_relaxed);
-  } else if (gap < kHostNudgeInterval / 2 && mask != kWidestNudgeMask) {
-    nudge_mask_.store(2 * mask + 1, std::memory_order_relaxed);
+  const Duration gap = now - last_seldom_poll_.load(std::memory_order_relaxed);
+  const unsigned mask = seldom_mask_.load(std::memory_order_relaxed);
+  if (gap > kSeldomHostInterval) {
+    seldom_mask_.store(0, std::memory_order_relaxed);
+  } else if (gap < kSeldomHostInterval / 2 && mask != kWidestSeldomMask) {
+    seldom_mask_.store(2 * mask + 1, std::memory_order_relaxed);
   }
-  if (gap < kNudgeInterval) return;
-  last_nudged_.store(now, std::memory_order_relaxed);
+  if (gap < kSeldomInterval) return;
+  last_seldom_poll_.store(now, std::memory_order_relaxed);
   poll();
-  if (now - host_last_polled_.load(std::memory_order_relaxed) < kHostNudgeInterval) return;
+  if (now - host_last_polled_.load(std::memory_order_relaxed) < kSeldomHostInterval) return;
   host_last_polled_.store(now, std::memory_order_relaxed);
   drive_host_();
 }
@@ -190,11 +189,11 @@ void Engine::poll_host(Lock& lock, Time now) {
   lock.lock();
 }
 
-bool Engine::attended(Sources sources) noexcept {
+bool Engine::app_is_polling(Sources sources) noexcept {
   const Lock held(mutex_, std::try_to_lock);
   if (!held) return true;
   const Time now = Clock::now();
-  if (now - last_attended_.load(std::memory_order_relaxed) > kAttentionSpan) return false;
+  if (now - last_app_poll_.load(std::memory_order_relaxed) > kAttentionSpan) return false;
   // Progress must not hang on this guess being right.
   step(now, sources);
   return true;
@@ -204,8 +203,8 @@ bool Engine::attended(Sources sources) noexcept {
 Duration Engine::catch_up(Sources sources) noexcept {
   const Time now = Clock::now();
   // A loop that was tight may have turned to long work, and would not notice for many turns.
-  if (now - last_nudged_.load(std::memory_order_relaxed) > kLongestHostGap)
-    nudge_mask_.store(0, std::memory_order_relaxed);
+  if (now - last_seldom_poll_.load(std::memory_order_relaxed) > kLongestHostGap)
+    seldom_mask_.store(0, std::memory_order_relaxed);
   const bool arrived = step(now, sources);
   guarded([&] { streams_.sweep(); });
   if (failure_ || !streams_.unfinished()) return kLongestSleep;
@@ -241,7 +240,7 @@ void Engine::serve_domain(fabric::Domain& domain) noexcept {
 
   std::array<fabric::Event, fabric::CompletionQueue::kBatch> storage;
   fabric::CompletionQueue::Waking waking;
-  const auto error = attempt([&] { waking = queue.sleep(storage, limit); });
+  const auto error = capture_error([&] { waking = queue.sleep(storage, limit); });
   held.lock();
   queue.disarm();
   polls_until_wake_ = 0;

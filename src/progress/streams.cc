@@ -13,10 +13,10 @@ using namespace std::chrono_literals;
 constexpr Duration kSweepGap = 200us;
 /// How long after the last traffic a thread that waits in the host keeps polling for us.
 constexpr Duration kLinger = 10ms;
-/// Frames taken from one ring in one poll, so that no neighbour starves another.
+/// Frames taken from one ring in one poll, so that no local peer starves another.
 constexpr int kRingQuantum = 4;
 /// Far more frames than the credits of both sides allow to be under way.
-constexpr std::uint64_t kMostHeld = 1 << 16;
+constexpr std::uint64_t kMaxHeld = 1 << 16;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ Streams::~Streams() { network_.reset(); }
 std::unique_ptr<Network> Streams::open_network(fabric::Offer offer, const Settings& settings,
                                                int world_size) {
   Listener& listener = *this;
-  return std::make_unique<Network>(std::move(offer), settings, node_.card().world_rank, world_size, pool_,
+  return std::make_unique<Network>(std::move(offer), settings, node_.proc().world_rank, world_size, pool_,
                                    listener);
 }
 
@@ -42,13 +42,13 @@ Peer& Streams::peer_with(ProcessId id) {
   return peer;
 }
 
-Peer& Streams::connect(const Card& card, const fabric::Name& name) {
-  Peer& peer = peer_with(card.id);
+Peer& Streams::connect(const ProcInfo& proc, const fabric::Name& name) {
+  Peer& peer = peer_with(proc.id);
   if (!peer.known) {
-    peer.card = card;
-    peer.neighbour = node_.neighbour(card);
+    peer.proc = proc;
+    peer.local_peer = node_.local_peer(proc);
     // Both sides come to the same size, even if only one can open the other's mailbox.
-    if (network_ && !node_.may_bypass(card)) {
+    if (network_ && !node_.may_share_memory(proc)) {
       peer.payload = network_->payload();
       peer.batch = std::min(peer.payload, kLargeBatch);
     }
@@ -78,7 +78,7 @@ FramePtr Streams::start_frame(bool with_hello) {
   FramePtr frame = pool_.take();
   frame->size = sizeof(FrameHeader);
   if (with_hello) {
-    store(&frame->data[frame->size], Hello{node_.card(), network_ ? network_->name() : fabric::Name{}});
+    store(&frame->data[frame->size], Hello{node_.proc(), network_ ? network_->name() : fabric::Name{}});
     frame->size += sizeof(Hello);
   }
   return frame;
@@ -96,7 +96,7 @@ void Streams::send(Peer& peer) {
   const bool wants_ack = peer.credits.seal(number, std::exchange(peer.open_wants_ack, false));
   if (wants_ack) peer.ack_asked = number;
   store(peer.open->data.data(),
-        FrameHeader{peer.card.id, node_.card().id, static_cast<std::uint32_t>(number),
+        FrameHeader{peer.proc.id, node_.proc().id, static_cast<std::uint32_t>(number),
                     static_cast<std::uint32_t>(peer.executed),
                     (wants_ack ? FrameHeader::kAckWanted : 0) | (number == 1 ? FrameHeader::kHello : 0), 0});
   peer.due = false;
@@ -128,11 +128,11 @@ std::uint64_t Streams::submit(Peer& peer, Transfer transfer) {
 
 /// Takes the frame, unless the ring or the provider pushes back.
 bool Streams::hand_over(Peer& peer, FramePtr& frame) {
-  if (peer.neighbour == nullptr) {
+  if (peer.local_peer == nullptr) {
     if (!network_) throw Error(Errc::transport, "there is no way to the peer", peer.fields());
     return network_->send(peer, frame);
   }
-  if (!peer.outbox) peer.outbox.emplace(*peer.neighbour, peer.card.mailbox);
+  if (!peer.outbox) peer.outbox.emplace(*peer.local_peer, peer.proc.mailbox);
   if (!peer.outbox->send({frame->data.data(), frame->size})) return false;
   pool_.give_back(std::move(frame));
   return true;
@@ -143,7 +143,7 @@ bool Streams::transmit(Peer& peer) {
   try {
     for (; !peer.backlog.empty() && !peer.failure; peer.backlog.pop_front()) {
       if (!hand_over(peer, peer.backlog.front())) return false;
-      peer.vitals.frames_refused = {};
+      peer.liveness.frames_refused = {};
     }
   } catch (const Error& error) {
     // If the frame was an answer, no call of this process will ever come to report it.
@@ -202,13 +202,13 @@ void Streams::on_failure(Peer& peer, const Error& error) {
   peer.failure = error;
   peer.held.clear();
   peer.resume_at = 0;
-  if (network_) network_->lanes().shut_out(peer);
+  if (network_) network_->rma_endpoints().shut_out(peer);
   receiver_.on_failure(peer);
   note_change();
 }
 
 Fields Streams::way_to(const Peer& peer) const {
-  if (!network_ || (peer.neighbour != nullptr && peer.transfers.empty())) {
+  if (!network_ || (peer.local_peer != nullptr && peer.transfers.empty())) {
     return Fields().add("provider", "local").add("device", "shm");
   }
   return network_->way_to(peer, peer.transfers.empty() ? nullptr : &peer.transfers.front());
@@ -231,7 +231,7 @@ bool Streams::poll(Time now, Sources sources) {
       arrived = true;
     }
   }
-  if (arrived) serve_active();  // Answer neighbours before the provider takes its time.
+  if (arrived) serve_active();  // Answer local peers before the provider takes its time.
   if (network_ && sources == Sources::all) arrived |= network_->poll();
 
   if (arrived) {
@@ -252,29 +252,29 @@ void Streams::handle(std::span<const fabric::Event> events, Time now) {
 void Streams::on_frame(Bytes frame) {
   const auto header = frame.size() >= sizeof(FrameHeader) ? load<FrameHeader>(frame.data()) : FrameHeader{};
   const bool has_hello = (header.flags & FrameHeader::kHello) != 0;
-  const bool is_notice = (header.flags & FrameHeader::kNotice) != 0;
+  const bool has_control = (header.flags & FrameHeader::kControl) != 0;
   const std::size_t preamble = sizeof header + (has_hello ? sizeof(Hello) : 0);
-  if (header.to != node_.card().id) return drop("it does not come from this job");
-  if (frame.size() < preamble + (is_notice ? sizeof(Notice) : 0) || (is_notice && !has_hello)) {
+  if (header.to != node_.proc().id) return drop("it does not come from this job");
+  if (frame.size() < preamble + (has_control ? sizeof(ControlMessage) : 0) || (has_control && !has_hello)) {
     return drop("it is cut short");
   }
   const auto hello = has_hello ? std::optional(load<Hello>(frame.data() + sizeof header)) : std::nullopt;
-  if (hello && (hello->card.id != header.from || hello->name.length > hello->name.bytes.size())) {
+  if (hello && (hello->proc.id != header.from || hello->name.length > hello->name.bytes.size())) {
     return drop("its sender's address is malformed");
   }
-  if (last_sender_ == nullptr || last_sender_->card.id != header.from) last_sender_ = &peer_with(header.from);
+  if (last_sender_ == nullptr || last_sender_->proc.id != header.from) last_sender_ = &peer_with(header.from);
   Peer& peer = *last_sender_;
-  if (hello) connect(hello->card, hello->name);
+  if (hello) connect(hello->proc, hello->name);
   const std::uint64_t number = widen(header.number, peer.executed);
-  peer.vitals.heard = true;
-  peer.vitals.connected |= peer.known && !node_.may_bypass(peer.card);
-  peer.vitals.announced = std::max(peer.vitals.announced, number);
+  peer.liveness.heard = true;
+  peer.liveness.connected |= peer.known && !node_.may_share_memory(peer.proc);
+  peer.liveness.announced = std::max(peer.liveness.announced, number);
 
-  if (is_notice) {
-    on_notice(peer, frame.subspan(preamble));
+  if (has_control) {
+    on_control(peer, frame.subspan(preamble));
   } else if (peer.failure) {
     dismiss(peer);
-  } else if (number <= peer.executed || number - peer.executed > kMostHeld) {
+  } else if (number <= peer.executed || number - peer.executed > kMaxHeld) {
     drop("its number is out of place");
   } else if (number != peer.executed + 1 || !execute(peer, frame)) {
     // Two threads reading one queue can reorder frames even where the provider does not.

@@ -20,7 +20,7 @@ class Receiver {
   virtual std::size_t execute(Peer& from, Bytes records) = 0;
   /// Takes up work that had to be put off. True if some is still left.
   virtual bool resume() = 0;
-  /// What the peer's receiver has given to `Streams::tell`.
+  /// What the peer's receiver has given to `Streams::send_message`.
   virtual void on_message(Peer& from, Bytes message) = 0;
   /// It may be called from within any call to the streams.
   virtual void on_failure(Peer& peer) = 0;
@@ -49,10 +49,10 @@ class Streams final : private Listener {
   [[nodiscard]] Peer* find(ProcessId id) const noexcept;
   [[nodiscard]] const std::vector<std::unique_ptr<Peer>>& peers() const noexcept { return peers_; }
   /// `name` is empty if the provider is not needed to reach the peer.
-  Peer& connect(const Card& card, const fabric::Name& name);
-  /// Null unless the card is a neighbour's. One that uses only shared memory may not be known yet.
-  Peer* connect_neighbour(const Card& card) {
-    return node_.neighbour(card) != nullptr ? &connect(card, {}) : nullptr;
+  Peer& connect(const ProcInfo& proc, const fabric::Name& name);
+  /// Null unless the ProcInfo is a local peer's. One that uses only shared memory may not be known yet.
+  Peer* connect_local_peer(const ProcInfo& proc) {
+    return node_.local_peer(proc) != nullptr ? &connect(proc, {}) : nullptr;
   }
 
   /// Room for a record in the peer's open frame, whose number is `peer.open_number` afterwards.
@@ -73,16 +73,18 @@ class Streams final : private Listener {
   /// Gives the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
   std::uint64_t submit(Peer& peer, Transfer transfer);
 
-  /// Sends a notice, which may overtake frames, and which no frame can hold up.
-  void notify(Peer& peer, Notice notice, Bytes body) override;
-  void tell(Peer& peer, Bytes message) { notify(peer, {Notice::Kind::message}, message); }
+  /// Sends a control message, which may overtake frames, and which no frame can hold up.
+  void send_control(Peer& peer, ControlMessage control, Bytes body) override;
+  void send_message(Peer& peer, Bytes message) {
+    send_control(peer, {ControlMessage::Kind::message}, message);
+  }
 
   /// Fails all that is, or will be, aimed at the peer.
   void on_failure(Peer& peer, const Error& error) override;
   /// The same for a peer that the provider has reported nothing about.
   void give_up(Peer& peer, Errc code, const char* status, Duration waited, const std::string& hint);
   void note_death(Peer& peer, Duration waited) {
-    give_up(peer, Errc::transport, "ended", waited, concat("rank ", peer.card.world_rank, " has died"));
+    give_up(peer, Errc::transport, "ended", waited, concat("rank ", peer.proc.world_rank, " has died"));
   }
 
   /// The way to the peer, for a log line.
@@ -132,9 +134,9 @@ class Streams final : private Listener {
   bool execute(Peer& peer, Bytes frame);
   void execute_held(Peer& peer);
 
-  // notices.cc
-  FramePtr make_notice(const Peer& peer, Notice notice, Bytes body);
-  void on_notice(Peer& from, Bytes notice);
+  // control messages.cc
+  FramePtr make_control(const Peer& peer, ControlMessage control, Bytes body);
+  void on_control(Peer& from, Bytes control);
   void dismiss(Peer& peer);
   void drop(const char* why);
 

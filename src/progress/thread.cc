@@ -51,7 +51,7 @@ void ProgressThread::halt_all() noexcept {
 void ProgressThread::run() const {
   ++on_duty;
   for (Duration nap = kShortestNap; !stopping_ && !halted;) {
-    if (duties_.attended()) {
+    if (duties_.app_is_polling()) {
       std::this_thread::sleep_for(nap);
       nap = std::min(2 * nap, kLongestNap);
     } else {

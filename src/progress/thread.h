@@ -18,7 +18,7 @@ class ProgressThread {
  public:
   struct Duties {
     /// True if an application thread is polling now.
-    std::function<bool()> attended;
+    std::function<bool()> app_is_polling;
     /// Does what there is to do, then sleeps until there is more.
     std::function<void()> serve;
     /// Ends that sleep.

@@ -70,40 +70,41 @@ void Watchdog::tick(Time now) {
     report_status();
   }
   const std::lock_guard lock(deaths_mutex_);
-  bool lane_at_risk = false;
+  bool endpoint_at_risk = false;
   for (const auto& peer : streams_.peers()) {
-    peer->vitals.told = false;
+    peer->liveness.told = false;
     if (peer->failure && !peer->lost()) await_transfers(*peer, elapsed);
     if (!peer->known || peer->failure) continue;
     examine(*peer, elapsed);
-    lane_at_risk |= peer->vitals.unresponsive() && (peer->lanes_lent != 0 || !peer->transfers.empty());
+    endpoint_at_risk |=
+        peer->liveness.unresponsive() && (peer->endpoints_lent != 0 || !peer->transfers.empty());
   }
   Network* network = streams_.network();
   if (network == nullptr) return;
-  if (lane_at_risk || network->lanes().retiring()) watch_guests();
+  if (endpoint_at_risk || network->rma_endpoints().retiring()) watch_inbound_peers();
   network->domain().trim_cache();
 }
 
-/// A failure is reported once the peer's transfers have ended. On the shared lane only the provider ends
-/// them.
+/// A failure is reported once the peer's transfers have ended. On the shared RMA endpoint only the provider
+/// ends them.
 void Watchdog::await_transfers(Peer& peer, Duration elapsed) {
   const Duration limit = std::min(kLongestTransferWait, settings_.peer_timeout.value_or(Duration::max()));
-  if (!peer.transfers.front().lane->shared() || (peer.vitals.since_failure += elapsed) < limit) return;
+  if (!peer.transfers.front().rma->shared() || (peer.liveness.since_failure += elapsed) < limit) return;
   streams_.network()->abandon_transfers(peer);
   streams_.note_change();
 }
 
-/// A lane closes only once each guest has left it or failed. If the second silent one were suspected
-/// only when the first has timed out, the timeout would take twice as long.
-void Watchdog::watch_guests() {
-  const bool retiring = streams_.network()->lanes().retiring();
+/// An RMA endpoint closes only once each inbound peer has left it or failed. If the second silent one were
+/// suspected only when the first has timed out, the timeout would take twice as long.
+void Watchdog::watch_inbound_peers() {
+  const bool retiring = streams_.network()->rma_endpoints().retiring();
   for (const auto& peer : streams_.peers()) {
-    if (peer->lanes_lent == 0 || peer->failure) continue;
-    Vitals& vitals = peer->vitals;
-    vitals.suspected = true;
-    if (!retiring || vitals.silent < std::max(settings_.warn_after, vitals.next_warning)) continue;
-    vitals.next_warning = 2 * vitals.silent;
-    Fields fields = peer->fields().add("status", "no_reply").add("waited_s", in_seconds(vitals.silent));
+    if (peer->endpoints_lent == 0 || peer->failure) continue;
+    Liveness& liveness = peer->liveness;
+    liveness.suspected = true;
+    if (!retiring || liveness.silent < std::max(settings_.warn_after, liveness.next_warning)) continue;
+    liveness.next_warning = 2 * liveness.silent;
+    Fields fields = peer->fields().add("status", "no_reply").add("waited_s", in_seconds(liveness.silent));
     log(LogLevel::warn, "stall",
         fields.add("hint",
                    "an endpoint must be closed against a failed rank, and this one has yet to leave it"));
@@ -111,9 +112,9 @@ void Watchdog::watch_guests() {
 }
 
 void Watchdog::examine(Peer& peer, Duration elapsed) {
-  if (deaths_.contains({peer.card.job, peer.card.world_rank})) {
+  if (deaths_.contains({peer.proc.job, peer.proc.world_rank})) {
     return streams_.give_up(peer, Errc::transport, "ended", {},
-                            concat("the launcher says that rank ", peer.card.world_rank, " has died"));
+                            concat("the launcher says that rank ", peer.proc.world_rank, " has died"));
   }
   check_transport(peer, elapsed);
   if (!peer.failure) check_silence(peer, elapsed);
@@ -121,83 +122,84 @@ void Watchdog::examine(Peer& peer, Duration elapsed) {
 
 /// A provider pushes back alike when it is congested, when it is connecting, and when the peer has died.
 void Watchdog::check_refusal(Peer& peer) {
-  Vitals& vitals = peer.vitals;
-  if (streams_.network() == nullptr || peer.neighbour != nullptr || vitals.frames_refused < kProbeAfter)
-    return vitals.probe.reset();
+  Liveness& liveness = peer.liveness;
+  if (streams_.network() == nullptr || peer.local_peer != nullptr || liveness.frames_refused < kProbeAfter)
+    return liveness.probe.reset();
   const Network& network = *streams_.network();
   bool lost = false;
   std::string limit;
-  if (network.traits().software && vitals.pushed_back) {
-    if (!vitals.probe) vitals.probe = std::make_unique<fabric::Probe>(peer.name);
-    const int verdict = vitals.probe->verdict();
+  if (network.traits().software && liveness.pushed_back) {
+    if (!liveness.probe) liveness.probe = std::make_unique<fabric::Probe>(peer.name);
+    const int verdict = liveness.probe->verdict();
     limit = fabric::limit_behind(verdict);
     lost = verdict == ECONNREFUSED;
   } else {
-    lost = network.traits().refusal_means_loss && vitals.pushed_back && peer.pieces_in_flight == 0 &&
-           !network.congested() && std::min(vitals.frames_refused, vitals.silent) > kBrokenAfter;
+    lost = network.traits().refusal_means_loss && liveness.pushed_back && peer.pieces_in_flight == 0 &&
+           !network.congested() && std::min(liveness.frames_refused, liveness.silent) > kBrokenAfter;
     // A passing shortage does no harm, but the peer must not time out for it.
-    if (vitals.frames_refused > settings_.peer_timeout.value_or(Duration::max()) / 2)
+    if (liveness.frames_refused > settings_.peer_timeout.value_or(Duration::max()) / 2)
       limit = network.shortage(peer);
   }
   if (!limit.empty()) {
     return streams_.on_failure(
         peer,
-        Error(Errc::setup, limit, Fields().add("target", peer.card.world_rank).add(streams_.way_to(peer))));
+        Error(Errc::setup, limit, Fields().add("target", peer.proc.world_rank).add(streams_.way_to(peer))));
   }
   // One that was never connected may only be out of reach by this device.
-  if (!lost || !vitals.connected) return;
-  streams_.give_up(peer, Errc::transport, "connection_lost", vitals.frames_refused,
-                   concat("rank ", peer.card.world_rank, " has died or its connection broke"));
+  if (!lost || !liveness.connected) return;
+  streams_.give_up(peer, Errc::transport, "connection_lost", liveness.frames_refused,
+                   concat("rank ", peer.proc.world_rank, " has died or its connection broke"));
 }
 
 void Watchdog::check_transport(Peer& peer, Duration elapsed) {
-  Vitals& vitals = peer.vitals;
-  const int rank = peer.card.world_rank;
+  Liveness& liveness = peer.liveness;
+  const int rank = peer.proc.world_rank;
   const Duration limit = settings_.peer_timeout.value_or(Duration::max());
   const bool tcp =
-      peer.neighbour == nullptr && streams_.network() != nullptr && streams_.network()->traits().software;
+      peer.local_peer == nullptr && streams_.network() != nullptr && streams_.network()->traits().software;
 
-  lasting(vitals.frames_refused, !peer.backlog.empty() && peer.sends_in_flight == 0, elapsed);
+  lasting(liveness.frames_refused, !peer.backlog.empty() && peer.sends_in_flight == 0, elapsed);
   check_refusal(peer);
   if (peer.failure) return;
-  lasting(vitals.transfers_stuck, !peer.transfers.empty(), elapsed);
-  const Duration refused = std::max(vitals.frames_refused, vitals.transfers_stuck);
-  if (refused > limit && vitals.silent < refused / 2) {
+  lasting(liveness.transfers_stuck, !peer.transfers.empty(), elapsed);
+  const Duration refused = std::max(liveness.frames_refused, liveness.transfers_stuck);
+  if (refused > limit && liveness.silent < refused / 2) {
     return streams_.give_up(peer, Errc::transport, "stuck", refused,
                             concat("rank ", rank, " is heard from, but the provider moves nothing to it"));
   }
 
-  const bool stuck = std::exchange(vitals.executed, peer.executed) == peer.executed && peer.resume_at == 0;
-  lasting(vitals.frame_missing, stuck && vitals.announced > peer.executed, elapsed);
-  if (vitals.frame_missing > (tcp ? std::min(kLostAfter, limit) : limit) &&
-      vitals.silent < vitals.frame_missing / 2) {
-    streams_.give_up(peer, Errc::transport, "frame_lost", vitals.frame_missing,
+  const bool stuck = std::exchange(liveness.executed, peer.executed) == peer.executed && peer.resume_at == 0;
+  lasting(liveness.frame_missing, stuck && liveness.announced > peer.executed, elapsed);
+  if (liveness.frame_missing > (tcp ? std::min(kLostAfter, limit) : limit) &&
+      liveness.silent < liveness.frame_missing / 2) {
+    streams_.give_up(peer, Errc::transport, "frame_lost", liveness.frame_missing,
                      concat("a message from rank ", rank, " was lost, though later ones have come"));
   }
 }
 
 void Watchdog::check_silence(Peer& peer, Duration elapsed) {
-  Vitals& vitals = peer.vitals;
-  const int rank = peer.card.world_rank;
-  vitals.busy = std::exchange(vitals.heard, false);
-  if (vitals.busy) vitals.suspected = false;
-  if (lasting(vitals.silent, !vitals.busy && (vitals.suspected || owes_answer(peer)), elapsed) < patience()) {
-    vitals.next_ping = vitals.next_warning = {};
+  Liveness& liveness = peer.liveness;
+  const int rank = peer.proc.world_rank;
+  liveness.busy = std::exchange(liveness.heard, false);
+  if (liveness.busy) liveness.suspected = false;
+  if (lasting(liveness.silent, !liveness.busy && (liveness.suspected || owes_answer(peer)), elapsed) <
+      patience()) {
+    liveness.next_ping = liveness.next_warning = {};
     return;
   }
-  if (peer.neighbour != nullptr && !peer.neighbour->alive()) {
-    return streams_.note_death(peer, vitals.silent);
+  if (peer.local_peer != nullptr && !peer.local_peer->alive()) {
+    return streams_.note_death(peer, liveness.silent);
   }
   // The first tick counts in full, though the silence began within it.
-  if (settings_.peer_timeout && vitals.silent - period_ >= *settings_.peer_timeout) {
-    return streams_.give_up(peer, Errc::timeout, "no_reply", vitals.silent,
+  if (settings_.peer_timeout && liveness.silent - period_ >= *settings_.peer_timeout) {
+    return streams_.give_up(peer, Errc::timeout, "no_reply", liveness.silent,
                             concat("rank ", rank, " is stopped or cut off; see TRANSOM_PEER_TIMEOUT"));
   }
-  if (vitals.silent < vitals.next_ping || !peer.backlog.empty()) return;
-  streams_.notify(peer, {Notice::Kind::ping}, {});
-  vitals.suspected = true;
+  if (liveness.silent < liveness.next_ping || !peer.backlog.empty()) return;
+  streams_.send_control(peer, {ControlMessage::Kind::ping}, {});
+  liveness.suspected = true;
   // Ever more seldom, since the pings pile up at a peer that is stopped.
-  vitals.next_ping = vitals.silent + std::max(patience(), vitals.silent / 8);
+  liveness.next_ping = liveness.silent + std::max(patience(), liveness.silent / 8);
 }
 
 void Watchdog::report_status() const {
@@ -206,11 +208,11 @@ void Watchdog::report_status() const {
   RankList failed;
   for (const auto& peer : streams_.peers()) {
     if (peer->failure) {
-      failed.add(peer->card.world_rank);
-    } else if (peer->vitals.unresponsive()) {
-      silent.add(peer->card.world_rank);
+      failed.add(peer->proc.world_rank);
+    } else if (peer->liveness.unresponsive()) {
+      silent.add(peer->proc.world_rank);
     } else if (owes_answer(*peer)) {
-      owing.add(peer->card.world_rank);
+      owing.add(peer->proc.world_rank);
     }
   }
   Fields fields;

@@ -39,7 +39,7 @@ class Watchdog {
 
   void tick(Time now);
   void examine(Peer& peer, Duration elapsed);
-  void watch_guests();
+  void watch_inbound_peers();
   void check_transport(Peer& peer, Duration elapsed);
   void check_refusal(Peer& peer);
   void await_transfers(Peer& peer, Duration elapsed);

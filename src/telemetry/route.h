@@ -18,9 +18,9 @@ enum class Route : std::uint8_t {
 inline constexpr std::array kRouteNames{"mapped", "cma", "ipc", "frames", "direct", "sync"};
 
 /// What a wait is for. Traces store these numbers.
-enum class Subject : std::uint8_t { operations, accumulate, lock, post, complete, fence, close, lease };
+enum class WaitReason : std::uint8_t { operations, accumulate, lock, post, complete, fence, close, lease };
 
-inline constexpr std::array kSubjectNames{"operations", "accumulate", "lock", "post",
-                                          "complete",   "fence",      "free", "detach"};
+inline constexpr std::array kWaitReasonNames{"operations", "accumulate", "lock", "post",
+                                             "complete",   "fence",      "free", "detach"};
 
 }  // namespace transom

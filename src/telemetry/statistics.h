@@ -22,7 +22,7 @@ struct Digest {
     std::int64_t nanoseconds;
     std::int32_t waiter;
     std::int32_t peer;
-    Subject subject;
+    WaitReason reason;
     FixedText<63> window;
   };
 

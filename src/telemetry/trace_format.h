@@ -64,7 +64,8 @@ struct Event {
   std::uint64_t number = 0;  ///< In its ring, from 1. Zero while the event is being written.
   std::int64_t time_ns = 0;  ///< Since the header's start.
   Type type{};
-  std::uint8_t detail = 0;  ///< By type: which operation, a Subject, a KeyStep, or which piece of the name.
+  std::uint8_t detail =
+      0;  ///< By type: which operation, a WaitReason, a KeyStep, or which piece of the name.
   Route route{};
   std::uint8_t unused = 0;
   std::int32_t peer = 0;         ///< The target, the rank waited for, or the key's owner.

@@ -62,7 +62,7 @@ Settings add_settings(Facts& facts) {
                                                   : source,
                                    setting.allowed, setting.help});
     Settings trial;
-    const auto failure = attempt([&] { setting.apply(value, trial); });
+    const auto failure = capture_error([&] { setting.apply(value, trial); });
     if (failure) facts.errors.emplace_back(failure->what());
     return failure ? setting.fallback : value;
   });
@@ -73,18 +73,17 @@ const char* atomics_of(const fabric::Traits& traits, const Settings& settings) {
   return settings.atomics == AtomicsChoice::provider ? "provider" : "provider_for_counters";
 }
 
-void add_network(Facts& facts, const Settings& settings, fabric::Surroundings surroundings) {
+void add_network(Facts& facts, const Settings& settings, fabric::Locality locality) {
   facts.add("libfabric", fabric::library_version());
   std::optional<fabric::Domain> domain;
-  const auto failure = attempt([&] {
+  const auto failure = capture_error([&] {
     while (!domain) {
-      fabric::Offer offer = fabric::choose_provider(settings, surroundings);
-      surroundings.passed_over.push_back(offer.traits.provider);
-      const auto refusal = attempt([&] { domain.emplace(std::move(offer), settings, 0, 0); });
+      fabric::Offer offer = fabric::choose_provider(settings, locality);
+      locality.passed_over.push_back(offer.traits.provider);
+      const auto refusal = capture_error([&] { domain.emplace(std::move(offer), settings, 0, 0); });
       if (refusal && !settings.provider.empty()) throw Error(*refusal);
       if (refusal)
-        facts.warnings.push_back(
-            concat(surroundings.passed_over.back(), " does not open: ", refusal->what()));
+        facts.warnings.push_back(concat(locality.passed_over.back(), " does not open: ", refusal->what()));
     }
   });
   if (failure) facts.errors.emplace_back(failure->what());
@@ -117,12 +116,12 @@ Facts gather() {
 
   const bool has_driver = SharedLibrary(mr::kCudaLibrary, RTLD_LAZY).loaded();
   const fabric::Cpus binding = fabric::binding_of(0);
-  const fabric::Surroundings surroundings{
+  const fabric::Locality locality{
       fabric::rank_addresses(fabric::own_interfaces(), {}), {{binding}}, has_driver && mr::built_with_cuda()};
-  if (const auto failure = attempt([&] { add_network(facts, settings, surroundings); }))
+  if (const auto failure = capture_error([&] { add_network(facts, settings, locality); }))
     facts.errors.emplace_back(failure->what());
 
-  const fabric::Cpus spare = fabric::Topology(/*with_devices=*/false).spare_threads(surroundings.housemates);
+  const fabric::Cpus spare = fabric::Topology(/*with_devices=*/false).spare_threads(locality.local_ranks);
   facts.add("rank_cpus", concat(RankList(binding)));
   facts.add("progress_cpus", concat(RankList(binding.size() == 1 && !spare.empty() ? spare : binding)));
   facts.add("cuda", !mr::built_with_cuda() ? "not_built" : has_driver ? "ready" : "no_driver");

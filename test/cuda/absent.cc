@@ -18,7 +18,7 @@ int main() {
 
   mr::GpuDriver* driver = mr::find_cuda();
   if (mr::built_with_cuda() || driver == nullptr || driver->find(address_of(&device))) return 1;
-  const auto refusal = attempt([&] { driver->find(static_cast<Address>(device)); });
+  const auto refusal = capture_error([&] { driver->find(static_cast<Address>(device)); });
   if (!refusal || refusal->code() != Errc::gpu) return 1;
   std::puts(refusal->what());
   return std::string_view(refusal->what()).ends_with("--with-cuda") ? 0 : 1;

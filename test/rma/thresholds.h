@@ -12,7 +12,7 @@ inline constexpr std::array kOperationThresholds{
     256,        // kWideBytes
     512,        // Lane::kSlotBytes
     3 << 10,    // kRingBatch
-    4 << 10,    // kMostParked
+    4 << 10,    // kMaxParked
     6 << 10,    // Twice kRingBatch, from where a write is sent in halves.
     8 << 10,    // kCmaBytes, and RxM's buffers.
     12 << 10,   // kSmallPayload
@@ -44,11 +44,11 @@ inline constexpr std::array kBlockThresholds{
 /// Of the number of blocks, which come in runs of two.
 inline constexpr std::array kBlockCountThresholds{
     64,   // kPiecesPerPeer
-    128,  // Chunk::kMostRuns
-    256,  // kMostTransfers, and the blocks of one cross-memory call.
+    128,  // Chunk::kMaxRuns
+    256,  // kMaxTransfers, and the blocks of one cross-memory call.
 };
 
-/// Of a rank's part of a window, in bytes: kMostCounterBytes, Arena::kLargestInSlab.
+/// Of a rank's part of a window, in bytes: kMaxCounterBytes, Arena::kLargestInSlab.
 inline constexpr int kWindowThreshold = 64 << 10;
 
 /// The size of an operation.

@@ -30,13 +30,13 @@ TEST_CASE("blocks are zeroed, also when reused, and a neighbour sees them") {
   const std::uint64_t bytes = GENERATE(1, 4000, Arena::kLargestInSlab, Arena::kLargestInSlab + 1, 3 * kMiB);
   const Limited file_size(RLIMIT_FSIZE, GENERATE(as<rlim_t>(), RLIM_INFINITY, kMiB, kMiB / 2));
   Arena arena;
-  const auto neighbour = Neighbour::open(arena.name());
-  REQUIRE(neighbour);
+  const auto local_peer = LocalPeer::open(arena.name());
+  REQUIRE(local_peer);
   for (int round = 0; round < 2; ++round) {
     const Block block = arena.allocate(bytes);
     CHECK(address_of(block.data()) % kCacheLine == 0);
     CHECK(block.data()[bytes - 1] == std::byte{0});
-    neighbour->map(block.place()).data[bytes - 1] = std::byte{7};
+    local_peer->map(block.place()).data[bytes - 1] = std::byte{7};
     CHECK(block.data()[bytes - 1] == std::byte{7});
   }
 }
@@ -85,7 +85,7 @@ TEST_CASE("a process id that names another process opens nothing") {
   const Arena arena;
   ArenaName name = arena.name();
   ++name.token;
-  CHECK_FALSE(Neighbour::open(name));
+  CHECK_FALSE(LocalPeer::open(name));
 }
 
 TEST_CASE("more memory than the host has is an error, not a later signal") {

@@ -40,22 +40,24 @@ struct Fuzzed : Pair {
     constexpr auto kSwap = static_cast<std::uint8_t>(Op::compare_and_swap);
     const std::int64_t word = -1;
     Message all;
-    append(all, RecordHeader{Kind::select}, Selection{window, reply_to, 0}, RecordHeader{Kind::lock, 1});
-    append(all, RecordHeader{.kind = Kind::put, .bytes = 8}, Address{248}, word);
-    append(all, RecordHeader{Kind::put, 0, {}, 2, 24}, Run{0, 4, 16, 4}, Run{128, 4, -64, 2}, word, word,
+    append(all, RecordHeader{Opcode::select}, Selection{window, reply_to, 0}, RecordHeader{Opcode::lock, 1});
+    append(all, RecordHeader{.opcode = Opcode::put, .bytes = 8}, Address{248}, word);
+    append(all, RecordHeader{Opcode::put, 0, {}, 2, 24}, Run{0, 4, 16, 4}, Run{128, 4, -64, 2}, word, word,
            word);
-    append(all, RecordHeader{Kind::get, 0, {}, 1, 64}, Handle{1}, Run{0, 8, 32, 8});
-    append(all, RecordHeader{Kind::accumulate, kSum, Element::f64, 1, 16}, Run{8, 8, 200, 2}, word, word);
-    append(all, RecordHeader{Kind::get_accumulate, kSwap, Element::i64, 0, 8}, Handle{1}, Address{0}, word,
+    append(all, RecordHeader{Opcode::get, 0, {}, 1, 64}, Handle{1}, Run{0, 8, 32, 8});
+    append(all, RecordHeader{Opcode::accumulate, kSum, Element::f64, 1, 16}, Run{8, 8, 200, 2}, word, word);
+    append(all, RecordHeader{Opcode::get_accumulate, kSwap, Element::i64, 0, 8}, Handle{1}, Address{0}, word,
            word);
     append(all,
-           RecordHeader{Kind::accumulate, static_cast<std::uint8_t>(Op::maxloc), Element::short_int, 2, 6},
+           RecordHeader{Opcode::accumulate, static_cast<std::uint8_t>(Op::maxloc), Element::short_int, 2, 6},
            Run{0, 2, 0, 1}, Run{4, 4, 0, 1}, word);
-    append(all, RecordHeader{Kind::lease}, LeaseRequest{Handle{1}, {0, 8}}, RecordHeader{Kind::unlock, 1});
-    append(all, RecordHeader{Kind::ask_part}, Handle{1});
-    append(all, RecordHeader{Kind::breach}, Breach{1, 1, Errc::timeout, false},
-           RecordHeader{Kind::barrier, 3});
-    append(all, RecordHeader{.kind = Kind::data, .bytes = 8}, Handle{1}, word, RecordHeader{Kind::complete});
+    append(all, RecordHeader{Opcode::lease}, LeaseRequest{Handle{1}, {0, 8}},
+           RecordHeader{Opcode::unlock, 1});
+    append(all, RecordHeader{Opcode::ask_part}, Handle{1});
+    append(all, RecordHeader{Opcode::barrier_failure}, BarrierFailure{1, 1, Errc::timeout, false},
+           RecordHeader{Opcode::barrier, 3});
+    append(all, RecordHeader{.opcode = Opcode::data, .bytes = 8}, Handle{1}, word,
+           RecordHeader{Opcode::complete});
     return all;
   }
 
@@ -75,7 +77,7 @@ struct Fuzzed : Pair {
 
   /// As a frame that is next in turn, on a lock that is free.
   void deliver(const Message& message) {
-    progress::Peer& sender = *target.streams.find(origin.node.card().id);
+    progress::Peer& sender = *target.streams.find(origin.node.proc().id);
     REQUIRE(outbox.send(message));
     target.streams.poll(Clock::now());
     origin.streams.poll(Clock::now());
@@ -87,12 +89,12 @@ struct Fuzzed : Pair {
     exposure.waiters.clear();
     exposure.holders.clear();
     exposure.orphans.clear();
-    new (&control) Control;
+    new (&shared_state) SharedState;
   }
 
   [[nodiscard]] Message header(std::uint32_t flags) {
     Message message;
-    append(message, progress::FrameHeader{target.node.card().id, origin.node.card().id, 2, 0, flags, 0});
+    append(message, progress::FrameHeader{target.node.proc().id, origin.node.proc().id, 2, 0, flags, 0});
     return message;
   }
 
@@ -104,7 +106,7 @@ struct Fuzzed : Pair {
   static constexpr std::size_t kWindowBytes = 256;
   std::array<std::byte, 3 * kWindowBytes> guarded{};
   std::mt19937_64 random{1};
-  progress::Outbox outbox{*peer.neighbour, target.node.card().mailbox};
+  progress::Outbox outbox{*peer.local_peer, target.node.proc().mailbox};
   int failures = 0;
 };
 
@@ -124,12 +126,12 @@ TEST_CASE_METHOD(Fuzzed, "mutated records stay within the window") {
 
 TEST_CASE_METHOD(Fuzzed, "mutated notices change no memory") {
   for (int round = 0; round < rounds(); ++round) {
-    Message message = header(progress::FrameHeader::kHello | progress::FrameHeader::kNotice);
-    append(message, progress::Hello{origin.node.card(), {}});
-    const std::size_t notice = message.size();
-    append(message, progress::Notice{progress::Notice::Kind::message},
-           Inquiry{.subject = Subject::lock, .window = window});
-    mutate(message, round % 4 == 0 ? 0 : notice);
+    Message message = header(progress::FrameHeader::kHello | progress::FrameHeader::kControl);
+    append(message, progress::Hello{origin.node.proc(), {}});
+    const std::size_t control = message.size();
+    append(message, progress::ControlMessage{progress::ControlMessage::Kind::message},
+           StatusQuery{.reason = WaitReason::lock, .window = window});
+    mutate(message, round % 4 == 0 ? 0 : control);
     deliver(message);
   }
   CHECK((untouched(0) && untouched(1) && untouched(2)));

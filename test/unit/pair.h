@@ -8,25 +8,25 @@ namespace transom::osc {
 inline constexpr std::uint32_t kJob = 77;
 
 struct Side {
-  explicit Side(int rank) : node(settings, rank, kJob) { executor.answer_through(streams); }
+  explicit Side(int rank) : node(settings, rank, kJob) { dispatcher.reply_through(streams); }
 
   Settings settings = parse_settings([](const Setting& setting) { return setting.fallback; });
   progress::Node node;
   Tables tables;
-  Executor executor{tables};
-  progress::Streams streams{node, executor};
+  Dispatcher dispatcher{tables};
+  progress::Streams streams{node, dispatcher};
 };
 
 struct Pair {
   Pair() {
     exposure.base = address_of(memory.data());
     exposure.size = sizeof memory;
-    exposure.control = &control;
-    exposure.seats = seats;
-    exposure.cards = cards;
+    exposure.shared_state = &shared_state;
+    exposure.slots = slots;
+    exposure.procs = procs;
     exposure.rounds.resize(4);
     window = target.tables.exposures.insert(&exposure);
-    add({Kind::select}, Selection{window, reply_to, 0});
+    add({Opcode::select}, Selection{window, reply_to, 0});
   }
 
   template <class... Parts>
@@ -38,12 +38,12 @@ struct Pair {
 
   Handle add_get(Address offset, std::int64_t& into) {
     const Handle read = origin.tables.reads.insert({&peer, reply_to, sizeof into, address_of(&into)});
-    add({.kind = Kind::get, .bytes = sizeof into}, read, offset);
+    add({.opcode = Opcode::get, .bytes = sizeof into}, read, offset);
     return read;
   }
 
   void add_sum(std::int64_t value) {
-    add({Kind::accumulate, static_cast<std::uint8_t>(Op::sum), Element::i64, 0, sizeof value}, Address{0},
+    add({Opcode::accumulate, static_cast<std::uint8_t>(Op::sum), Element::i64, 0, sizeof value}, Address{0},
         value);
   }
 
@@ -59,15 +59,15 @@ struct Pair {
 
   Side origin{0};
   Side target{1};
-  progress::Peer& peer = origin.streams.connect(target.node.card(), {});
+  progress::Peer& peer = origin.streams.connect(target.node.proc(), {});
   std::array<std::int64_t, 2> memory{5, 6};
-  Control control;
-  std::array<Seat, 2> seats;
-  std::array<progress::Card, 2> cards{origin.node.card(), target.node.card()};
+  SharedState shared_state;
+  std::array<LocalSlot, 2> slots;
+  std::array<progress::ProcInfo, 2> procs{origin.node.proc(), target.node.proc()};
   Exposure exposure;
   Handle window;
-  Answers answers;
-  Handle reply_to = origin.tables.answers.insert(&answers);
+  ReplyState replies;
+  Handle reply_to = origin.tables.replies.insert(&replies);
 };
 
 }  // namespace transom::osc

@@ -40,12 +40,12 @@ TEST_CASE_METHOD(Watched, "a silent peer times out on time, and learns it when i
   pass(2s, false);
   CHECK(fate() == Errc::timeout);
   pass(5s, true);
-  const progress::Peer& other = *target.streams.find(origin.node.card().id);
+  const progress::Peer& other = *target.streams.find(origin.node.proc().id);
   CHECK((other.failure && other.failure->code() == Errc::timeout));
 }
 
 TEST_CASE_METHOD(Watched, "a peer that is held up but answers never times out") {
-  REQUIRE(control.accumulate.try_lock(1));
+  REQUIRE(shared_state.accumulate.try_lock(1));
   ask();
   pass(1000s, true);
   CHECK(fate() == Errc::none);

@@ -78,10 +78,10 @@ struct Behaviour {
   bool software = false;  ///< It runs over the kernel's sockets.
   Offload offload{};
   Sleep sleep = Sleep::never;
-  bool lanes = false;          ///< Endpoints are cheap. A NIC has few, and pins memory for each.
-  bool pins = false;           ///< All memory that it touches is registered, by us or else by itself.
-  bool multi_receive = false;  ///< Posted receives are scarce, so a few long ones take all messages.
-  bool revokes = false;        ///< Closing a region, and its lane if it has one, ends all access.
+  bool cheap_endpoints = false;  ///< Endpoints are cheap. A NIC has few, and pins memory for each.
+  bool pins = false;             ///< All memory that it touches is registered, by us or else by itself.
+  bool multi_receive = false;    ///< Posted receives are scarce, so a few long ones take all messages.
+  bool revokes = false;          ///< Closing a region, and its RMA endpoint if it has one, ends all access.
 };
 
 /// The orders between two atomics on the same memory, as bits. MPI's accumulate_ordering names the same four.

@@ -38,7 +38,7 @@ void allow_fork(const void* base, std::size_t bytes) {
 /// What it refuses is registered all the same, for one use.
 int subscribe(fid_mem_monitor* /*monitor*/, const void* base, std::size_t bytes) noexcept {
   bool watched = false;
-  std::ignore = attempt([&] {
+  std::ignore = capture_error([&] {
     // Idle registrations must not take the locked memory that the host MPI and later windows need.
     if (watch == nullptr || bytes <= 1 || bytes > max_entry_bytes || half_of_limit_pinned()) return;
     allow_fork(base, bytes);

@@ -90,7 +90,7 @@ UnmapWatch* UnmapWatch::instance() {
     const int descriptor = open_userfaultfd();
     if (descriptor < 0) return nullptr;
     std::unique_ptr<UnmapWatch> watch(new UnmapWatch(descriptor));
-    if (!attempt([&] {
+    if (!capture_error([&] {
           ::pthread_detach(start_thread("transom-unmap", [raw = watch.get()] { raw->read_events(); }));
         }))
       return watch.release();

@@ -33,23 +33,23 @@ bool is_stream(const fi_info& info) { return name_of(info) == "tcp" || name_of(i
 bool is_software(const fi_info& info) { return quirks_of(info).behaviour.software; }
 
 /// What is asked of a provider beyond messages and RMA.
-struct Wishes {
+struct RequestedCaps {
   bool atomics = false;
   bool delivery_complete = false;
   std::uint64_t order = 0;
   bool device_memory = false;
 };
 
-Info offers(const Settings& settings, Wishes wishes, const Quirks& quirks = {}) {
+Info offers(const Settings& settings, RequestedCaps caps, const Quirks& quirks = {}) {
   const Info hints(library().dupinfo(nullptr));
   if (!hints) throw std::bad_alloc();
-  hints->caps = FI_MSG | FI_RMA | (wishes.atomics ? FI_ATOMIC : 0) | (wishes.device_memory ? FI_HMEM : 0) |
+  hints->caps = FI_MSG | FI_RMA | (caps.atomics ? FI_ATOMIC : 0) | (caps.device_memory ? FI_HMEM : 0) |
                 (quirks.behaviour.multi_receive ? FI_MULTI_RECV : 0) |
                 (quirks.remote_only ? FI_REMOTE_COMM : 0);
   hints->mode = FI_CONTEXT | FI_CONTEXT2;
   hints->ep_attr->type = FI_EP_RDM;
-  hints->tx_attr->msg_order = hints->rx_attr->msg_order = wishes.order;
-  hints->tx_attr->op_flags = wishes.delivery_complete ? FI_DELIVERY_COMPLETE : 0;
+  hints->tx_attr->msg_order = hints->rx_attr->msg_order = caps.order;
+  hints->tx_attr->op_flags = caps.delivery_complete ? FI_DELIVERY_COMPLETE : 0;
   // The progress thread sleeps inside the provider while other threads post.
   hints->domain_attr->threading = FI_THREAD_SAFE;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
@@ -105,12 +105,12 @@ std::ptrdiff_t address_rank(const fi_info& info, const std::vector<Interface>& p
 /// Lower is better: the provider, whether the address is a bare GID, the link's speed negated, the address.
 using Score = std::tuple<std::size_t, bool, std::int64_t, std::ptrdiff_t>;
 
-std::optional<Score> score(const fi_info& info, const Settings& settings, const Surroundings& surroundings) {
+std::optional<Score> score(const fi_info& info, const Settings& settings, const Locality& locality) {
   const auto rank = provider_rank(info, settings);
   if (!rank || (!settings.device.empty() && settings.device != info.domain_attr->name)) return std::nullopt;
-  if (std::ranges::count(surroundings.passed_over, name_of(info)) != 0) return std::nullopt;
-  if (quirks_of(info).separate_fabrics && !surroundings.fabric.empty() &&
-      surroundings.fabric != info.fabric_attr->name)
+  if (std::ranges::count(locality.passed_over, name_of(info)) != 0) return std::nullopt;
+  if (quirks_of(info).separate_fabrics && !locality.fabric.empty() &&
+      locality.fabric != info.fabric_attr->name)
     return std::nullopt;
   // `net` grants FI_ATOMIC, and then has no atomic operation.
   if (settings.atomics == AtomicsChoice::provider && is_stream(info)) return std::nullopt;
@@ -119,7 +119,7 @@ std::optional<Score> score(const fi_info& info, const Settings& settings, const 
   const fi_link_attr* link = info.nic != nullptr && !is_software(info) ? info.nic->link_attr : nullptr;
   const auto speed = static_cast<std::int64_t>(link != nullptr ? link->speed : 0);
   // verbs lists an FI_SOCKADDR_IB for every GID, also on ports that lead nowhere.
-  return Score{*rank, info.addr_format == FI_SOCKADDR_IB, -speed, address_rank(info, surroundings.addresses)};
+  return Score{*rank, info.addr_format == FI_SOCKADDR_IB, -speed, address_rank(info, locality.addresses)};
 }
 
 std::optional<PciAddress> pci_address(const fi_info& info) {
@@ -130,11 +130,11 @@ std::optional<PciAddress> pci_address(const fi_info& info) {
 }
 
 /// Null if none will do.
-const fi_info* best_of(const Info& list, const Settings& settings, const Surroundings& surroundings) {
+const fi_info* best_of(const Info& list, const Settings& settings, const Locality& locality) {
   std::map<Score, std::vector<const fi_info*>> ranking;
   std::set<std::pair<Score, std::string>> seen;
   for (const fi_info* info = list.get(); info != nullptr; info = info->next) {
-    const auto found = score(*info, settings, surroundings);
+    const auto found = score(*info, settings, locality);
     if (found && seen.emplace(*found, info->domain_attr->name).second) ranking[*found].push_back(info);
   }
   if (ranking.empty()) return nullptr;
@@ -142,16 +142,16 @@ const fi_info* best_of(const Info& list, const Settings& settings, const Surroun
   if (equals.size() == 1 || is_software(*equals.front())) return equals.front();
   std::vector<std::optional<PciAddress>> nics(equals.size());
   std::transform(equals.begin(), equals.end(), nics.begin(), [](auto* info) { return pci_address(*info); });
-  return equals[Topology(/*with_devices=*/true).nic_for(nics, surroundings.housemates, surroundings.gpu)];
+  return equals[Topology(/*with_devices=*/true).nic_for(nics, locality.local_ranks, locality.gpu)];
 }
 
 /// The best first. Frames are numbered, so only atomics and a flush by reading ask for an order.
-std::vector<Wishes> wishes_for(const fi_info& info, const Settings& settings, bool has_gpu) {
+std::vector<RequestedCaps> caps_for(const fi_info& info, const Settings& settings, bool has_gpu) {
   const bool demanded = settings.atomics == AtomicsChoice::provider;
   // Emulated atomics are messages like our frames, and cost RxM the order between writes and reads.
   const bool welcome =
       settings.atomics == AtomicsChoice::automatic && quirks_of(info).behaviour.offload.atomics;
-  std::vector<Wishes> completions{{false, false, FI_ORDER_RMA_RAW}, {false, false, FI_ORDER_RAW}};
+  std::vector<RequestedCaps> completions{{false, false, FI_ORDER_RMA_RAW}, {false, false, FI_ORDER_RAW}};
   // RxM grants the flag over verbs, whose manual promises no more than transmit-complete.
   if (core_of(info) != "verbs") completions.insert(completions.begin(), {false, true, 0});
 
@@ -159,22 +159,22 @@ std::vector<Wishes> wishes_for(const fi_info& info, const Settings& settings, bo
   constexpr std::array<std::uint64_t, 5> kOrders{kAlike | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR,
                                                  kAlike | FI_ORDER_ATOMIC_RAW, kAlike, FI_ORDER_ATOMIC_WAW,
                                                  0};
-  std::vector<Wishes> all;
-  const auto add = [&](Wishes wishes) {
+  std::vector<RequestedCaps> all;
+  const auto add = [&](RequestedCaps caps) {
     if (demanded || welcome) {
       for (const std::uint64_t order : kOrders) {
-        all.push_back({true, wishes.delivery_complete, wishes.order | order});
+        all.push_back({true, caps.delivery_complete, caps.order | order});
       }
     }
-    if (!demanded) all.push_back(wishes);
+    if (!demanded) all.push_back(caps);
   };
   std::for_each(completions.begin(), completions.end(), add);
   add({});
 
   // A provider that takes device memory may look up every address, and a software one only copies it.
   if (!settings.gpu_direct.value_or(has_gpu && !is_software(info))) return all;
-  std::vector<Wishes> with_devices = all;
-  for (Wishes& wishes : with_devices) wishes.device_memory = true;
+  std::vector<RequestedCaps> with_devices = all;
+  for (RequestedCaps& caps : with_devices) caps.device_memory = true;
   if (!settings.gpu_direct) with_devices.insert(with_devices.end(), all.begin(), all.end());
   return with_devices;
 }
@@ -200,7 +200,7 @@ void find_atomic_orders(const fi_info& info, Traits& traits) {
   }
 }
 
-Traits traits_of(const fi_info& info, Wishes wishes) {
+Traits traits_of(const fi_info& info, RequestedCaps caps) {
   const int mode = info.domain_attr->mr_mode;
   const std::uint64_t order = info.tx_attr->msg_order;
   const fi_ep_attr& endpoint = *info.ep_attr;
@@ -212,8 +212,8 @@ Traits traits_of(const fi_info& info, Wishes wishes) {
   traits.address_format = info.addr_format;
   traits.stream = is_stream(info);
   traits.multi_receive &= (info.mode & (FI_CONTEXT | FI_CONTEXT2)) == 0;
-  traits.delivery_complete = wishes.delivery_complete;
-  if (wishes.delivery_complete) {
+  traits.delivery_complete = caps.delivery_complete;
+  if (caps.delivery_complete) {
     traits.write_bytes = endpoint.max_msg_size;
   } else if ((order & (FI_ORDER_RAW | FI_ORDER_RMA_RAW)) != 0) {
     traits.write_bytes = std::min(endpoint.max_msg_size, endpoint.max_order_raw_size);
@@ -226,8 +226,8 @@ Traits traits_of(const fi_info& info, Wishes wishes) {
   traits.virtual_addresses = (mode & FI_MR_VIRT_ADDR) != 0;
   traits.local_registration = (mode & FI_MR_LOCAL) != 0;
   traits.bound_regions = (mode & FI_MR_ENDPOINT) != 0;
-  traits.device_memory = wishes.device_memory;
-  traits.atomics = wishes.atomics;
+  traits.device_memory = caps.device_memory;
+  traits.atomics = caps.atomics;
   traits.pins |= traits.local_registration;
   traits.revokes &= !traits.bound_regions;
   find_atomic_orders(info, traits);
@@ -251,11 +251,11 @@ std::string verdict_on(const fi_info& info, const Settings& settings, const Trai
                        : "comes after " + chosen->provider;
 }
 
-[[noreturn]] void fail_no_provider(const Settings& settings, const Surroundings& surroundings) {
+[[noreturn]] void fail_no_provider(const Settings& settings, const Locality& locality) {
   std::string offered;
   for (const Candidate& one : survey_providers(settings, nullptr))
     offered += concat(offered.empty() ? "" : ", ", one.provider, " on ", one.device);
-  for (const std::string& provider : surroundings.passed_over)
+  for (const std::string& provider : locality.passed_over)
     offered += concat("; ", provider, " did not open on all ranks");
   const auto shown = [](const std::string& name) { return name.empty() ? "auto" : name; };
   fail(Errc::setup, "no libfabric provider fits TRANSOM_PROVIDER=", shown(settings.provider),
@@ -291,19 +291,19 @@ std::string library_version() {
   return concat(FI_MAJOR(library().version()), '.', FI_MINOR(library().version()));
 }
 
-Offer choose_provider(const Settings& settings, const Surroundings& surroundings) {
-  start_library(surroundings.ranks);
+Offer choose_provider(const Settings& settings, const Locality& locality) {
+  start_library(locality.ranks);
   // Keys play no part here, or asking for user keys would quietly trade an RDMA NIC for TCP.
   Settings any_keys = settings;
   any_keys.keys = KeysChoice::automatic;
   const Info plain = offers(any_keys, {.atomics = settings.atomics == AtomicsChoice::provider});
-  const fi_info* chosen = best_of(plain, settings, surroundings);
-  if (chosen == nullptr) fail_no_provider(settings, surroundings);
+  const fi_info* chosen = best_of(plain, settings, locality);
+  if (chosen == nullptr) fail_no_provider(settings, locality);
 
   Settings narrowed = settings;
   narrowed.provider = name_of(*chosen);
-  for (const Wishes wishes : wishes_for(*chosen, settings, surroundings.has_gpu)) {
-    const Info list = offers(narrowed, wishes, quirks_of(*chosen));
+  for (const RequestedCaps caps : caps_for(*chosen, settings, locality.has_gpu)) {
+    const Info list = offers(narrowed, caps, quirks_of(*chosen));
     const fi_info* found = list.get();
     while (found != nullptr && !same_nic(*found, *chosen)) found = found->next;
     if (found == nullptr) continue;
@@ -312,12 +312,12 @@ Offer choose_provider(const Settings& settings, const Surroundings& surroundings
     info->tx_attr->op_flags = 0;  // Only writes and atomics need more, and they say so.
     // Providers that need no keys of their own may still make them when the domain is opened so.
     if (settings.keys == KeysChoice::provider) info->domain_attr->mr_mode |= FI_MR_PROV_KEY;
-    Traits traits = traits_of(*info, wishes);
+    Traits traits = traits_of(*info, caps);
     // Atomics that nobody asked for are not worth the writes.
-    if (traits.write_bytes == 0 && wishes.atomics && settings.atomics != AtomicsChoice::provider) continue;
+    if (traits.write_bytes == 0 && caps.atomics && settings.atomics != AtomicsChoice::provider) continue;
     return {std::move(info), std::move(traits)};
   }
-  fail_no_provider(settings, surroundings);
+  fail_no_provider(settings, locality);
 }
 
 }  // namespace transom::fabric

@@ -23,10 +23,10 @@ struct Offer {
 };
 
 /// What decides between providers, and between the NICs of one.
-struct Surroundings {
+struct Locality {
   /// This host's IPv4 addresses, the likeliest to reach the peers first.
   std::vector<Interface> addresses;
-  Housemates housemates;
+  LocalRanks local_ranks;
   bool has_gpu = false;  ///< The program has a context. A provider with FI_HMEM would make one otherwise.
   std::optional<PciAddress> gpu{};  ///< Of that context.
   int ranks = 0;                    ///< Of the job; zero if that is not known.
@@ -37,7 +37,7 @@ struct Surroundings {
 };
 
 /// The best provider and device that the settings allow. Throws, saying what is on offer, if none.
-Offer choose_provider(const Settings& settings, const Surroundings& surroundings);
+Offer choose_provider(const Settings& settings, const Locality& locality);
 
 /// The provider's place in Transom's order, from zero.
 std::size_t preference_of(std::string_view provider);

@@ -8,7 +8,8 @@
 namespace transom::fabric {
 namespace {
 
-constexpr Behaviour kSockets{.software = true, .sleep = Sleep::in_read, .lanes = true, .revokes = true};
+constexpr Behaviour kSockets{
+    .software = true, .sleep = Sleep::in_read, .cheap_endpoints = true, .revokes = true};
 /// psm2 spins a thread while anyone waits, psm3 grants a wait object that fi_cq_sread then refuses, and opx
 /// aborts there. All three move data only when the target polls.
 constexpr Behaviour kPolled{.sleep = Sleep::never};
@@ -52,7 +53,7 @@ constexpr std::array kKnown{
 constexpr Quirks kUnknown{.core = {},
                           .behaviour = {.offload = {.read = true, .write = true, .atomics = true},
                                         .sleep = Sleep::in_read,
-                                        .lanes = true,
+                                        .cheap_endpoints = true,
                                         .pins = true,
                                         .revokes = true}};
 

@@ -116,24 +116,24 @@ std::vector<std::size_t> Topology::nearest(std::span<const std::optional<PciAddr
   return indices;
 }
 
-std::size_t Topology::nic_for(std::span<const std::optional<PciAddress>> nics, const Housemates& housemates,
+std::size_t Topology::nic_for(std::span<const std::optional<PciAddress>> nics, const LocalRanks& local_ranks,
                               std::optional<PciAddress> gpu) const {
-  const std::vector<std::size_t> own = nearest(nics, housemates.bindings.at(housemates.own), gpu);
-  std::size_t turn = housemates.first_turn;
-  for (std::size_t i = 0; i < housemates.own; ++i)
-    turn += nearest(nics, housemates.bindings[i], gpu) == own ? 1 : 0;
+  const std::vector<std::size_t> own = nearest(nics, local_ranks.bindings.at(local_ranks.own), gpu);
+  std::size_t turn = local_ranks.first_turn;
+  for (std::size_t i = 0; i < local_ranks.own; ++i)
+    turn += nearest(nics, local_ranks.bindings[i], gpu) == own ? 1 : 0;
   return own[turn % own.size()];
 }
 
-Cpus Topology::spare_threads(const Housemates& housemates) const {
+Cpus Topology::spare_threads(const LocalRanks& local_ranks) const {
   Cpus spare;
   for (auto* thread = first_of(topology_, HWLOC_OBJ_PU); thread != nullptr; thread = thread->next_cousin) {
     const hwloc_obj& core = *thread->parent;
-    if (core.type == HWLOC_OBJ_CORE && overlaps(core, housemates.bindings.at(housemates.own))) {
+    if (core.type == HWLOC_OBJ_CORE && overlaps(core, local_ranks.bindings.at(local_ranks.own))) {
       spare.insert(thread->os_index);
     }
   }
-  for (const Cpus& binding : housemates.bindings) {
+  for (const Cpus& binding : local_ranks.bindings) {
     for (const unsigned cpu : binding) spare.erase(cpu);
   }
   return spare;

@@ -19,7 +19,7 @@ using Cpus = std::set<unsigned>;
 Cpus binding_of(int process);
 
 /// The ranks that are known to share this host.
-struct Housemates {
+struct LocalRanks {
   std::vector<Cpus> bindings;
   std::size_t own = 0;
   /// Whose turn is first, so that groups which do not know of each other still spread out.
@@ -38,10 +38,10 @@ class Topology {
   /// The index of the NIC nearest to this rank's GPU, if it has one, and then to its binding. Ranks that have
   /// the same ones nearest take turns.
   [[nodiscard]] std::size_t nic_for(std::span<const std::optional<PciAddress>> nics,
-                                    const Housemates& housemates, std::optional<PciAddress> gpu = {}) const;
+                                    const LocalRanks& local_ranks, std::optional<PciAddress> gpu = {}) const;
 
   /// The other hardware threads of this rank's cores to which no rank is bound.
-  [[nodiscard]] Cpus spare_threads(const Housemates& housemates) const;
+  [[nodiscard]] Cpus spare_threads(const LocalRanks& local_ranks) const;
 
  private:
   [[nodiscard]] std::vector<std::size_t> nearest(std::span<const std::optional<PciAddress>> nics,

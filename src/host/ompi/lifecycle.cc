@@ -50,7 +50,7 @@ void transom_check_settings() { check_settings(variable); }
 
 void transom_watch_for_finalize() {
   // This module came during MPI_Init, so none of the program's libraries follows it yet.
-  mr::GpuWatch::claim_libraries_after({});
+  mr::GpuDetector::claim_libraries_after({});
   watch_for_finalize(variable, [] {});
 }
 

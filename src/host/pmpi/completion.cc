@@ -64,9 +64,8 @@ class Completing {
   /// Hosts give a freed window's handle to the next.
   void raise() const {
     innermost = outer_;  // The handler may leave by longjmp.
-    const Served* served = handles.find(first_.win);
-    if (served != nullptr && served->serial == first_.serial)
-      PMPI_Win_call_errhandler(first_.win, first_.code);
+    const WindowEntry* entry = handles.find(first_.win);
+    if (entry != nullptr && entry->serial == first_.serial) PMPI_Win_call_errhandler(first_.win, first_.code);
   }
 
   [[gnu::tls_model("initial-exec")]] static inline thread_local Completing* innermost = nullptr;

@@ -4,30 +4,30 @@
 
 namespace transom::host::pmpi {
 
-void Handles::insert(MPI_Win handle, std::unique_ptr<Served> served) {
+void Handles::insert(MPI_Win handle, std::unique_ptr<WindowEntry> entry) {
   const std::lock_guard lock(mutex_);
   Node* free = nullptr;
   for (Node* node = bucket(handle); node != nullptr; node = node->next) {
     // The host has reused the handle of a window that another thread is about to erase.
     if (node->handle == handle) node->handle = MPI_WIN_NULL;
-    if (node->served == nullptr) free = node;
+    if (node->entry == nullptr) free = node;
   }
   if (free == nullptr) {
     free = new Node{.next = bucket(handle)};
     bucket(handle) = free;
   }
-  free->served = served.release();
+  free->entry = entry.release();
   free->handle = handle;
 }
 
-int Handles::erase(MPI_Win handle, const std::function<int(Served&)>& free_shadow) {
+int Handles::erase(MPI_Win handle, const std::function<int(WindowEntry&)>& free_shadow) {
   Node* node = bucket(handle);
   while (node->handle != handle) node = node->next;
-  if (const int code = free_shadow(*node->served); code != MPI_SUCCESS) return code;
-  std::unique_ptr<Served> erased;
+  if (const int code = free_shadow(*node->entry); code != MPI_SUCCESS) return code;
+  std::unique_ptr<WindowEntry> erased;
   const std::lock_guard lock(mutex_);
   node->handle = MPI_WIN_NULL;
-  erased.reset(std::exchange(node->served, nullptr));
+  erased.reset(std::exchange(node->entry, nullptr));
   return MPI_SUCCESS;
 }
 
@@ -36,7 +36,7 @@ void Handles::clear() {
   for (Node* node : buckets_) {
     for (; node != nullptr; node = node->next) {
       node->handle = MPI_WIN_NULL;
-      delete std::exchange(node->served, nullptr);
+      delete std::exchange(node->entry, nullptr);
     }
   }
 }

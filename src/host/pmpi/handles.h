@@ -11,8 +11,8 @@
 namespace transom::host::pmpi {
 
 /// A window, and the values of the predefined attributes, which its shadow would get wrong.
-struct Served {
-  Served(Process& process, MPI_Comm comm, MPI_Info info, const osc::WindowSpec& spec, int mpi_flavor)
+struct WindowEntry {
+  WindowEntry(Process& process, MPI_Comm comm, MPI_Info info, const osc::WindowSpec& spec, int mpi_flavor)
       : window(process, comm, info, spec),
         size(spec.size),
         disp_unit(static_cast<int>(spec.disp_unit)),
@@ -32,24 +32,24 @@ struct Served {
 /// Owns the windows, and finds each by its shadow's handle. Thread-safe; finding takes no lock.
 class Handles {
  public:
-  [[nodiscard]] Served* find(MPI_Win handle) noexcept {
+  [[nodiscard]] WindowEntry* find(MPI_Win handle) noexcept {
     for (Node* node = bucket(handle).load(std::memory_order_acquire); node != nullptr; node = node->next) {
-      if (node->handle.load(std::memory_order_acquire) == handle) return node->served;
+      if (node->handle.load(std::memory_order_acquire) == handle) return node->entry;
     }
     return nullptr;
   }
 
-  void insert(MPI_Win handle, std::unique_ptr<Served> served);
+  void insert(MPI_Win handle, std::unique_ptr<WindowEntry> entry);
   /// Calls `free_shadow`, during which the window can still be found, then destroys the window if
   /// that has succeeded. Gives its code.
-  int erase(MPI_Win handle, const std::function<int(Served&)>& free_shadow);
+  int erase(MPI_Win handle, const std::function<int(WindowEntry&)>& free_shadow);
   void clear();
 
  private:
   /// Never freed, only reused, so that a search can always go on.
   struct Node {
     std::atomic<MPI_Win> handle{MPI_WIN_NULL};
-    Served* served = nullptr;
+    WindowEntry* entry = nullptr;
     Node* next = nullptr;
   };
   static constexpr int kBucketBits = 10;
@@ -68,10 +68,10 @@ int reject_handle(const char* call, MPI_Win handle);
 /// Runs one MPI call on a window. An error goes to the window's handler, which may throw or jump.
 template <class Body>
 int serve(const char* call, MPI_Win handle, const Body& body) {
-  Served* served = handles.find(handle);
-  if (served == nullptr) [[unlikely]]
+  WindowEntry* entry = handles.find(handle);
+  if (entry == nullptr) [[unlikely]]
     return reject_handle(call, handle);
-  const int code = guarded(call, &served->window.core(), [&] { body(served->window); });
+  const int code = guarded(call, &entry->window.core(), [&] { body(entry->window); });
   if (code != MPI_SUCCESS) [[unlikely]]
     PMPI_Win_call_errhandler(handle, code);
   return code;

@@ -28,12 +28,12 @@ bool committed(MPI_Datatype type) {
 
 template <class Start>
 int start(const Start& start_host) {
-  const std::string last_library = mr::GpuWatch::last_library();
+  const std::string last_library = mr::GpuDetector::last_library();
   // Transom needs an endpoint besides the host's, which Intel MPI would forbid. PSM reads these when it
   // starts.
   const ScopedDefaults endpoints({{"PSM2_MULTI_EP", "1"}, {"PSM3_MULTI_EP", "1"}});
   const int code = run_host_start(start_host);
-  mr::GpuWatch::claim_libraries_after(last_library);
+  mr::GpuDetector::claim_libraries_after(last_library);
   if (code != MPI_SUCCESS) return code;
   ++users;
   ++staying;
@@ -144,7 +144,7 @@ void connect_lifecycle(transom_entries& entries) {
 extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_entries* host,
                                                                transom_interface* interface) {
   real = *host;
-  mr::GpuWatch::claim_libraries_after({});  // This module has just been loaded.
+  mr::GpuDetector::claim_libraries_after({});  // This module has just been loaded.
   // A libfabric that the host has linked is destroyed before this module is.
   const bool linked = SharedLibrary("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD).loaded();
   interface->halt_threads = linked ? Process::halt_threads : [] {};

@@ -44,7 +44,7 @@ int wait_for_requests(int count, void** tokens, double timeout, MPI_Status* stat
 /// What has become of a request, and on which window.
 struct Failure {
   MPI_Win win = MPI_WIN_NULL;
-  std::uint64_t serial = 0;  ///< See Served.
+  std::uint64_t serial = 0;  ///< See WindowEntry.
   int code = MPI_SUCCESS;
 };
 

@@ -86,7 +86,7 @@ int poll_request(void* token, MPI_Status* /*status*/) {
   Process& running = *Process::current();
   running.requests.progress();
   // MPICH drives nothing else while it waits for a generalized request.
-  running.runtime.engine().nudge();
+  running.runtime.engine().poll_seldom();
   return MPI_SUCCESS;
 }
 

@@ -36,15 +36,15 @@ int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MP
     Process& started = Window::start_process(comm, process);
     spec.flavor = flavor_of(flavor);
     const bool allocates = spec.flavor == osc::Flavor::allocate || spec.flavor == osc::Flavor::shared;
-    spec.failure = attempt([&] {
+    spec.failure = capture_error([&] {
       output(handle) = MPI_WIN_NULL;
       if (allocates) output(static_cast<void**>(base));
       shadow = new_shadow(comm);
     });
     spec.name = [shadow] { return name_of(shadow); };
-    auto served = std::make_unique<Served>(started, comm, info, spec, flavor);
-    if (allocates) *static_cast<void**>(base) = served->window.core().base();
-    handles.insert(shadow, std::move(served));
+    auto entry = std::make_unique<WindowEntry>(started, comm, info, spec, flavor);
+    if (allocates) *static_cast<void**>(base) = entry->window.core().base();
+    handles.insert(shadow, std::move(entry));
     *handle = shadow;
   });
   if (code == MPI_SUCCESS) return code;
@@ -79,9 +79,9 @@ int win_free(MPI_Win* handle) {
   if (handle == nullptr) return real.Win_free(handle);
   const int code = serve("MPI_Win_free", *handle, [](Window& window) { window.close(); });
   if (code != MPI_SUCCESS) return code;
-  return handles.erase(*handle, [handle](Served& served) {
+  return handles.erase(*handle, [handle](WindowEntry& entry) {
     const int freed = real.Win_free(handle);  // It runs the program's callbacks, which may ask for the group.
-    if (freed == MPI_SUCCESS) served.window.free_group();
+    if (freed == MPI_SUCCESS) entry.window.free_group();
     return freed;
   });
 }
@@ -101,29 +101,29 @@ int win_shared_query(MPI_Win handle, int rank, MPI_Aint* size, Unit* unit, void*
 
 int win_get_attr(MPI_Win handle, int keyval, void* value, int* flag) {
   const int code = real.Win_get_attr(handle, keyval, value, flag);
-  Served* served = handles.find(handle);
-  if (code != MPI_SUCCESS || served == nullptr) return code;
+  WindowEntry* entry = handles.find(handle);
+  if (code != MPI_SUCCESS || entry == nullptr) return code;
   void*& attribute = *static_cast<void**>(value);
   switch (keyval) {
-    case MPI_WIN_BASE: attribute = served->window.core().base(); break;
-    case MPI_WIN_SIZE: attribute = &served->size; break;
-    case MPI_WIN_DISP_UNIT: attribute = &served->disp_unit; break;
-    case MPI_WIN_CREATE_FLAVOR: attribute = &served->flavor; break;
-    case MPI_WIN_MODEL: attribute = &served->model; break;
+    case MPI_WIN_BASE: attribute = entry->window.core().base(); break;
+    case MPI_WIN_SIZE: attribute = &entry->size; break;
+    case MPI_WIN_DISP_UNIT: attribute = &entry->disp_unit; break;
+    case MPI_WIN_CREATE_FLAVOR: attribute = &entry->flavor; break;
+    case MPI_WIN_MODEL: attribute = &entry->model; break;
     default: break;
   }
   return code;
 }
 
 void correct_fortran_attribute(MPI_Fint handle, MPI_Fint keyval, MPI_Aint* value) {
-  Served* served = handles.find(PMPI_Win_f2c(handle));
-  if (served == nullptr) return;
+  WindowEntry* entry = handles.find(PMPI_Win_f2c(handle));
+  if (entry == nullptr) return;
   switch (keyval_from_fortran(keyval)) {
-    case MPI_WIN_BASE: *value = address_of(served->window.core().base()); break;
-    case MPI_WIN_SIZE: *value = served->size; break;
-    case MPI_WIN_DISP_UNIT: *value = served->disp_unit; break;
-    case MPI_WIN_CREATE_FLAVOR: *value = served->flavor; break;
-    case MPI_WIN_MODEL: *value = served->model; break;
+    case MPI_WIN_BASE: *value = address_of(entry->window.core().base()); break;
+    case MPI_WIN_SIZE: *value = entry->size; break;
+    case MPI_WIN_DISP_UNIT: *value = entry->disp_unit; break;
+    case MPI_WIN_CREATE_FLAVOR: *value = entry->flavor; break;
+    case MPI_WIN_MODEL: *value = entry->model; break;
     default: break;
   }
 }

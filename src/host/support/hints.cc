@@ -47,14 +47,14 @@ bool is_memory_kind(std::string_view value) {
   return std::find(kMemoryKinds.begin(), kMemoryKinds.end(), value) != kMemoryKinds.end();
 }
 
-bool is_on_host(std::string_view kind) {
+bool is_system_memory(std::string_view kind) {
   return kind == "system" || kind == "cuda:host" || kind == "mpi:alloc_mem" ||
          kind == "mpi:win_allocate_shared";
 }
 
 bool are_supported_kinds(std::string_view value) {
   return all_items(value, [](std::string_view kind) {
-    return is_on_host(kind) || kind == "mpi" || kind == "mpi:win_allocate" ||
+    return is_system_memory(kind) || kind == "mpi" || kind == "mpi:win_allocate" ||
            (mr::built_with_cuda() && (kind == "cuda" || is_memory_kind(kind)));
   });
 }
@@ -121,9 +121,9 @@ mr::MemoryKind Hints::memory_kind() const {
                                      kMemoryKinds.begin());
 }
 
-bool Hints::buffers_on_host() const {
+bool Hints::system_buffers_only() const {
   const std::lock_guard lock(mutex_);
-  return all_items(value(kAssertedKinds), is_on_host);
+  return all_items(value(kAssertedKinds), is_system_memory);
 }
 
 std::uint8_t Hints::accumulate_orders() const {

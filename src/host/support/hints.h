@@ -30,7 +30,7 @@ class Hints {
   [[nodiscard]] bool page_per_rank() const;
   [[nodiscard]] std::uint64_t alignment() const;
   [[nodiscard]] mr::MemoryKind memory_kind() const;
-  [[nodiscard]] bool buffers_on_host() const;
+  [[nodiscard]] bool system_buffers_only() const;
   /// As bits of fabric::Order.
   [[nodiscard]] std::uint8_t accumulate_orders() const;
 

@@ -28,14 +28,14 @@ struct Functions {
 };
 
 /// Who hears of the deaths in a job. PMIx calls on a thread of its own, until the host ends it.
-struct Mourner {
+struct FailureListener {
   std::mutex mutex;
   std::string job;
   std::function<void(std::uint32_t)> on_death;
 };
 
-Mourner& mourner() {
-  static auto& only = *new Mourner;
+FailureListener& listener() {
+  static auto& only = *new FailureListener;
   return only;
 }
 
@@ -44,9 +44,9 @@ void on_event(std::size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc
               pmix_event_notification_cbfunc_fn_t done, void* data) {
   for (const pmix_info_t& one : std::span(info, count)) {
     if (std::strcmp(one.key, PMIX_EVENT_AFFECTED_PROC) != 0 || one.value.type != PMIX_PROC) continue;
-    const std::lock_guard lock(mourner().mutex);
-    if (mourner().on_death && mourner().job == one.value.data.proc->nspace)
-      mourner().on_death(one.value.data.proc->rank);
+    const std::lock_guard lock(listener().mutex);
+    if (listener().on_death && listener().job == one.value.data.proc->nspace)
+      listener().on_death(one.value.data.proc->rank);
   }
   // The host's own handlers must still see the event.
   if (done != nullptr) done(PMIX_EVENT_NO_ACTION_TAKEN, nullptr, 0, nullptr, nullptr, data);
@@ -61,9 +61,9 @@ class Pmix final : public osc::Launcher {
   void watch(std::function<void(std::uint32_t)> on_death) override {
     const bool listens = on_death != nullptr;
     {
-      const std::lock_guard lock(mourner().mutex);
-      mourner().job = job_;
-      mourner().on_death = std::move(on_death);
+      const std::lock_guard lock(listener().mutex);
+      listener().job = job_;
+      listener().on_death = std::move(on_death);
     }
     static std::array<pmix_status_t, 3> codes{PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_ABORTED_BY_SIG,
                                               PMIX_ERR_PROC_TERM_WO_SYNC};

@@ -11,10 +11,6 @@
 namespace transom::host {
 namespace {
 
-using osc::Basic;
-using osc::Element;
-using osc::Family;
-
 using Classify = Basic (*)(std::uint64_t bytes);
 
 std::uint64_t size_of(MPI_Datatype type) {
@@ -113,19 +109,19 @@ Classify classify_by_name(MPI_Datatype type) {
   return opaque;
 }
 
-osc::LayoutPtr scalar_layout(MPI_Datatype type, Classify classify) {
-  osc::LayoutBuilder builder;
+LayoutPtr scalar_layout(MPI_Datatype type, Classify classify) {
+  LayoutBuilder builder;
   if (const std::uint64_t bytes = size_of(type); bytes != 0) builder.add_field(0, bytes, classify(bytes));
   return builder.finish(extent_of(type), /*predefined=*/true);
 }
 
 template <class Value>
-osc::LayoutPtr pair_layout(Element element) {
+LayoutPtr pair_layout(Element element) {
   struct Pair {
     Value value;
     int index;
   };
-  osc::LayoutBuilder builder;
+  LayoutBuilder builder;
   builder.add_field(0, sizeof(Value), {element, Family::pair});
   builder.add_field(offsetof(Pair, index), sizeof(int), {element, Family::pair});
   return builder.finish(sizeof(Pair), /*predefined=*/true);
@@ -140,8 +136,8 @@ std::int64_t extent_of(MPI_Datatype type) {
   return extent;
 }
 
-std::vector<std::pair<MPI_Datatype, osc::LayoutPtr>> named_layouts() {
-  std::vector<std::pair<MPI_Datatype, osc::LayoutPtr>> all;
+std::vector<std::pair<MPI_Datatype, LayoutPtr>> named_layouts() {
+  std::vector<std::pair<MPI_Datatype, LayoutPtr>> all;
   const auto add = [&](Classify classify, std::initializer_list<MPI_Datatype> types) {
     for (MPI_Datatype type : types) {
       if (type != MPI_DATATYPE_NULL) all.emplace_back(type, scalar_layout(type, classify));
@@ -187,7 +183,7 @@ std::vector<std::pair<MPI_Datatype, osc::LayoutPtr>> named_layouts() {
   return all;
 }
 
-osc::LayoutPtr other_predefined_layout(MPI_Datatype type, int combiner, int precision) {
+LayoutPtr other_predefined_layout(MPI_Datatype type, int combiner, int precision) {
   // x86's extended reals take as many bytes as quads, and Fortran prefers them if they will do.
   const auto extended = [&](std::uint64_t parts) {
     return size_of(type) == parts * sizeof(long double) && precision <= LDBL_DIG;

@@ -9,10 +9,6 @@
 namespace transom::host {
 namespace {
 
-using osc::Layout;
-using osc::LayoutBuilder;
-using osc::LayoutPtr;
-
 int drop_layout(MPI_Datatype /*type*/, int /*keyval*/, void* layout, void* /*state*/) {
   delete static_cast<LayoutPtr*>(layout);
   return MPI_SUCCESS;

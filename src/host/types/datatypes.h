@@ -27,17 +27,17 @@ class Datatypes {
   explicit Datatypes(std::function<bool(MPI_Datatype)> committed);
 
   /// Valid until the datatype is freed. Throws if the datatype is not valid.
-  const osc::Layout& layout(MPI_Datatype type) {
-    const osc::Layout* known = named(type);
+  const Layout& layout(MPI_Datatype type) {
+    const Layout* known = named(type);
     return known != nullptr ? *known : derived(type);
   }
   /// Null unless it is a named datatype.
-  const osc::Layout* named(MPI_Datatype type) noexcept { return slot_for(type).layout.get(); }
+  const Layout* named(MPI_Datatype type) noexcept { return slot_for(type).layout.get(); }
 
  private:
   struct Slot {
     MPI_Datatype type{};
-    osc::LayoutPtr layout;
+    LayoutPtr layout;
   };
   static constexpr int kSlotBits = 8;
 
@@ -48,9 +48,9 @@ class Datatypes {
     return named_[index];
   }
 
-  const osc::Layout& derived(MPI_Datatype type);
-  osc::LayoutPtr part(MPI_Datatype type);
-  osc::LayoutPtr flatten(MPI_Datatype type);
+  const Layout& derived(MPI_Datatype type);
+  LayoutPtr part(MPI_Datatype type);
+  LayoutPtr flatten(MPI_Datatype type);
 
   std::array<Slot, std::size_t{1} << kSlotBits> named_;
   std::function<bool(MPI_Datatype)> committed_;

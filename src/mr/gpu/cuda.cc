@@ -82,7 +82,9 @@ struct Attributes {
       cuda.cuPointerGetAttributes(names.size(), names.data(), values.data(), address);
   }
 
-  [[nodiscard]] bool on_host() const noexcept { return type != CU_MEMORYTYPE_DEVICE && managed == 0; }
+  [[nodiscard]] bool in_system_memory() const noexcept {
+    return type != CU_MEMORYTYPE_DEVICE && managed == 0;
+  }
 
   CUcontext context = nullptr;
   unsigned type = 0;
@@ -209,7 +211,7 @@ class Context final : public Gpu {
               // After a reset of the device, the address may be that of another allocation.
               unsigned long long id = 0;
               if (cuda.cuCtxGetId(context_, &id) != CUDA_SUCCESS || id != id_) return;
-              std::ignore = attempt([&] {
+              std::ignore = capture_error([&] {
                 const Within within(context_);
                 release(address_of(data));
               });
@@ -227,7 +229,7 @@ class Driver final : public GpuDriver {
 
   std::optional<Allocation> find(Address address) override {
     const Attributes of(address);
-    if (of.on_host()) return std::nullopt;
+    if (of.in_system_memory()) return std::nullopt;
     require_all_calls();
     CUcontext context = of.context != nullptr ? of.context : context_on(of.ordinal);
     if (of.synchronous == 0) {
@@ -242,7 +244,7 @@ class Driver final : public GpuDriver {
   std::optional<Extent> extent_at(Address address) noexcept override {
     const Attributes of(address);
     if (of.type == 0 || of.bytes == 0) return std::nullopt;
-    return Extent{of.begin, of.begin + of.bytes, of.on_host()};
+    return Extent{of.begin, of.begin + of.bytes, of.in_system_memory()};
   }
 
   void within(const fabric::Device& device, const std::function<void()>& work) override {

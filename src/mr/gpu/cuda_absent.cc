@@ -8,9 +8,11 @@ namespace transom::mr {
 namespace {
 
 /// Turns what would be a crash into an error. The few numbers that this takes are fixed by the driver's ABI.
-class Refusal final : public GpuDriver {
+class UnsupportedDriver final : public GpuDriver {
  public:
-  explicit Refusal(const SharedLibrary& library) { library.bind("cuPointerGetAttributes", attributes_); }
+  explicit UnsupportedDriver(const SharedLibrary& library) {
+    library.bind("cuPointerGetAttributes", attributes_);
+  }
 
   std::optional<Allocation> find(Address address) override {
     constexpr int kMemoryType = 2;
@@ -44,8 +46,8 @@ class Refusal final : public GpuDriver {
 GpuDriver* find_cuda() {
   const SharedLibrary library(kCudaLibrary, RTLD_LAZY | RTLD_NOLOAD);
   if (!library.loaded()) return nullptr;
-  static Refusal refusal(library);
-  return &refusal;
+  static UnsupportedDriver driver(library);
+  return &driver;
 }
 
 bool built_with_cuda() noexcept { return false; }

@@ -36,9 +36,9 @@ link_map* hold(const std::string& name) noexcept {
 
 }  // namespace
 
-constinit link_map GpuWatch::endless{0, nullptr, nullptr, &endless, nullptr};
+constinit link_map GpuDetector::endless{0, nullptr, nullptr, &endless, nullptr};
 
-std::string GpuWatch::last_library() {
+std::string GpuDetector::last_library() {
   std::string name;
   ::dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t, void* into) {
@@ -49,7 +49,7 @@ std::string GpuWatch::last_library() {
   return name;
 }
 
-void GpuWatch::claim_libraries_after(const std::string& earlier) {
+void GpuDetector::claim_libraries_after(const std::string& earlier) {
   std::string name = last_library();
   if (name == earlier) return;
   const std::lock_guard lock(mutex);
@@ -57,7 +57,7 @@ void GpuWatch::claim_libraries_after(const std::string& earlier) {
   version_seen.store(0, std::memory_order_relaxed);
 }
 
-bool GpuWatch::on_host(const void* first, const void* second) noexcept {
+bool GpuDetector::in_system_memory(const void* first, const void* second) noexcept {
   try {
     GpuDriver* loaded = driver();
     return loaded == nullptr || ((first == nullptr || !loaded->find(address_of(first))) &&
@@ -67,7 +67,7 @@ bool GpuWatch::on_host(const void* first, const void* second) noexcept {
   }
 }
 
-std::optional<fabric::PciAddress> GpuWatch::current_gpu() noexcept {
+std::optional<fabric::PciAddress> GpuDetector::current_gpu() noexcept {
   try {
     const Gpu* gpu = driver() != nullptr ? driver()->current() : nullptr;
     return gpu != nullptr ? std::optional(gpu->pci_address()) : std::nullopt;
@@ -76,7 +76,7 @@ std::optional<fabric::PciAddress> GpuWatch::current_gpu() noexcept {
   }
 }
 
-GpuDriver* GpuWatch::look() {
+GpuDriver* GpuDetector::look() {
   const std::uint64_t version = list_version();
   if (version == version_seen.load(std::memory_order_acquire)) return nullptr;
   const std::lock_guard lock(mutex);

@@ -16,7 +16,7 @@ namespace transom::mr {
 /// that has grown. So a program without one pays two loads for each operation. To be watched, the last
 /// library must be kept from being unloaded, which is not done to one of the program's own: while such a one
 /// is last, each operation asks the dynamic linker whether the list has changed.
-class GpuWatch {
+class GpuDetector {
  public:
   /// False if no address can be a GPU's.
   static bool possible() noexcept {
@@ -41,7 +41,7 @@ class GpuWatch {
   static std::optional<fabric::PciAddress> current_gpu() noexcept;
 
   /// False also if that cannot be told. Either may be null.
-  [[gnu::cold]] static bool on_host(const void* first, const void* second) noexcept;
+  [[gnu::cold]] static bool in_system_memory(const void* first, const void* second) noexcept;
 
   static std::string last_library();
   /// Says that the host or Transom has loaded whatever has come since `last_library` gave `earlier`.

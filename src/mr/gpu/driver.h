@@ -56,7 +56,7 @@ struct Allocation {
 struct Extent {
   Address begin;
   Address end;
-  bool on_host;
+  bool in_system_memory;
 };
 
 /// What another process of the node needs to map an allocation.

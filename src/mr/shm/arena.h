@@ -67,7 +67,7 @@ class Block {
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   [[nodiscard]] Place place() const noexcept { return place_; }
 
-  /// Keeps the arena from ever giving this memory to another: a neighbour may still write to it.
+  /// Keeps the arena from ever giving this memory to another: a local peer may still write to it.
   void abandon() noexcept { arena_ = nullptr; }
 
  private:
@@ -79,13 +79,14 @@ class Block {
   Mapping mapping_;  ///< Only a large block has its own.
 };
 
-/// All memory that this process shares with its neighbours. Thread-safe; outlives its blocks.
+/// All memory that this process shares with its local peers. Thread-safe; outlives its blocks.
 ///
 /// It is one sparse, nameless file, so nothing is left behind however the process ends, and the size of
-/// /dev/shm does not matter. Where neighbours could not open that file, or it may not grow, segments take
+/// /dev/shm does not matter. Where local peers could not open that file, or it may not grow, segments take
 /// its place. If neither can be had, the arena is private.
 ///
-/// Small blocks are cut from slabs, which owner and neighbours map once: a small window costs no system call.
+/// Small blocks are cut from slabs, which owner and local peers map once: a small window costs no system
+/// call.
 class Arena {
  public:
   static constexpr std::size_t kSlabBytes = kMiB;
@@ -97,10 +98,10 @@ class Arena {
 
   /// Throws if there is no memory. A large block is private if no shared memory is left.
   Block allocate(std::uint64_t bytes);
-  /// For a large block that neighbours cannot do without, and of which most is never touched. If it cannot be
-  /// shared, the whole arena becomes private, so this must come before the name is given out.
+  /// For a large block that local peers cannot do without, and of which most is never touched. If it cannot
+  /// be shared, the whole arena becomes private, so this must come before the name is given out.
   Block allocate_sparse(std::uint64_t bytes);
-  /// For memory that no neighbour will map: large blocks then get the kernel's huge pages.
+  /// For memory that no local peer will map: large blocks then get the kernel's huge pages.
   Block allocate_private(std::uint64_t bytes);
 
  private:
@@ -111,7 +112,7 @@ class Arena {
     std::uint64_t offset;
   };
 
-  /// Pages that neighbours can map, unless the mapping is empty.
+  /// Pages that local peers can map, unless the mapping is empty.
   struct Pages {
     Mapping mapping;
     std::uint64_t offset = 0;

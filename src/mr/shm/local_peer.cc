@@ -25,7 +25,7 @@ void consume(std::span<iovec>& pieces, std::size_t bytes) {
 
 }  // namespace
 
-bool Neighbour::alive() const {
+bool LocalPeer::alive() const {
   if (name_.process == 0) return true;
   if (::kill(name_.process, 0) != 0 && errno == ESRCH) return false;
   // The file may be hidden, or this process out of descriptors.
@@ -35,7 +35,7 @@ bool Neighbour::alive() const {
 }
 
 /// The file is opened anew for each mapping, so that a crowded node uses up no descriptors.
-File Neighbour::open_file() const {
+File LocalPeer::open_file() const {
   const std::string path = concat("/proc/", name_.process, "/fd/", name_.file);
   // In another PID namespace the path may name anything, and opening a device can have effects.
   struct stat status {};
@@ -47,27 +47,27 @@ File Neighbour::open_file() const {
   return right ? std::move(file) : File(-1);
 }
 
-std::unique_ptr<Neighbour> Neighbour::open(const ArenaName& name) {
-  std::unique_ptr<Neighbour> neighbour(new Neighbour(name));
+std::unique_ptr<LocalPeer> LocalPeer::open(const ArenaName& name) {
+  std::unique_ptr<LocalPeer> local_peer(new LocalPeer(name));
   if (const std::optional<int> id = name.segment()) {
     std::optional<Segment> segment = open_segment(*id, name.token);
     if (!segment) return nullptr;
-    neighbour->name_.process = segment->creator;
-    neighbour->first_slab_ = std::move(segment->mapping);
+    local_peer->name_.process = segment->creator;
+    local_peer->first_slab_ = std::move(segment->mapping);
   } else {
-    const File file = neighbour->open_file();
+    const File file = local_peer->open_file();
     if (file.get() < 0) return nullptr;
-    neighbour->first_slab_ = Mapping(file.get(), 0, Arena::kSlabBytes);
+    local_peer->first_slab_ = Mapping(file.get(), 0, Arena::kSlabBytes);
   }
 
   std::uint64_t token = 0;
   iovec here{&token, sizeof token};
-  iovec there{pointer_to(load<ArenaHeader>(neighbour->first_slab_.data()).own_address), sizeof token};
-  neighbour->attachable_ = neighbour->read({&here, 1}, {&there, 1}) && token == name.token;
-  return neighbour;
+  iovec there{pointer_to(load<ArenaHeader>(local_peer->first_slab_.data()).own_address), sizeof token};
+  local_peer->attachable_ = local_peer->read({&here, 1}, {&there, 1}) && token == name.token;
+  return local_peer;
 }
 
-Mapping Neighbour::map_pages(Place place) const {
+Mapping LocalPeer::map_pages(Place place) const {
   if (const std::optional<int> id = place.segment()) {
     if (std::optional<Segment> segment = open_segment(*id, name_.token))
       return std::move(segment->mapping).narrow(place.offset_in_segment(), place.bytes);
@@ -75,7 +75,7 @@ Mapping Neighbour::map_pages(Place place) const {
          "; it has ended, or is in another IPC namespace");
   }
   Mapping mapping;
-  std::ignore = attempt([&] {
+  std::ignore = capture_error([&] {
     if (const File file = open_file(); file.get() >= 0) mapping = {file.get(), place.offset, place.bytes};
   });
   if (mapping.data() != nullptr) return mapping;
@@ -84,7 +84,7 @@ Mapping Neighbour::map_pages(Place place) const {
   return first_slab_.view_beyond(place.offset, place.bytes);
 }
 
-View Neighbour::map(Place place) {
+View LocalPeer::map(Place place) {
   View view;
   if (place.bytes > Arena::kLargestInSlab) {
     view.mapping = map_pages(place);
@@ -100,7 +100,7 @@ View Neighbour::map(Place place) {
 }
 
 /// The kernel moves at most 2 GiB in a call.
-bool Neighbour::copy(decltype(&::process_vm_readv) call, std::span<iovec> here,
+bool LocalPeer::copy(decltype(&::process_vm_readv) call, std::span<iovec> here,
                      std::span<iovec> there) noexcept {
   while (!here.empty()) {
     const ssize_t moved = call(name_.process, here.data(), here.size(), there.data(), there.size(), 0);

@@ -12,18 +12,18 @@
 
 namespace transom::mr {
 
-/// A neighbour's block, mapped here for as long as this and the Neighbour live.
+/// A local peer's block, mapped here for as long as this and the LocalPeer live.
 struct View {
   std::byte* data = nullptr;
   Mapping mapping;  ///< Only a large block has its own.
 };
 
 /// Another process of this node whose arena opens. Thread-safe.
-class Neighbour {
+class LocalPeer {
  public:
   /// Null if the arena cannot be opened, as across PID or IPC namespaces. Throws if a limit of this process
   /// is in the way.
-  static std::unique_ptr<Neighbour> open(const ArenaName& name);
+  static std::unique_ptr<LocalPeer> open(const ArenaName& name);
 
   /// Throws if the block cannot be mapped.
   View map(Place place);
@@ -34,7 +34,7 @@ class Neighbour {
   /// namespaces.
   [[nodiscard]] bool alive() const;
 
-  /// Whether cross-memory attach reaches the neighbour. The ptrace policy may forbid it, at any time.
+  /// Whether cross-memory attach reaches the local peer. The ptrace policy may forbid it, at any time.
   [[nodiscard]] bool attachable() const noexcept { return attachable_.load(std::memory_order_relaxed); }
 
   /// These copy between pieces of equal lengths, which they consume. False if the kernel refuses any of it.
@@ -46,7 +46,7 @@ class Neighbour {
   }
 
  private:
-  explicit Neighbour(const ArenaName& name) noexcept : name_(name) {}
+  explicit LocalPeer(const ArenaName& name) noexcept : name_(name) {}
 
   [[nodiscard]] File open_file() const;
   bool copy(decltype(&::process_vm_readv) call, std::span<iovec> here, std::span<iovec> there) noexcept;

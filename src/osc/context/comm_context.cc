@@ -13,7 +13,7 @@ namespace {
 struct Introduction {
   Errc status;
   std::uint32_t wire_version;
-  progress::Card card;
+  progress::ProcInfo proc;
   bool provider_atomics;
   bool shared_memory;
   bool provider_named;
@@ -26,7 +26,7 @@ static_assert(sizeof(Introduction) == 128);
 
 struct Need {
   Errc status;
-  bool provider;  ///< Some rank is no neighbour of this one.
+  bool provider;  ///< Some rank is no local peer of this one.
   bool has_network;
   fabric::Interfaces interfaces;
 };
@@ -54,52 +54,52 @@ void report_missing_settings(Runtime& runtime, const std::vector<Introduction>& 
     if (with == all.end() || without == all.end() || (runtime.settings_missed.fetch_or(bit) & bit) != 0)
       continue;
     log(LogLevel::warn, "setup",
-        without->card.fields().add(
-            "hint", concat(setting_table()[row].variable(), " is set for rank ", with->card.world_rank,
-                           " but not for rank ", without->card.world_rank, kRemedy)));
+        without->proc.fields().add(
+            "hint", concat(setting_table()[row].variable(), " is set for rank ", with->proc.world_rank,
+                           " but not for rank ", without->proc.world_rank, kRemedy)));
   }
 }
 
 /// All ranks see the same records, so all throw alike.
 template <class Record, class Describe>
-void require_same(const std::vector<Record>& records, const std::vector<progress::Card>& cards,
+void require_same(const std::vector<Record>& records, const std::vector<progress::ProcInfo>& procs,
                   const Describe& describe) {
   const std::string first = describe(records.front());
   for (std::size_t rank = 1; rank < records.size(); ++rank) {
     if (describe(records[rank]) == first) continue;
-    fail(Errc::setup, "rank ", cards.front().world_rank, " on ", cards.front().host.view(), " has ", first,
-         ", but rank ", cards[rank].world_rank, " on ", cards[rank].host.view(), " has ",
+    fail(Errc::setup, "rank ", procs.front().world_rank, " on ", procs.front().host.view(), " has ", first,
+         ", but rank ", procs[rank].world_rank, " on ", procs[rank].host.view(), " has ",
          describe(records[rank]), kRemedy);
   }
 }
 
 }  // namespace
 
-Team::Team(Runtime& runtime, const Communicator& communicator)
+CommContext::CommContext(Runtime& runtime, const Communicator& communicator)
     : runtime_(runtime), rank_(communicator.rank()) {
-  const bool provider_asked_for = exchange_cards(communicator);
-  const std::optional<fabric::PciAddress> gpu = mr::GpuWatch::current_gpu();
-  fabric::Surroundings surroundings{{}, find_housemates(), gpu.has_value(), gpu, runtime_.world_size()};
-  const bool all_have_networks = exchange_needs(communicator, surroundings);
-  if (far_apart_ || provider_asked_for) {
+  const bool provider_asked_for = exchange_procs(communicator);
+  const std::optional<fabric::PciAddress> gpu = mr::GpuDetector::current_gpu();
+  fabric::Locality locality{{}, find_local_ranks(), gpu.has_value(), gpu, runtime_.world_size()};
+  const bool all_have_networks = exchange_needs(communicator, locality);
+  if (spans_nodes_ || provider_asked_for) {
     exchange_addresses(communicator, all_have_networks
                                          ? nullptr
-                                         : agree_on_provider(runtime_, communicator, cards_, surroundings));
+                                         : agree_on_provider(runtime_, communicator, procs_, locality));
   }
-  runtime_.engine().place_threads(surroundings.housemates);
+  runtime_.engine().place_threads(locality.local_ranks);
 }
 
-void Team::refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure) {
+void CommContext::refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure) {
   communicator.exchange(Introduction{}, failure);
 }
 
 /// True if a rank has asked for the provider by name. It is then opened even if it will carry nothing,
 /// so that a wrong name shows in a trial on one node.
-bool Team::exchange_cards(const Communicator& communicator) {
+bool CommContext::exchange_procs(const Communicator& communicator) {
   const Settings& settings = runtime_.settings();
   const auto all = communicator.exchange(Introduction{Errc::none,
                                                       progress::kWireVersion,
-                                                      runtime_.engine().node().card(),
+                                                      runtime_.engine().node().proc(),
                                                       settings.atomics == AtomicsChoice::provider,
                                                       settings.shared_memory,
                                                       !settings.provider.empty(),
@@ -108,8 +108,8 @@ bool Team::exchange_cards(const Communicator& communicator) {
                                                       communicator.size() <= settings.gather_limit,
                                                       {}},
                                          nullptr);
-  for (const Introduction& one : all) cards_.push_back(one.card);
-  require_same(all, cards_, [](const Introduction& one) {
+  for (const Introduction& one : all) procs_.push_back(one.proc);
+  require_same(all, procs_, [](const Introduction& one) {
     return "wire version " + std::to_string(one.wire_version) +
            (one.provider_atomics ? ", TRANSOM_ATOMICS=provider" : ", accumulates by the CPU") +
            (one.shared_memory ? ", TRANSOM_SHARED_MEMORY=on" : ", TRANSOM_SHARED_MEMORY=off");
@@ -124,31 +124,31 @@ bool Team::exchange_cards(const Communicator& communicator) {
                      [](const Introduction& one) { return one.provider_named || one.provider_atomics; });
 }
 
-fabric::Housemates Team::find_housemates() {
-  fabric::Housemates housemates;
+fabric::LocalRanks CommContext::find_local_ranks() {
+  fabric::LocalRanks local_ranks;
   for (int other = 0; other < size(); ++other) {
-    const progress::Card& card = cards_[other];
-    if (card.host_id != cards_[rank_].host_id) continue;
-    if (housemates_.empty()) housemates.first_turn = card.world_rank;
-    if (other == rank_) housemates.own = seat_ = seats();
-    housemates.bindings.push_back(fabric::binding_of(card.arena.process));
-    housemates_.push_back(other);
+    const progress::ProcInfo& proc = procs_[other];
+    if (proc.host_id != procs_[rank_].host_id) continue;
+    if (local_ranks_.empty()) local_ranks.first_turn = proc.world_rank;
+    if (other == rank_) local_ranks.own = slot_ = slots();
+    local_ranks.bindings.push_back(fabric::binding_of(proc.arena.process));
+    local_ranks_.push_back(other);
   }
-  return housemates;
+  return local_ranks;
 }
 
 /// Finds the surroundings' addresses. True if every rank has opened a provider before.
-bool Team::exchange_needs(const Communicator& communicator, fabric::Surroundings& surroundings) {
+bool CommContext::exchange_needs(const Communicator& communicator, fabric::Locality& locality) {
   progress::Node& node = runtime_.engine().node();
   Need mine{};
-  const auto failure = attempt([&] {
+  const auto failure = capture_error([&] {
     bool may_get_mail = false;
     for (int other = 0; other < size(); ++other) {
       if (other == rank_) continue;
-      (node.neighbour(cards_[other]) != nullptr ? has_neighbours_ : mine.provider) = true;
-      may_get_mail |= node.may_bypass(cards_[other]);
+      (node.local_peer(procs_[other]) != nullptr ? has_local_peers_ : mine.provider) = true;
+      may_get_mail |= node.may_share_memory(procs_[other]);
     }
-    if (may_get_mail) runtime_.engine().serve_neighbours();
+    if (may_get_mail) runtime_.engine().serve_local_peers();
     static const fabric::Interfaces interfaces = fabric::own_interfaces();
     mine.interfaces = interfaces;
     mine.has_network = runtime_.engine().has_network();
@@ -156,16 +156,17 @@ bool Team::exchange_needs(const Communicator& communicator, fabric::Surroundings
   const auto all = communicator.exchange(mine, failure);
   std::vector<fabric::Interfaces> elsewhere;
   for (int other = 0; other < size(); ++other) {
-    far_apart_ |= all[other].provider;
-    if (cards_[other].host_id != node.card().host_id) elsewhere.push_back(all[other].interfaces);
+    spans_nodes_ |= all[other].provider;
+    if (procs_[other].host_id != node.proc().host_id) elsewhere.push_back(all[other].interfaces);
   }
-  surroundings.addresses = fabric::rank_addresses(mine.interfaces, elsewhere);
+  locality.addresses = fabric::rank_addresses(mine.interfaces, elsewhere);
   return std::ranges::all_of(all, &Need::has_network);
 }
 
-void Team::exchange_addresses(const Communicator& communicator, std::unique_ptr<progress::Network> opened) {
+void CommContext::exchange_addresses(const Communicator& communicator,
+                                     std::unique_ptr<progress::Network> opened) {
   Connection mine{};
-  const auto failure = attempt([&] {
+  const auto failure = capture_error([&] {
     network_ = &runtime_.use_network(std::move(opened));
     mine.provider = decltype(mine.provider)::of(provider());
     mine.keys = network_->registry().rules();
@@ -173,7 +174,7 @@ void Team::exchange_addresses(const Communicator& communicator, std::unique_ptr<
     mine.name = network_->name();
   });
   const auto all = communicator.exchange(mine, failure);
-  require_same(all, cards_, [](const Connection& one) {
+  require_same(all, procs_, [](const Connection& one) {
     return "provider " + std::string(one.provider.view()) + " with " + std::to_string(one.keys.bytes) +
            "-byte " + mr::name_of(one.keys.kind) + " keys and " +
            (one.keys.virtual_addresses ? "virtual addresses" : "offsets") +
@@ -186,27 +187,29 @@ void Team::exchange_addresses(const Communicator& communicator, std::unique_ptr<
   for (const Connection& one : all) std::copy_n(one.name.bytes.begin(), longest, std::back_inserter(names_));
 }
 
-fabric::Name Team::name_of(int rank) const {
-  fabric::Name name{static_cast<std::uint32_t>(names_.size() / cards_.size())};
+fabric::Name CommContext::name_of(int rank) const {
+  fabric::Name name{static_cast<std::uint32_t>(names_.size() / procs_.size())};
   std::copy_n(&names_[std::size_t{name.length} * rank], name.length, name.bytes.begin());
   return name;
 }
 
-std::optional<std::size_t> Team::seat_of(int rank) const noexcept {
-  const auto found = std::lower_bound(housemates_.begin(), housemates_.end(), rank);
-  return found != housemates_.end() && *found == rank ? std::optional(found - housemates_.begin())
-                                                      : std::nullopt;
+std::optional<std::size_t> CommContext::slot_of(int rank) const noexcept {
+  const auto found = std::lower_bound(local_ranks_.begin(), local_ranks_.end(), rank);
+  return found != local_ranks_.end() && *found == rank ? std::optional(found - local_ranks_.begin())
+                                                       : std::nullopt;
 }
 
-std::string Team::provider() const { return network_ != nullptr ? network_->traits().provider : "local"; }
+std::string CommContext::provider() const {
+  return network_ != nullptr ? network_->traits().provider : "local";
+}
 
-progress::Peer& Team::connect(int rank) const {
+progress::Peer& CommContext::connect(int rank) const {
   progress::Engine& engine = runtime_.engine();
-  const progress::Card& card = cards_[rank];
+  const progress::ProcInfo& proc = procs_[rank];
   const bool needs_name = network_ != nullptr && (runtime_.provider_atomics() != nullptr ||
-                                                  engine.node().neighbour(card) == nullptr);
+                                                  engine.node().local_peer(proc) == nullptr);
   const progress::Lock lock = engine.lock();
-  return engine.streams().connect(card, needs_name ? name_of(rank) : fabric::Name{});
+  return engine.streams().connect(proc, needs_name ? name_of(rank) : fabric::Name{});
 }
 
 }  // namespace transom::osc

@@ -43,8 +43,8 @@ Proposal proposal_of(const fabric::Traits& traits, bool opened, Choice choice) {
 /// One rank's attempts.
 class Candidate {
  public:
-  Candidate(Runtime& runtime, fabric::Surroundings surroundings)
-      : runtime_(runtime), surroundings_(std::move(surroundings)) {}
+  Candidate(Runtime& runtime, fabric::Locality locality)
+      : runtime_(runtime), locality_(std::move(locality)) {}
 
   /// Throws if no provider is left, or the one that was named does not open.
   Proposal open() {
@@ -53,46 +53,46 @@ class Candidate {
       return proposal_of(runtime_.streams().network()->traits(), true, Choice::in_use);
     const Choice choice = settings.provider.empty() ? Choice::free : Choice::named;
     if (network) return proposal_of(network->traits(), true, choice);
-    fabric::Offer offer = fabric::choose_provider(settings, surroundings_);
+    fabric::Offer offer = fabric::choose_provider(settings, locality_);
     const fabric::Traits traits = offer.traits;
-    refusal = attempt([&] {
+    nack = capture_error([&] {
       network = runtime_.streams().open_network(std::move(offer), settings, runtime_.world_size());
     });
-    if (refusal && choice == Choice::named)
-      throw refusal->with(Fields().add("provider", traits.provider).add("device", traits.device));
-    return proposal_of(traits, !refusal, choice);
+    if (nack && choice == Choice::named)
+      throw nack->with(Fields().add("provider", traits.provider).add("device", traits.device));
+    return proposal_of(traits, !nack, choice);
   }
 
   /// False if a fabric has been prescribed before.
   bool keep_to(std::string_view fabric) {
-    if (!surroundings_.fabric.empty()) return false;
-    surroundings_.fabric = fabric;
+    if (!locality_.fabric.empty()) return false;
+    locality_.fabric = fabric;
     if (network && network->traits().fabric != fabric) network.reset();
     return true;
   }
 
   void pass_over(std::string_view provider) {
-    surroundings_.passed_over.emplace_back(provider);
+    locality_.passed_over.emplace_back(provider);
     if (network && network->traits().provider == provider) network.reset();
     counters.add(Counter::providers_passed_over);
   }
 
   std::unique_ptr<progress::Network> network;
-  std::unique_ptr<Error> refusal;  ///< Of the last attempt.
+  std::unique_ptr<Error> nack;  ///< Of the last attempt.
 
  private:
   Runtime& runtime_;
-  fabric::Surroundings surroundings_;
+  fabric::Locality locality_;
 };
 
 }  // namespace
 
 std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Communicator& communicator,
-                                                     std::span<const progress::Card> cards,
-                                                     fabric::Surroundings surroundings) {
-  for (Candidate candidate(runtime, std::move(surroundings));;) {
+                                                     std::span<const progress::ProcInfo> procs,
+                                                     fabric::Locality locality) {
+  for (Candidate candidate(runtime, std::move(locality));;) {
     Proposal mine{};
-    const auto failure = attempt([&] { mine = candidate.open(); });
+    const auto failure = capture_error([&] { mine = candidate.open(); });
     const std::vector<Proposal> all = communicator.exchange(mine, failure);
     const auto best = std::ranges::min_element(all, {}, [](const Proposal& one) {
       return std::pair(fabric::preference_of(one.provider.view()), !one.opened);
@@ -107,16 +107,15 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
 
     const std::string_view provider = best->provider.view();
     const auto who = [&](auto proposal) {
-      const progress::Card& card = cards[proposal - all.begin()];
-      return concat("rank ", card.world_rank, " on ", card.host.view());
+      const progress::ProcInfo& proc = procs[proposal - all.begin()];
+      return concat("rank ", proc.world_rank, " on ", proc.host.view());
     };
     const bool refused = !odd->opened && odd->provider.view() == provider;
     const std::string difference = refused ? concat(provider, " does not open for ", who(odd))
                                            : concat(who(best), " has provider ", best->text(), ", but ",
                                                     who(odd), " has provider ", odd->text());
     const bool speaks = odd - all.begin() == communicator.rank();
-    const std::string why =
-        refused && speaks ? concat(difference, ": ", candidate.refusal->what()) : difference;
+    const std::string why = refused && speaks ? concat(difference, ": ", candidate.nack->what()) : difference;
     for (const Proposal& one : all) {
       if (one.choice == Choice::named)
         fail(Errc::setup, why, "; TRANSOM_PROVIDER must reach all ranks, or none");

@@ -15,7 +15,7 @@ namespace transom::osc {
 
 /// Collective. Returns the network that this rank has opened; null if it keeps the one that it had.
 std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Communicator& communicator,
-                                                     std::span<const progress::Card> cards,
-                                                     fabric::Surroundings surroundings);
+                                                     std::span<const progress::ProcInfo> procs,
+                                                     fabric::Locality locality);
 
 }  // namespace transom::osc

@@ -8,18 +8,18 @@ namespace transom::osc {
 Runtime::Runtime(Settings settings, Host host)
     : settings_(std::move(settings)),
       host_(std::move(host)),
-      executor_(tables_),
+      dispatcher_(tables_),
       engine_(settings_, host_.world_rank,
-              host_.launcher ? static_cast<std::uint32_t>(host_.launcher->job()) : 0, executor_,
+              host_.launcher ? static_cast<std::uint32_t>(host_.launcher->job()) : 0, dispatcher_,
               host_.drive) {
-  executor_.answer_through(engine_.streams());
+  dispatcher_.reply_through(engine_.streams());
   configure_log(settings_.log, host_.world_rank);
   if (logs(LogLevel::info)) counters.enable();
   if (settings_.stats) statistics().enable();
   if (!settings_.trace.empty()) start_trace();
   if (!host_.launcher) return;
   host_.launcher->watch([this](std::uint32_t rank) {
-    engine_.watchdog().note_death(engine_.node().card().job, static_cast<std::int32_t>(rank));
+    engine_.watchdog().note_death(engine_.node().proc().job, static_cast<std::int32_t>(rank));
   });
 }
 
@@ -33,7 +33,7 @@ Runtime::~Runtime() {
 
 /// The job matters more than its trace.
 void Runtime::start_trace() const {
-  const auto failure = attempt([this] {
+  const auto failure = capture_error([this] {
     trace::recorder.open(settings_.trace, settings_.trace_bytes, host_.world_rank, host_.world_size);
   });
   if (!failure) return counters.enable();

@@ -32,7 +32,7 @@ class Runtime {
   // These need the engine's lock.
   [[nodiscard]] progress::Streams& streams() noexcept { return engine_.streams(); }
   [[nodiscard]] Tables& tables() noexcept { return tables_; }
-  [[nodiscard]] Executor& executor() noexcept { return executor_; }
+  [[nodiscard]] Dispatcher& dispatcher() noexcept { return dispatcher_; }
 
   /// Takes `opened` as the process's network, unless it has one. Returns the one in use.
   progress::Network& use_network(std::unique_ptr<progress::Network> opened);
@@ -61,7 +61,7 @@ class Runtime {
   std::mutex setup_mutex_;
   std::optional<ProviderAtomics> atomics_;
   Tables tables_;
-  Executor executor_;
+  Dispatcher dispatcher_;
   progress::Engine engine_;
 };
 

@@ -18,9 +18,9 @@ class Target;
 using WindowName = std::function<std::string()>;
 
 /// What the targets of one window have in common.
-struct Origin {
+struct WindowContext {
   Runtime& runtime;
-  const Team& team;
+  const CommContext& comm;
   WindowName name;
   int rank;
   /// Gives a rank's Target, and needs the engine's lock. It lets go of that for a first contact.

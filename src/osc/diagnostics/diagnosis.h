@@ -8,13 +8,13 @@ namespace transom::osc {
 
 /// What a thread waits for.
 struct Wait {
-  Subject subject;
+  WaitReason reason;
   const char* what;
   std::uint64_t barrier = 0;
   std::uint16_t round = 0;
 
   [[nodiscard]] bool in_barrier() const noexcept {
-    return subject == Subject::fence || subject == Subject::close;
+    return reason == WaitReason::fence || reason == WaitReason::close;
   }
 };
 
@@ -24,12 +24,12 @@ struct Diagnosis {
   std::string hint;
   int culprit = 0;  ///< That rank in the window; for a lock, the target.
   bool culprit_lives = true;
-  Errc verdict = Errc::none;  ///< Set if the wait is hopeless.
-  bool quiet = false;         ///< Another rank reports it.
+  Errc error = Errc::none;  ///< Set if the wait is hopeless.
+  bool quiet = false;       ///< Another rank reports it.
 };
 
 /// Makes sense of the answers. `awaited` are the ranks from which the wait expects something.
-Diagnosis diagnose(Lock& lock, Origin& origin, const Wait& wait, std::span<const int> awaited,
-                   const RollCall& call);
+Diagnosis diagnose(Lock& lock, WindowContext& context, const Wait& wait, std::span<const int> awaited,
+                   const StatusPoll& poll);
 
 }  // namespace transom::osc

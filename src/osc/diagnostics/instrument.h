@@ -6,22 +6,23 @@
 
 namespace transom::osc {
 
-[[gnu::cold]] void record_operation(const Origin& origin, int target, Route route, Kind kind,
+[[gnu::cold]] void record_operation(const WindowContext& context, int target, Route route, Opcode opcode,
                                     std::uint64_t bytes);
 
-inline void note_operation(const Origin& origin, int target, Route route, Kind kind, std::uint64_t bytes) {
+inline void note_operation(const WindowContext& context, int target, Route route, Opcode opcode,
+                           std::uint64_t bytes) {
   if (counters.enabled()) [[unlikely]]
-    record_operation(origin, target, route, kind, bytes);
+    record_operation(context, target, route, opcode, bytes);
 }
 
 /// Asks the host for the window's name, for what follows. The engine's lock must be free.
-void note_name(Origin& origin);
+void note_name(WindowContext& context);
 
 /// A wait for a rank of the window, for as long as this lives. It ends under the engine's lock.
 class TimedWait {
  public:
-  TimedWait(const Origin& origin, Subject subject, int rank, Route route = Route::sync) noexcept
-      : origin_(origin), subject_(subject), route_(route), rank_(rank) {
+  TimedWait(const WindowContext& context, WaitReason reason, int rank, Route route = Route::sync) noexcept
+      : context_(context), reason_(reason), route_(route), rank_(rank) {
     if (counters.enabled()) [[unlikely]]
       begin();
   }
@@ -36,8 +37,8 @@ class TimedWait {
   void begin() noexcept;
   void end() noexcept;
 
-  const Origin& origin_;
-  Subject subject_;
+  const WindowContext& context_;
+  WaitReason reason_;
   Route route_;
   int rank_;
   Time start_;

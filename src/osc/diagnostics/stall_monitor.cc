@@ -7,7 +7,7 @@
 
 namespace transom::osc {
 
-Vigil::Vigil(Runtime& runtime, const Wait& wait)
+StallMonitor::StallMonitor(Runtime& runtime, const Wait& wait)
     : runtime_(runtime),
       wait_(wait),
       start_(runtime.engine().watchdog().awake() - progress::Pacer::kReviewGap),
@@ -15,24 +15,25 @@ Vigil::Vigil(Runtime& runtime, const Wait& wait)
       next_warning_(runtime.settings().warn_after),
       looks_(runtime.engine().watchdog().looks()) {}
 
-std::optional<Verdict> Vigil::review(Lock& lock, Origin& origin, std::span<const int> awaited) {
+std::optional<WaitFailure> StallMonitor::review(Lock& lock, WindowContext& context,
+                                                std::span<const int> awaited) {
   if (awaited.empty()) return std::nullopt;
-  for (const int rank : awaited) origin.reach(lock, rank).suspect();
-  if (!call_) {
+  for (const int rank : awaited) context.reach(lock, rank).suspect();
+  if (!poll_) {
     const std::optional<Occasion> occasion = due();
     if (!occasion) return std::nullopt;
     occasion_ = *occasion;
-    call_roll(origin, awaited);
+    start_poll(context, awaited);
   }
-  if (enough_known()) call_->cut_short();
-  return call_->advance(lock, origin) ? conclude(lock, origin, awaited) : std::nullopt;
+  if (enough_known()) poll_->cut_short();
+  return poll_->advance(lock, context) ? conclude(lock, context, awaited) : std::nullopt;
 }
 
-std::optional<Vigil::Occasion> Vigil::due() {
+std::optional<StallMonitor::Occasion> StallMonitor::due() {
   const progress::Watchdog& watchdog = runtime_.engine().watchdog();
   const Duration so_far = waited();
   if (std::exchange(looks_, watchdog.looks()) != watchdog.looks()) return Occasion::look;
-  const bool for_a_call = wait_.subject >= Subject::lock && wait_.subject != Subject::lease;
+  const bool for_a_call = wait_.reason >= WaitReason::lock && wait_.reason != WaitReason::lease;
   if (for_a_call && so_far >= runtime_.settings().sync_timeout.value_or(Duration::max()))
     return Occasion::timeout;
   if (so_far >= next_warning_) {
@@ -40,55 +41,56 @@ std::optional<Vigil::Occasion> Vigil::due() {
     return Occasion::stall;
   }
   // Only the target can tell that a lock's holder has died or fallen silent, and only when asked.
-  if (wait_.subject > Subject::post || so_far < next_routine_) return std::nullopt;
+  if (wait_.reason > WaitReason::post || so_far < next_routine_) return std::nullopt;
   next_routine_ = so_far + watchdog.patience();
   return Occasion::routine;
 }
 
-void Vigil::call_roll(const Origin& origin, std::span<const int> awaited) {
+void StallMonitor::start_poll(const WindowContext& context, std::span<const int> awaited) {
   std::vector<int> ranks(awaited.begin(), awaited.end());
   // If any rank is absent from a barrier, some rank is stuck in its first round. Only those go round.
   if (wait_.in_barrier() && (wait_.round == 0 || occasion_ != Occasion::stall)) {
-    ranks.resize(origin.team.size());
+    ranks.resize(context.comm.size());
     std::iota(ranks.begin(), ranks.end(), 0);
   }
   const bool claim = occasion_ == Occasion::stall && (!wait_.in_barrier() || wait_.round == 0);
-  call_.emplace(runtime_, std::move(ranks),
-                Inquiry{.subject = wait_.subject,
-                        .claim = static_cast<std::uint8_t>(claim),
-                        .round = wait_.round,
-                        .barrier = wait_.barrier,
-                        .waited_ns = std::chrono::nanoseconds(waited()).count()});
+  poll_.emplace(runtime_, std::move(ranks),
+                StatusQuery{.reason = wait_.reason,
+                            .claim = static_cast<std::uint8_t>(claim),
+                            .round = wait_.round,
+                            .barrier = wait_.barrier,
+                            .waited_ns = std::chrono::nanoseconds(waited()).count()});
 }
 
 /// In a large window: if another rank is reporting, or more are absent than a line can hold.
-bool Vigil::enough_known() const {
-  constexpr int kMostNamed = 256;
+bool StallMonitor::enough_known() const {
+  constexpr int kMaxNamed = 256;
   int absent = 0;
-  for (const int rank : wait_.in_barrier() ? call_->asked() : std::span<const int>()) {
-    const Finding* finding = call_->finding(rank);
-    if (finding == nullptr || finding->entered) continue;
-    if ((absent == 0 && finding->reported) || ++absent == kMostNamed) return true;
+  for (const int rank : wait_.in_barrier() ? poll_->asked() : std::span<const int>()) {
+    const StatusReply* reply = poll_->reply(rank);
+    if (reply == nullptr || reply->entered) continue;
+    if ((absent == 0 && reply->reported) || ++absent == kMaxNamed) return true;
   }
   return false;
 }
 
-std::optional<Verdict> Vigil::conclude(Lock& lock, Origin& origin, std::span<const int> awaited) {
-  Diagnosis diagnosis = diagnose(lock, origin, wait_, awaited, *call_);
-  call_.reset();
+std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, WindowContext& context,
+                                                  std::span<const int> awaited) {
+  Diagnosis diagnosis = diagnose(lock, context, wait_, awaited, *poll_);
+  poll_.reset();
   Fields& fields = diagnosis.fields.add("vendor_err", 0).add("waited_s", in_seconds(waited()));
-  if (diagnosis.verdict != Errc::none || occasion_ == Occasion::timeout) {
-    const bool hopeless = diagnosis.verdict != Errc::none;
+  if (diagnosis.error != Errc::none || occasion_ == Occasion::timeout) {
+    const bool hopeless = diagnosis.error != Errc::none;
     if (!hopeless) diagnosis.hint += "; see TRANSOM_SYNC_TIMEOUT";
-    if (diagnosis.verdict == Errc::timeout) diagnosis.hint += "; see TRANSOM_PEER_TIMEOUT";
-    return Verdict{{hopeless ? diagnosis.verdict : Errc::timeout, diagnosis.hint, fields},
-                   diagnosis.culprit,
-                   diagnosis.culprit_lives};
+    if (diagnosis.error == Errc::timeout) diagnosis.hint += "; see TRANSOM_PEER_TIMEOUT";
+    return WaitFailure{{hopeless ? diagnosis.error : Errc::timeout, diagnosis.hint, fields},
+                       diagnosis.culprit,
+                       diagnosis.culprit_lives};
   }
   if (occasion_ == Occasion::routine || (occasion_ == Occasion::stall && diagnosis.quiet)) {
     return std::nullopt;
   }
-  const WindowName name = origin.name;
+  const WindowName name = context.name;
   const Unlocked unlocked(lock);
   fields.add("call", current_call).add("window", name());
   fields.add("hint", concat("waiting for ", wait_.what, ": ", diagnosis.hint));

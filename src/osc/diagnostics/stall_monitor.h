@@ -7,7 +7,7 @@
 namespace transom::osc {
 
 /// Why a wait must end, though the peer that it expects something from has not failed.
-struct Verdict {
+struct WaitFailure {
   Error error;
   int culprit;  ///< See Diagnosis.
   bool culprit_lives;
@@ -15,14 +15,14 @@ struct Verdict {
 
 /// Looks after one wait that has become long: sets the watchdog on the awaited ranks, finds the
 /// cause, reports a stall, and keeps the time. Its whole life needs the engine's lock.
-class Vigil {
+class StallMonitor {
  public:
-  Vigil(Runtime& runtime, const Wait& wait);
+  StallMonitor(Runtime& runtime, const Wait& wait);
 
-  [[nodiscard]] Subject subject() const noexcept { return wait_.subject; }
+  [[nodiscard]] WaitReason reason() const noexcept { return wait_.reason; }
 
   /// To be called every few milliseconds. It lets go of the lock for a moment now and then.
-  std::optional<Verdict> review(Lock& lock, Origin& origin, std::span<const int> awaited);
+  std::optional<WaitFailure> review(Lock& lock, WindowContext& context, std::span<const int> awaited);
 
  private:
   /// Why the ranks are being asked.
@@ -30,9 +30,9 @@ class Vigil {
 
   [[nodiscard]] Duration waited() const noexcept { return runtime_.engine().watchdog().awake() - start_; }
   std::optional<Occasion> due();
-  void call_roll(const Origin& origin, std::span<const int> awaited);
+  void start_poll(const WindowContext& context, std::span<const int> awaited);
   [[nodiscard]] bool enough_known() const;
-  std::optional<Verdict> conclude(Lock& lock, Origin& origin, std::span<const int> awaited);
+  std::optional<WaitFailure> conclude(Lock& lock, WindowContext& context, std::span<const int> awaited);
 
   Runtime& runtime_;
   Wait wait_;
@@ -41,7 +41,7 @@ class Vigil {
   Duration next_warning_;
   std::uint32_t looks_;
   Occasion occasion_ = Occasion::routine;
-  std::optional<RollCall> call_;
+  std::optional<StatusPoll> poll_;
 };
 
 }  // namespace transom::osc

@@ -8,33 +8,33 @@
 
 namespace transom::osc {
 
-/// Puts one inquiry to the engines of some ranks of a window, a few at a time. It never blocks. Its
+/// Puts one query to the engines of some ranks of a window, a few at a time. It never blocks. Its
 /// whole life needs the engine's lock.
-class RollCall {
+class StatusPoll {
  public:
-  RollCall(Runtime& runtime, std::vector<int> ranks, const Inquiry& inquiry);
-  RollCall(const RollCall&) = delete;
-  RollCall& operator=(const RollCall&) = delete;
-  ~RollCall() { runtime_.tables().inboxes.erase(inquiry_.inbox); }
+  StatusPoll(Runtime& runtime, std::vector<int> ranks, const StatusQuery& query);
+  StatusPoll(const StatusPoll&) = delete;
+  StatusPoll& operator=(const StatusPoll&) = delete;
+  ~StatusPoll() { runtime_.tables().inboxes.erase(query_.inbox); }
 
   /// Asks the next ranks. True once all have answered, or have had time enough.
-  bool advance(Lock& lock, Origin& origin);
+  bool advance(Lock& lock, WindowContext& context);
   /// Asks no more ranks.
   void cut_short() { ranks_.resize(asked_); }
 
   [[nodiscard]] std::span<const int> asked() const noexcept { return {ranks_.data(), asked_}; }
   /// Null if the rank has not answered.
-  [[nodiscard]] const Finding* finding(int rank) const;
+  [[nodiscard]] const StatusReply* reply(int rank) const;
 
  private:
-  [[nodiscard]] std::map<int, Finding>& inbox() const {
-    return *runtime_.tables().inboxes.find(inquiry_.inbox);
+  [[nodiscard]] std::map<int, StatusReply>& inbox() const {
+    return *runtime_.tables().inboxes.find(query_.inbox);
   }
   void ask(Target& target);
 
   Runtime& runtime_;
   std::vector<int> ranks_;
-  Inquiry inquiry_;
+  StatusQuery query_;
   std::size_t asked_ = 0;
   std::size_t expected_ = 0;
   Duration deadline_{};

@@ -4,12 +4,12 @@
 
 namespace transom::osc {
 
-std::optional<Import::View> Import::view(mr::Gpu* gpu) {
+std::optional<IpcMapping::View> IpcMapping::view(mr::Gpu* gpu) {
   const std::lock_guard lock(mutex_);
   if (gpu_ == nullptr && gpu != nullptr) {
     gpu_ = gpu;
     // The two GPUs may have no way between them, or the launcher may hide the other.
-    if (const auto failure = attempt([&] { memory_ = gpu->map(export_.handle); })) {
+    if (const auto failure = capture_error([&] { memory_ = gpu->map(export_.handle); })) {
       log(LogLevel::info, "gpu",
           Fields().add("hint", concat(failure->what(), "; frames will carry the data")));
     }
@@ -18,7 +18,7 @@ std::optional<Import::View> Import::view(mr::Gpu* gpu) {
   return View{gpu_, address_of(memory_.get() + export_.offset)};
 }
 
-void Import::unmap() {
+void IpcMapping::unmap() {
   const std::lock_guard lock(mutex_);
   memory_.reset();
   gpu_ = nullptr;

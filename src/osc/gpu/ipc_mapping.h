@@ -7,21 +7,21 @@
 
 namespace transom::osc {
 
-/// What a rank whose window is on a GPU leaves in its arena, for its neighbours.
-struct Export {
+/// What a rank whose window is on a GPU leaves in its arena, for its local peers.
+struct IpcExport {
   mr::IpcHandle handle;
   std::uint64_t offset;  ///< From the allocation's start to the window's base.
 };
 
-/// A neighbour's window on a GPU. It is mapped at its first use with a context. Thread-safe.
-class Import {
+/// A local peer's window on a GPU. It is mapped at its first use with a context. Thread-safe.
+class IpcMapping {
  public:
   struct View {
     mr::Gpu* gpu;  ///< In whose context.
     Address base;
   };
 
-  explicit Import(const Export& exported) noexcept : export_(exported) {}
+  explicit IpcMapping(const IpcExport& exported) noexcept : export_(exported) {}
 
   /// Nothing if it is not mapped, and cannot be on `gpu`, which may be null.
   std::optional<View> view(mr::Gpu* gpu);
@@ -29,7 +29,7 @@ class Import {
   void unmap();
 
  private:
-  const Export export_;
+  const IpcExport export_;
   std::mutex mutex_;
   mr::Gpu* gpu_ = nullptr;  ///< Set by the one attempt.
   mr::GpuMemory memory_;

@@ -10,7 +10,7 @@
 namespace transom::osc {
 
 /// Of memory that is not wholly the host's.
-struct Residence {
+struct MemoryLocation {
   mr::Allocation allocation;  ///< One that it has a part in.
   bool whole;                 ///< It lies within that one.
 
@@ -23,28 +23,28 @@ struct Residence {
 
 // These ask the driver, if one is loaded. The engine's lock must be free.
 
-std::optional<Residence> residence_of(Bounds bounds);
+std::optional<MemoryLocation> locate_memory(Bounds bounds);
 /// Only a buffer of absolute addresses may reach several objects, so only there is each block looked up.
-std::optional<Residence> residence_of(const Buffer& buffer, bool absolute);
+std::optional<MemoryLocation> locate_memory(const Buffer& buffer, bool absolute);
 
 /// The parts of a window's memory that are not the host's. Not thread-safe.
 class GpuRegions {
  public:
   [[nodiscard]] bool empty() const noexcept { return by_end_.empty(); }
-  void add(Bounds bounds, const Residence& residence) {
-    by_end_.emplace(bounds.end, Region{bounds.begin, residence});
+  void add(Bounds bounds, const MemoryLocation& location) {
+    by_end_.emplace(bounds.end, Region{bounds.begin, location});
   }
   void remove(Bounds bounds) {
     if (bounds.bytes() != 0) by_end_.erase(bounds.end);
   }
 
   /// Nothing if none of these addresses is in one.
-  [[nodiscard]] std::optional<Residence> find(Bounds bounds) const noexcept;
+  [[nodiscard]] std::optional<MemoryLocation> find(Bounds bounds) const noexcept;
 
  private:
   struct Region {
     Address begin;
-    Residence residence;
+    MemoryLocation location;
   };
 
   std::map<Address, Region> by_end_;

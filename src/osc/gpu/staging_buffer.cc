@@ -16,14 +16,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostLent = 4;
+constexpr std::size_t kMaxLent = 4;
 constexpr int kSignsPerTimeout = 8;
 
 /// Its mutex is never held across a call to the driver.
 struct Pool {
   struct OfGpu {
-    std::unique_ptr<Stage> engine;
-    std::vector<std::unique_ptr<Stage>> idle;
+    std::unique_ptr<StagingBuffer> engine;
+    std::vector<std::unique_ptr<StagingBuffer>> idle;
     std::size_t lent = 0;
   };
 
@@ -41,7 +41,7 @@ Pool& pool() {
 
 /// One side of a copy. A driver takes only rows that lie within one allocation, but a layout joins
 /// blocks wherever they are.
-class Stage::Side {
+class StagingBuffer::Side {
  public:
   explicit Side(Cursor& walked, bool staged = false) noexcept : cursor(walked), staged_(staged) {}
 
@@ -55,7 +55,7 @@ class Stage::Side {
     return last ? last->begin - at : cursor.contiguous();
   }
 
-  [[nodiscard]] bool on_gpu() const noexcept { return extent_ && !extent_->on_host; }
+  [[nodiscard]] bool on_gpu() const noexcept { return extent_ && !extent_->in_system_memory; }
 
   /// The rows of that width which one copy can take from here.
   [[nodiscard]] Run rows(std::uint64_t width) const {
@@ -74,24 +74,24 @@ class Stage::Side {
 
  private:
   static std::optional<mr::Extent> extent_at(Address address) {
-    return mr::GpuWatch::driver()->extent_at(address);
+    return mr::GpuDetector::driver()->extent_at(address);
   }
 
   bool staged_;
   std::optional<mr::Extent> extent_;
 };
 
-Stage::Stage(mr::Gpu& gpu, const Settings& settings)
+StagingBuffer::StagingBuffer(mr::Gpu& gpu, const Settings& settings)
     : gpu_(gpu),
       warn_after_(settings.warn_after),
       reassure_after_(settings.peer_timeout.value_or(Duration::max()) / kSignsPerTimeout),
       queue_(gpu.open_queue()),
       pinned_(gpu.allocate(mr::MemoryKind::pinned, kPinnedBytes)) {}
 
-Stage::Loan Stage::borrow(mr::Gpu& gpu, const Settings& settings) {
+StagingBuffer::Loan StagingBuffer::borrow(mr::Gpu& gpu, const Settings& settings) {
   std::unique_lock lock(pool().mutex);
   Pool::OfGpu& stages = pool().gpus[&gpu];
-  pool().returned.wait(lock, [&] { return stages.lent < kMostLent; });
+  pool().returned.wait(lock, [&] { return stages.lent < kMaxLent; });
   ++stages.lent;
   if (!stages.idle.empty()) {
     Loan loan(stages.idle.back().release());
@@ -100,7 +100,7 @@ Stage::Loan Stage::borrow(mr::Gpu& gpu, const Settings& settings) {
   }
   lock.unlock();
   try {
-    return Loan(new Stage(gpu, settings));
+    return Loan(new StagingBuffer(gpu, settings));
   } catch (...) {
     lock.lock();
     --stages.lent;
@@ -109,19 +109,19 @@ Stage::Loan Stage::borrow(mr::Gpu& gpu, const Settings& settings) {
   }
 }
 
-void Stage::GiveBack::operator()(Stage* stage) const noexcept {
+void StagingBuffer::GiveBack::operator()(StagingBuffer* staging) const noexcept {
   // After an error, copies may still be under way on the caller's buffers.
-  std::ignore = attempt([&] { stage->wait(); });
+  std::ignore = capture_error([&] { staging->wait(); });
   const std::lock_guard lock(pool().mutex);
-  Pool::OfGpu& stages = pool().gpus[&stage->gpu_];
-  stages.idle.emplace_back(stage);
+  Pool::OfGpu& stages = pool().gpus[&staging->gpu_];
+  stages.idle.emplace_back(staging);
   --stages.lent;
   pool().returned.notify_all();
 }
 
-void Stage::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
+void StagingBuffer::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
   std::unique_lock lock(pool().mutex);
-  std::unique_ptr<Stage>& engine = pool().gpus[&gpu].engine;
+  std::unique_ptr<StagingBuffer>& engine = pool().gpus[&gpu].engine;
   if (engine) return;
   lock.unlock();
   Loan loan = borrow(gpu, settings);
@@ -134,12 +134,12 @@ void Stage::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
   lock.unlock();
 }
 
-Stage& Stage::of_engine(mr::Gpu& gpu) {
+StagingBuffer& StagingBuffer::of_engine(mr::Gpu& gpu) {
   const std::lock_guard lock(pool().mutex);
   return *pool().gpus.at(&gpu).engine;
 }
 
-void Stage::copy(Side to, Side from, std::uint64_t bytes) {
+void StagingBuffer::copy(Side to, Side from, std::uint64_t bytes) {
   while (bytes != 0) {
     const std::uint64_t width = std::min({bytes, to.locate(), from.locate()});
     std::uint64_t height = 1;
@@ -160,21 +160,21 @@ void Stage::copy(Side to, Side from, std::uint64_t bytes) {
   }
 }
 
-void Stage::copy(Cursor& to, Cursor& from, std::uint64_t bytes) { copy(Side(to), Side(from), bytes); }
+void StagingBuffer::copy(Cursor& to, Cursor& from, std::uint64_t bytes) { copy(Side(to), Side(from), bytes); }
 
-void Stage::download(std::byte* to, Cursor& from, std::uint64_t bytes) {
+void StagingBuffer::download(std::byte* to, Cursor& from, std::uint64_t bytes) {
   Cursor packed(Run{address_of(to), bytes, 0, 1}, 0);
   copy(Side(packed, /*staged=*/true), Side(from), bytes);
 }
 
-void Stage::upload(Cursor& to, const std::byte* from, std::uint64_t bytes) {
+void StagingBuffer::upload(Cursor& to, const std::byte* from, std::uint64_t bytes) {
   Cursor packed(Run{address_of(from), bytes, 0, 1}, 0);
   copy(Side(to), Side(packed, /*staged=*/true), bytes);
 }
 
 /// The CPU combines: a kernel of ours could wait for good behind one of the program's.
-void Stage::accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
-                       const std::byte* operand, bool fetches, std::byte* scratch) {
+void StagingBuffer::accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element,
+                               Op op, const std::byte* operand, bool fetches, std::byte* scratch) {
   const auto for_each_run = [&](std::byte* packed, const auto& move) {
     for (const Run& run : runs) {
       Cursor memory(run, base);
@@ -199,7 +199,7 @@ void Stage::accumulate(std::span<const Run> runs, Address base, std::uint64_t by
 }
 
 /// A copy cannot be cancelled, and no ping is read until it is done. Any frame counts as an answer, though.
-void Stage::reassure_peers() {
+void StagingBuffer::reassure_peers() {
   for (const auto& peer : streams_->peers()) {
     if (!peer->known || peer->failure) continue;
     streams_->send_soon(*peer);
@@ -207,7 +207,7 @@ void Stage::reassure_peers() {
   }
 }
 
-void Stage::wait() {
+void StagingBuffer::wait() {
   if (!std::exchange(busy_, false)) return;
   const Time start = Clock::now();
   Duration reassured{};

@@ -15,25 +15,25 @@ namespace transom::osc {
 ///
 /// A GPU has one stage for the engine, so that no long copy of the program's holds that up, and a few
 /// for the program's threads. They last as long as the process.
-class Stage {
+class StagingBuffer {
  public:
   /// Long enough to reach most of the bus's speed, and short enough to overlap with the network.
   static constexpr std::size_t kSliceBytes = 256 * kKiB;
   static constexpr std::size_t kPinnedBytes = 3 * kSliceBytes;
 
   struct GiveBack {
-    void operator()(Stage* stage) const noexcept;
+    void operator()(StagingBuffer* staging) const noexcept;
   };
-  using Loan = std::unique_ptr<Stage, GiveBack>;
+  using Loan = std::unique_ptr<StagingBuffer, GiveBack>;
 
-  Stage(mr::Gpu& gpu, const Settings& settings);
+  StagingBuffer(mr::Gpu& gpu, const Settings& settings);
 
   // These two may wait for a kernel, the first time, so the engine's lock must be free.
   /// Waits if the program's other threads have all of them.
   static Loan borrow(mr::Gpu& gpu, const Settings& settings);
   static void prepare_engine(mr::Gpu& gpu, const Settings& settings);
   /// It has been prepared. Needs the engine's lock.
-  static Stage& of_engine(mr::Gpu& gpu);
+  static StagingBuffer& of_engine(mr::Gpu& gpu);
 
   [[nodiscard]] mr::Gpu& gpu() const noexcept { return gpu_; }
   [[nodiscard]] std::byte* pinned() const noexcept { return pinned_.get(); }
@@ -44,7 +44,7 @@ class Stage {
   void download(std::byte* to, Cursor& from, std::uint64_t bytes);
   void upload(Cursor& to, const std::byte* from, std::uint64_t bytes);
 
-  /// As osc::accumulate, for runs of `bytes` in all. `scratch` is pinned, and twice as long. If the
+  /// As accumulate, for runs of `bytes` in all. `scratch` is pinned, and twice as long. If the
   /// caller `fetches`, the old values are at its front after `wait`.
   void accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
                   const std::byte* operand, bool fetches, std::byte* scratch);

@@ -12,7 +12,7 @@ namespace transom::osc {
 
 /// Errors of operations whose calls have returned: the first of each request, and under RequestId::none the
 /// first for the next synchronisation. Guarded by the engine's lock.
-class KeptErrors {
+class DeferredErrors {
  public:
   /// Needs no lock.
   [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_relaxed); }

@@ -11,11 +11,11 @@ namespace transom::osc {
 
 /// Executes the records that arrive. It trusts no field: a range is checked against the window
 /// before a byte moves. Runs under the engine's lock, on whichever thread polls.
-class Executor final : public progress::Receiver {
+class Dispatcher final : public progress::Receiver {
  public:
-  explicit Executor(Tables& tables) noexcept : tables_(tables) {}
+  explicit Dispatcher(Tables& tables) noexcept : tables_(tables) {}
 
-  void answer_through(progress::Streams& streams) noexcept { streams_ = &streams; }
+  void reply_through(progress::Streams& streams) noexcept { streams_ = &streams; }
 
   std::size_t execute(progress::Peer& from, Bytes records) override;
   bool resume() override;
@@ -28,11 +28,11 @@ class Executor final : public progress::Receiver {
   void adopt(Handle window, Exposure& exposure, TicketLock::Ticket ticket);
 
   /// Looks into what keeps `asker` waiting, and frees what the dead hold. Null is this process.
-  Finding examine(const progress::Peer* asker, const Inquiry& inquiry);
+  StatusReply examine(const progress::Peer* asker, const StatusQuery& query);
 
  private:
   /// Whose records are being executed, and on what.
-  struct Origin {
+  struct Sender {
     progress::Peer& peer;
     Selection selection;
     Exposure* exposure;  ///< Null if the window has gone.
@@ -40,8 +40,8 @@ class Executor final : public progress::Receiver {
 
   /// Lets go of the accumulate lock at the end of a scope.
   struct Holding {
-    Executor& executor;
-    ~Holding() { executor.let_go(); }
+    Dispatcher& dispatcher;
+    ~Holding() { dispatcher.let_go(); }
   };
 
   /// What waits for the copies on one GPU.
@@ -53,60 +53,60 @@ class Executor final : public progress::Receiver {
       Bytes data;
     };
 
-    Stage* stage = nullptr;  ///< Null if nothing does.
-    std::size_t used = 0;    ///< Of its pinned memory.
+    StagingBuffer* staging = nullptr;  ///< Null if nothing does.
+    std::size_t used = 0;              ///< Of its pinned memory.
     std::vector<Entry> accesses;
-    std::vector<std::pair<Handle, RequestId>> deliveries;  ///< Their Answers and requests.
+    std::vector<std::pair<Handle, RequestId>> deliveries;  ///< Their ReplyState and requests.
     std::unique_ptr<Error> failure;
   };
 
   enum class Outcome : std::uint8_t { done, blocked, malformed };
 
   // executor.cc
-  [[nodiscard]] Origin origin_for(progress::Peer& peer, const Selection& selection) const noexcept;
-  std::size_t run(Origin origin, Bytes records);
-  Outcome execute_access(const Origin& origin, RecordHeader header, const std::byte* record);
-  Outcome execute_control(const Origin& origin, RecordHeader header, const std::byte* body);
-  Outcome execute_answer(progress::Peer& from, RecordHeader header, const std::byte* body);
+  [[nodiscard]] Sender sender_for(progress::Peer& peer, const Selection& selection) const noexcept;
+  std::size_t run(Sender sender, Bytes records);
+  Outcome execute_access(const Sender& sender, RecordHeader header, const std::byte* record);
+  Outcome execute_sync(const Sender& sender, RecordHeader header, const std::byte* body);
+  Outcome execute_reply(progress::Peer& from, RecordHeader header, const std::byte* body);
   void deliver(const progress::Peer& from, Handle handle, Bytes data);
-  void note_refusal(const progress::Peer& from, Errc code, const Refusal& refusal);
-  void lend(const Origin& origin, const LeaseRequest& request, LeaseKey wanted);
+  void note_nack(const progress::Peer& from, Errc code, const Nack& nack);
+  void lend(const Sender& sender, const LeaseRequest& request, LeaseKey wanted);
 
   bool hold(Exposure& exposure) noexcept;
   void let_go() noexcept;
 
-  [[gnu::always_inline]] std::byte* answer(progress::Peer& peer, RecordHeader header) {
+  [[gnu::always_inline]] std::byte* append_reply(progress::Peer& peer, RecordHeader header) {
     std::byte* record = streams_->append(peer, record_bytes(header));
     peer.due = true;
     return store(record, header);
   }
 
-  [[gnu::always_inline]] std::byte* answer_data(progress::Peer& peer, Handle read, std::uint32_t bytes) {
-    return store(answer(peer, {.kind = Kind::data, .bytes = bytes}), read);
+  [[gnu::always_inline]] std::byte* append_data(progress::Peer& peer, Handle read, std::uint32_t bytes) {
+    return store(append_reply(peer, {.opcode = Opcode::data, .bytes = bytes}), read);
   }
 
   // executor_blocks.cc
-  std::size_t run_blocks(const Origin& origin, Bytes records);
-  std::size_t deliver_blocks(const progress::Peer& from, Bytes records) noexcept;
+  std::size_t run_fast(const Sender& sender, Bytes records);
+  std::size_t deliver_fast(const progress::Peer& from, Bytes records) noexcept;
 
   // executor_gpu.cc
   static mr::Gpu* gpu_of(const Exposure& exposure, std::span<const Run> runs) noexcept;
   std::byte* reserve(mr::Gpu& gpu, std::size_t bytes);
-  void execute_on_gpu(mr::Gpu& gpu, const Origin& origin, RecordHeader header, const Access& access);
-  void deliver_to_gpu(const Read& read, Bytes data);
+  void execute_on_gpu(mr::Gpu& gpu, const Sender& sender, RecordHeader header, const DecodedRecord& access);
+  void deliver_to_gpu(const PendingRead& read, Bytes data);
   /// Comes before all that could show that a record has been executed.
   void settle();
 
   // executor_locks.cc
-  void request_lock(const Origin& origin, LockMode mode);
-  void try_lock(const Origin& origin);
+  void request_lock(const Sender& sender, LockMode mode);
+  void try_lock(const Sender& sender);
   void release_lock(Handle window, Exposure& exposure, std::int64_t rank);
   void withdraw(Handle window, Exposure& exposure, std::int64_t rank);
   bool grant_waiters(Exposure& exposure);
 
   // executor_inquiries.cc
   class Suspects;
-  void examine_lock(Handle window, Exposure& exposure, Suspects& suspects, Finding& finding);
+  void examine_lock(Handle window, Exposure& exposure, Suspects& suspects, StatusReply& reply);
   void examine_accumulate(Exposure& exposure, Suspects& suspects);
 
   Tables& tables_;

@@ -41,7 +41,7 @@ struct Exposure {
   /// What has come for one round of the barrier.
   struct Round {
     std::uint64_t arrivals = 0;
-    bool farewell = false;  ///< The last of them is that of MPI_Win_free.
+    bool free_barrier = false;  ///< The last of them is that of MPI_Win_free.
   };
 
   struct Leased {
@@ -63,9 +63,9 @@ struct Exposure {
 
   Address base = 0;
   std::uint64_t size = 0;
-  Control* control = nullptr;
-  std::span<Seat> seats;
-  std::span<const progress::Card> cards;  ///< By rank in the window.
+  SharedState* shared_state = nullptr;
+  std::span<LocalSlot> slots;
+  std::span<const progress::ProcInfo> procs;  ///< By rank in the window.
   std::unique_ptr<mr::Registration> registration;
   GpuRegions gpu_regions;
   std::unique_ptr<const Part> part;  ///< For origins that ask. Null if all have gathered it.
@@ -87,14 +87,14 @@ struct Exposure {
   std::map<std::int64_t, std::uint64_t> posts;  ///< By sender, since they come early too.
   std::vector<int> completed;                   ///< The origins that have, in this epoch.
   std::vector<Round> rounds;
-  std::vector<std::array<std::uint8_t, Seat::kCalls>> taken;  ///< By seat, once there is any.
-  std::optional<Breach> breach;
+  std::vector<std::array<std::uint8_t, LocalSlot::kCalls>> taken;  ///< By slot, once there is any.
+  std::optional<BarrierFailure> barrier_failure;
 
   // What this rank tells those who wait for it.
   std::uint64_t barriers = 0;   ///< That it has entered.
   std::size_t rounds_sent = 0;  ///< Of the last.
   bool closing = false;
-  std::vector<Claim> claims;  ///< By Subject, once there is any.
+  std::vector<Claim> claims;  ///< By WaitReason, once there is any.
 };
 
 }  // namespace transom::osc

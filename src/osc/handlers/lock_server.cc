@@ -4,53 +4,53 @@
 
 namespace transom::osc {
 
-void Executor::request_lock(const Origin& origin, LockMode mode) {
-  Exposure& exposure = *origin.exposure;
-  const std::int64_t rank = origin.selection.rank;
-  withdraw(origin.selection.window, exposure, rank);  // An origin has one request at a time.
-  const TicketLock::Ticket ticket = exposure.control->lock.request(mode);
-  if (exposure.control->lock.granted(ticket)) {
-    exposure.holders[rank] = {&origin.peer, mode};
-    store(answer(origin.peer, {Kind::granted}), origin.selection.reply_to);
+void Dispatcher::request_lock(const Sender& sender, LockMode mode) {
+  Exposure& exposure = *sender.exposure;
+  const std::int64_t rank = sender.selection.rank;
+  withdraw(sender.selection.window, exposure, rank);  // An origin has one request at a time.
+  const TicketLock::Ticket ticket = exposure.shared_state->lock.request(mode);
+  if (exposure.shared_state->lock.granted(ticket)) {
+    exposure.holders[rank] = {&sender.peer, mode};
+    store(append_reply(sender.peer, {Opcode::granted}), sender.selection.reply_to);
     return;
   }
   exposure.waiters[rank] =
-      exposure.queue.insert(exposure.queue.end(), {&origin.peer, origin.selection, ticket, {}});
-  exposure.control->lock.set_engine_waits(true);
-  recheck(origin.selection.window);
+      exposure.queue.insert(exposure.queue.end(), {&sender.peer, sender.selection, ticket, {}});
+  exposure.shared_state->lock.set_engine_waits(true);
+  recheck(sender.selection.window);
 }
 
-void Executor::try_lock(const Origin& origin) {
-  const bool granted = origin.exposure->control->lock.try_shared().has_value();
-  if (granted) origin.exposure->holders[origin.selection.rank] = {&origin.peer, LockMode::shared};
-  store(answer(origin.peer, {granted ? Kind::granted : Kind::denied}), origin.selection.reply_to);
+void Dispatcher::try_lock(const Sender& sender) {
+  const bool granted = sender.exposure->shared_state->lock.try_shared().has_value();
+  if (granted) sender.exposure->holders[sender.selection.rank] = {&sender.peer, LockMode::shared};
+  store(append_reply(sender.peer, {granted ? Opcode::granted : Opcode::denied}), sender.selection.reply_to);
 }
 
-void Executor::release_lock(Handle window, Exposure& exposure, std::int64_t rank) {
+void Dispatcher::release_lock(Handle window, Exposure& exposure, std::int64_t rank) {
   const auto holder = exposure.holders.extract(rank);
-  if (holder && exposure.control->lock.release(holder.mapped().mode)) recheck(window);
+  if (holder && exposure.shared_state->lock.release(holder.mapped().mode)) recheck(window);
 }
 
 /// The request may have been granted meanwhile. If not it is denied, since the origin counts the answers.
-void Executor::withdraw(Handle window, Exposure& exposure, std::int64_t rank) {
+void Dispatcher::withdraw(Handle window, Exposure& exposure, std::int64_t rank) {
   release_lock(window, exposure, rank);
   if (const auto waiter = exposure.waiters.extract(rank)) {
     const Exposure::Waiter& withdrawn = *waiter.mapped();
     adopt(window, exposure, withdrawn.ticket);
-    store(answer(*withdrawn.peer, {Kind::denied}), withdrawn.selection.reply_to);
+    store(append_reply(*withdrawn.peer, {Opcode::denied}), withdrawn.selection.reply_to);
     exposure.queue.erase(waiter.mapped());
   }
 }
 
-void Executor::adopt(Handle window, Exposure& exposure, TicketLock::Ticket ticket) {
+void Dispatcher::adopt(Handle window, Exposure& exposure, TicketLock::Ticket ticket) {
   exposure.orphans.push_back(ticket);
-  exposure.control->lock.set_engine_waits(true);
+  exposure.shared_state->lock.set_engine_waits(true);
   recheck(window);
 }
 
 /// False if it must be called again.
-bool Executor::grant_waiters(Exposure& exposure) {
-  TicketLock& lock = exposure.control->lock;
+bool Dispatcher::grant_waiters(Exposure& exposure) {
+  TicketLock& lock = exposure.shared_state->lock;
   while (!exposure.queue.empty() && lock.granted(exposure.queue.front().ticket)) {
     // Taken beforehand, so that the parked records cannot block halfway.
     if (!exposure.queue.front().parked.empty() && !hold(exposure)) return false;
@@ -63,7 +63,7 @@ bool Executor::grant_waiters(Exposure& exposure) {
       continue;
     }
     run({*waiter.peer, waiter.selection, &exposure}, waiter.parked);
-    store(answer(*waiter.peer, {Kind::granted}), waiter.selection.reply_to);
+    store(append_reply(*waiter.peer, {Opcode::granted}), waiter.selection.reply_to);
   }
   const std::size_t released = std::erase_if(exposure.orphans, [&](TicketLock::Ticket ticket) {
     return lock.granted(ticket) && (std::ignore = lock.release(ticket.mode), true);
@@ -72,7 +72,7 @@ bool Executor::grant_waiters(Exposure& exposure) {
   return released == 0;
 }
 
-bool Executor::resume() {
+bool Dispatcher::resume() {
   if (rechecks_.empty()) return false;
   for (const Handle window : std::exchange(rechecks_, {})) {
     Exposure** exposure = tables_.exposures.find(window);

@@ -19,10 +19,10 @@ bool is_dead(const progress::Peer* peer) {
 }
 
 /// True if another rank has reported this stall since the asker began to wait.
-bool settle_claim(Exposure::Claim& claim, const progress::Peer* asker, const Inquiry& inquiry) {
+bool settle_claim(Exposure::Claim& claim, const progress::Peer* asker, const StatusQuery& query) {
   const Time now = Clock::now();
   const bool taken = claim.time != Time{} && claim.peer != asker &&
-                     now - claim.time < std::chrono::nanoseconds(inquiry.waited_ns);
+                     now - claim.time < std::chrono::nanoseconds(query.waited_ns);
   if (!taken) claim = {now, asker};
   return taken;
 }
@@ -30,33 +30,33 @@ bool settle_claim(Exposure::Claim& claim, const progress::Peer* asker, const Inq
 }  // namespace
 
 /// The ranks that hold what the asker waits for. The watchdog is set on each.
-class Executor::Suspects {
+class Dispatcher::Suspects {
  public:
   /// `peer` is null for this process.
-  void add(const progress::Card& card, progress::Peer* peer) {
-    if (peer != nullptr) peer->vitals.suspected = true;
+  void add(const progress::ProcInfo& proc, progress::Peer* peer) {
+    if (peer != nullptr) peer->liveness.suspected = true;
     const bool hopeless = peer != nullptr && peer->failure && (peer->cut_off() || !is_transport(*peer));
-    all_.push_back({&card, peer, hopeless});
+    all_.push_back({&proc, peer, hopeless});
   }
 
-  void tell(Finding& finding) {
+  void describe(StatusReply& reply) {
     if (all_.empty()) return;
     std::sort(all_.begin(), all_.end(), [](const One& a, const One& b) {
-      return std::pair(!a.hopeless, a.card->world_rank) < std::pair(!b.hopeless, b.card->world_rank);
+      return std::pair(!a.hopeless, a.proc->world_rank) < std::pair(!b.hopeless, b.proc->world_rank);
     });
     std::vector<int> ranks(all_.size());
     std::transform(all_.begin(), all_.end(), ranks.begin(),
-                   [](const One& one) { return one.card->world_rank; });
+                   [](const One& one) { return one.proc->world_rank; });
     const One& first = all_.front();
-    finding.holders = sample_of(ranks);
-    finding.holder_host = first.card->host;
-    finding.holder_silent = first.peer != nullptr && (first.hopeless || first.peer->vitals.unresponsive());
-    if (first.hopeless) finding.verdict = first.peer->failure->code();
+    reply.holders = sample_of(ranks);
+    reply.holder_host = first.proc->host;
+    reply.holder_silent = first.peer != nullptr && (first.hopeless || first.peer->liveness.unresponsive());
+    if (first.hopeless) reply.error = first.peer->failure->code();
   }
 
  private:
   struct One {
-    const progress::Card* card;
+    const progress::ProcInfo* proc;
     const progress::Peer* peer;
     bool hopeless;
   };
@@ -66,96 +66,94 @@ class Executor::Suspects {
   std::vector<One> all_;
 };
 
-void Executor::on_message(progress::Peer& from, Bytes message) {
-  if (message.size() == sizeof(Inquiry)) {
-    const auto inquiry = load<Inquiry>(message.data());
-    if (inquiry.subject <= Subject::lease) streams_->tell(from, bytes_of(examine(&from, inquiry)));
-  } else if (message.size() == sizeof(Finding)) {
-    const auto finding = load<Finding>(message.data());
-    if (auto* inbox = tables_.inboxes.find(finding.inbox)) (*inbox)[finding.asked] = finding;
+void Dispatcher::on_message(progress::Peer& from, Bytes message) {
+  if (message.size() == sizeof(StatusQuery)) {
+    const auto query = load<StatusQuery>(message.data());
+    if (query.reason <= WaitReason::lease) streams_->send_message(from, bytes_of(examine(&from, query)));
+  } else if (message.size() == sizeof(StatusReply)) {
+    const auto reply = load<StatusReply>(message.data());
+    if (auto* inbox = tables_.inboxes.find(reply.inbox)) (*inbox)[reply.asked] = reply;
   }
 }
 
-Finding Executor::examine(const progress::Peer* asker, const Inquiry& inquiry) {
-  Finding finding{.inbox = inquiry.inbox, .asked = inquiry.asked, .holders{}, .queue{}, .holder_host{}};
-  Exposure** found = tables_.exposures.find(inquiry.window);
+StatusReply Dispatcher::examine(const progress::Peer* asker, const StatusQuery& query) {
+  StatusReply reply{.inbox = query.inbox, .asked = query.asked, .holders{}, .queue{}, .holder_host{}};
+  Exposure** found = tables_.exposures.find(query.window);
   if (found == nullptr) {
-    finding.entered = finding.signalled = inquiry.subject == Subject::close;
-    finding.verdict = finding.entered ? Errc::none : Errc::invalid_key;
-    return finding;
+    reply.entered = reply.signalled = query.reason == WaitReason::close;
+    reply.error = reply.entered ? Errc::none : Errc::invalid_key;
+    return reply;
   }
   Exposure& exposure = **found;
-  finding.entered =
-      inquiry.subject == Subject::close ? exposure.closing : exposure.barriers >= inquiry.barrier;
-  finding.signalled = std::pair(exposure.barriers, exposure.rounds_sent) >
-                      std::pair(inquiry.barrier, std::size_t{inquiry.round});
-  if (inquiry.claim != 0) {
-    exposure.claims.resize(kSubjectNames.size());
-    finding.reported =
-        settle_claim(exposure.claims.at(static_cast<std::size_t>(inquiry.subject)), asker, inquiry);
+  reply.entered = query.reason == WaitReason::close ? exposure.closing : exposure.barriers >= query.barrier;
+  reply.signalled =
+      std::pair(exposure.barriers, exposure.rounds_sent) > std::pair(query.barrier, std::size_t{query.round});
+  if (query.claim != 0) {
+    exposure.claims.resize(kWaitReasonNames.size());
+    reply.reported = settle_claim(exposure.claims.at(static_cast<std::size_t>(query.reason)), asker, query);
   }
-  if (inquiry.subject <= Subject::lock) {
-    for (const auto& peer : streams_->peers()) finding.senders += peer->vitals.busy ? 1 : 0;
+  if (query.reason <= WaitReason::lock) {
+    for (const auto& peer : streams_->peers()) reply.senders += peer->liveness.busy ? 1 : 0;
   }
 
   Suspects suspects;
-  if (inquiry.subject == Subject::lock) examine_lock(inquiry.window, exposure, suspects, finding);
+  if (query.reason == WaitReason::lock) examine_lock(query.window, exposure, suspects, reply);
   // The asker's frames may be held up at another window.
   const bool held_up = asker != nullptr && asker->resume_at != 0;
   Exposure** blocked = held_up ? tables_.exposures.find(tables_.selection_of(*asker).window) : found;
-  const bool turn_has_come = inquiry.subject == Subject::lock && !exposure.queue.empty() &&
-                             exposure.control->lock.granted(exposure.queue.front().ticket);
-  if (blocked != nullptr && (held_up || turn_has_come || inquiry.subject == Subject::accumulate))
+  const bool turn_has_come = query.reason == WaitReason::lock && !exposure.queue.empty() &&
+                             exposure.shared_state->lock.granted(exposure.queue.front().ticket);
+  if (blocked != nullptr && (held_up || turn_has_come || query.reason == WaitReason::accumulate))
     examine_accumulate(**blocked, suspects);
-  suspects.tell(finding);
+  suspects.describe(reply);
   if (!rechecks_.empty()) streams_->resume_receiver_soon();
-  return finding;
+  return reply;
 }
 
-void Executor::examine_lock(Handle window, Exposure& exposure, Suspects& suspects, Finding& finding) {
-  const TicketLock& lock = exposure.control->lock;
-  recheck(window);  // A neighbour may have released it and failed before it said so.
+void Dispatcher::examine_lock(Handle window, Exposure& exposure, Suspects& suspects, StatusReply& reply) {
+  const TicketLock& lock = exposure.shared_state->lock;
+  recheck(window);  // A local peer may have released it and failed before it said so.
   for (const auto& [rank, holder] : std::vector(exposure.holders.begin(), exposure.holders.end())) {
     if (is_dead(holder.peer)) {
       release_lock(window, exposure, rank);
       continue;
     }
-    suspects.add(holder.peer->card, holder.peer);
-    finding.exclusive |= holder.mode == LockMode::exclusive;
+    suspects.add(holder.peer->proc, holder.peer);
+    reply.exclusive |= holder.mode == LockMode::exclusive;
   }
 
   std::multimap<std::uint64_t, int> queue;
   for (const Exposure::Waiter& waiter : exposure.queue) {
-    queue.emplace(lock.place(waiter.ticket), waiter.peer->card.world_rank);
+    queue.emplace(lock.place(waiter.ticket), waiter.peer->proc.world_rank);
   }
-  for (Seat& seat : exposure.seats) {
-    if (!seat.occupied()) continue;
-    const int rank = seat.rank();
-    progress::Peer* peer = streams_->connect_neighbour(exposure.cards[rank]);
-    const std::optional<TicketLock::Ticket> ticket = seat.ticket();
+  for (LocalSlot& slot : exposure.slots) {
+    if (!slot.occupied()) continue;
+    const int rank = slot.rank();
+    progress::Peer* peer = streams_->connect_local_peer(exposure.procs[rank]);
+    const std::optional<TicketLock::Ticket> ticket = slot.ticket();
     if (ticket && is_dead(peer)) {
-      seat.vacate();
+      slot.vacate();
       adopt(window, exposure, *ticket);
     } else if (ticket && !lock.granted(*ticket)) {
-      queue.emplace(lock.place(*ticket), exposure.cards[rank].world_rank);
+      queue.emplace(lock.place(*ticket), exposure.procs[rank].world_rank);
     } else {
       // One that died within a request or a release has left the lock in a state that nobody knows.
-      suspects.add(exposure.cards[rank], peer);
-      finding.exclusive |= ticket && ticket->mode == LockMode::exclusive;
+      suspects.add(exposure.procs[rank], peer);
+      reply.exclusive |= ticket && ticket->mode == LockMode::exclusive;
     }
   }
   std::vector<int> ranks(queue.size());
   std::transform(queue.begin(), queue.end(), ranks.begin(), [](const auto& entry) { return entry.second; });
-  finding.queue = sample_of(ranks);
+  reply.queue = sample_of(ranks);
 }
 
-void Executor::examine_accumulate(Exposure& exposure, Suspects& suspects) {
-  AccumulateLock& lock = exposure.control->accumulate;
+void Dispatcher::examine_accumulate(Exposure& exposure, Suspects& suspects) {
+  AccumulateLock& lock = exposure.shared_state->accumulate;
   const int rank = lock.holder();
   if (rank < 0) return;
-  progress::Peer* peer = streams_->connect_neighbour(exposure.cards[rank]);
+  progress::Peer* peer = streams_->connect_local_peer(exposure.procs[rank]);
   if (is_dead(peer)) return lock.unlock();
-  suspects.add(exposure.cards[rank], peer);
+  suspects.add(exposure.procs[rank], peer);
 }
 
 }  // namespace transom::osc

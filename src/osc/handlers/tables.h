@@ -21,9 +21,9 @@ struct Scatter {
 };
 
 /// Where the data that a record asked for must go.
-struct Read {
+struct PendingRead {
   const progress::Peer* peer = nullptr;
-  Handle owner = Handle::none;  ///< Its Answers.
+  Handle owner = Handle::none;  ///< Its ReplyState.
   std::uint64_t bytes = 0;
   Address address = 0;
   std::unique_ptr<Scatter> scatter{};  ///< If set, it replaces the address.
@@ -31,12 +31,12 @@ struct Read {
 };
 
 /// What a target has answered to one window of this process.
-struct Answers {
+struct ReplyState {
   const progress::Peer* peer = nullptr;
   std::atomic<bool> failed{false};  ///< The peer has, or the window has given it up. Needs no lock.
   bool lock_denied = false;
-  std::uint64_t lock_answers = 0;
-  KeptErrors errors;
+  std::uint64_t lock_replies = 0;
+  DeferredErrors errors;
 };
 
 /// All that records can name. They do so by handle, so one that comes after its object has gone
@@ -50,9 +50,9 @@ struct Tables {
   }
 
   SlotTable<Exposure*> exposures;
-  SlotTable<Answers*> answers;
-  SlotTable<Read> reads;
-  SlotTable<std::map<int, Finding>> inboxes;  ///< By the rank that was asked.
+  SlotTable<ReplyState*> replies;
+  SlotTable<PendingRead> reads;
+  SlotTable<std::map<int, StatusReply>> inboxes;  ///< By the rank that was asked.
   std::vector<Selection> selections;
   Attachments allocated;  ///< The memory of all allocated windows.
 };

@@ -27,7 +27,7 @@ class Parts {
 
  private:
   std::vector<Part> gathered_;
-  std::map<int, Part> contacted_;
+  std::map<int, Part> connected_;
   Handle common_window_ = Handle::none;
   std::vector<Handle> windows_;  ///< By rank, if they differ.
 };

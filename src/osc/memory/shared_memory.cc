@@ -45,16 +45,16 @@ void WindowSpec::check() const {
   }
 }
 
-SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicator& communicator,
+SharedMemory::SharedMemory(Runtime& runtime, const CommContext& comm, const Communicator& communicator,
                            const WindowSpec& spec) {
   progress::Node& node = runtime.engine().node();
-  mr::Neighbour* owner = nullptr;
-  const auto failure = attempt([&] {
+  mr::LocalPeer* owner = nullptr;
+  const auto failure = capture_error([&] {
     spec.check();
-    owner = node.open(team.card(0));
+    owner = node.open(comm.proc(0));
   });
   const auto shares =
-      communicator.exchange(Share{Errc::none, spec.page_per_rank, team.rank() == 0 || owner != nullptr,
+      communicator.exchange(Share{Errc::none, spec.page_per_rank, comm.rank() == 0 || owner != nullptr,
                                   static_cast<std::uint64_t>(spec.size), spec.slack()},
                             failure);
 
@@ -71,41 +71,42 @@ SharedMemory::SharedMemory(Runtime& runtime, const Team& team, const Communicato
   }
 
   const bool near = std::all_of(shares.begin(), shares.end(), [](Share share) { return share.opens_arena; });
-  if (!near || !share_arena(node, owner, communicator, total)) share_by_name(team, communicator, total);
+  if (!near || !share_arena(node, owner, communicator, total)) share_by_name(comm, communicator, total);
   if (std::all_of(shares.begin(), shares.end(), [](Share share) { return share.slack == 0; })) return;
-  const auto skips = communicator.exchange(Skip{Errc::none, spec.skip(of(team.rank()))}, nullptr);
+  const auto skips = communicator.exchange(Skip{Errc::none, spec.skip(of(comm.rank()))}, nullptr);
   for (std::size_t rank = 0; rank < skips.size(); ++rank) offsets_[rank] += skips[apart ? rank : 0].bytes;
 }
 
 /// False on all ranks if the arena has no shared memory left.
-bool SharedMemory::share_arena(progress::Node& node, mr::Neighbour* owner, const Communicator& communicator,
+bool SharedMemory::share_arena(progress::Node& node, mr::LocalPeer* owner, const Communicator& communicator,
                                std::uint64_t bytes) {
   const bool owns = communicator.rank() == 0;
-  auto failure = owns ? attempt([&] { block_ = node.arena().allocate(bytes); }) : nullptr;
+  auto failure = owns ? capture_error([&] { block_ = node.arena().allocate(bytes); }) : nullptr;
   const mr::Place place = communicator.exchange(Whole{Errc::none, block_.place()}, failure).front().place;
   if (place.bytes == 0 && communicator.size() > 1) {
     block_ = {};
     return false;
   }
-  if (!owns) failure = attempt([&] { view_ = owner->map(place); });
+  if (!owns) failure = capture_error([&] { view_ = owner->map(place); });
   data_ = owns ? block_.data() : view_.data;
   communicator.exchange(Outcome{}, failure);
   return true;
 }
 
-void SharedMemory::share_by_name(const Team& team, const Communicator& communicator, std::uint64_t bytes) {
+void SharedMemory::share_by_name(const CommContext& comm, const Communicator& communicator,
+                                 std::uint64_t bytes) {
   bytes = std::max<std::uint64_t>(bytes, 1);
   // The file is sized only once all have found it, so that ranks of different hosts get the error for that.
   std::optional<mr::NamedMemory> file;
-  auto failure = team.rank() == 0 ? attempt([&] { file.emplace(); }) : nullptr;
+  auto failure = comm.rank() == 0 ? capture_error([&] { file.emplace(); }) : nullptr;
   const auto name = communicator.exchange(Name{Errc::none, file ? file->name() : 0}, failure).front().name;
-  failure = attempt([&] {
+  failure = capture_error([&] {
     if (mr::NamedMemory::visible(name)) return;
-    fail(Errc::shared, "this rank cannot share memory with rank ", team.card(0).world_rank, " on ",
-         team.card(0).host.view(), ": they need one host, one user and the same /dev/shm");
+    fail(Errc::shared, "this rank cannot share memory with rank ", comm.proc(0).world_rank, " on ",
+         comm.proc(0).host.view(), ": they need one host, one user and the same /dev/shm");
   });
   communicator.exchange(Outcome{}, failure);
-  failure = attempt([&] {
+  failure = capture_error([&] {
     if (file) file->resize(bytes);
     view_.mapping = mr::NamedMemory::map(name, bytes);
   });

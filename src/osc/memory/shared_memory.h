@@ -20,7 +20,7 @@ struct WindowSpec {
   bool page_per_rank = false;                    ///< MPI's alloc_shared_noncontig.
   std::uint64_t alignment = 1;                   ///< Of allocated memory; a power of two.
   mr::MemoryKind kind = mr::MemoryKind::system;  ///< Of allocated memory.
-  bool buffers_on_host = false;                  ///< The program's promise, which covers `base` too.
+  bool system_buffers_only = false;              ///< The program's promise, which covers `base` too.
   std::uint8_t accumulate_orders = fabric::kAllOrders;
   WindowName name = [] { return std::string(); };
   std::shared_ptr<const Error> failure{};  ///< Of this rank's host, which the others must hear of.
@@ -39,16 +39,17 @@ struct WindowSpec {
 class SharedMemory {
  public:
   /// Collective.
-  SharedMemory(Runtime& runtime, const Team& team, const Communicator& communicator, const WindowSpec& spec);
+  SharedMemory(Runtime& runtime, const CommContext& comm, const Communicator& communicator,
+               const WindowSpec& spec);
 
   [[nodiscard]] std::byte* of(int rank) const noexcept { return data_ + offsets_[rank]; }
   /// See mr::Block.
   void abandon() noexcept { block_.abandon(); }
 
  private:
-  bool share_arena(progress::Node& node, mr::Neighbour* owner, const Communicator& communicator,
+  bool share_arena(progress::Node& node, mr::LocalPeer* owner, const Communicator& communicator,
                    std::uint64_t bytes);
-  void share_by_name(const Team& team, const Communicator& communicator, std::uint64_t bytes);
+  void share_by_name(const CommContext& comm, const Communicator& communicator, std::uint64_t bytes);
 
   std::vector<std::uint64_t> offsets_;
   mr::Block block_;

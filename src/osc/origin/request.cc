@@ -3,9 +3,11 @@
 namespace transom::osc {
 
 Request::Request(Target& target)
-    : receipt_(target.receipt(Completion::local)), id_(RequestScope::current()), frame_(target.last_frame()) {
-  if (target.reached(receipt_) && !target.answers.errors.any() && !target.failed()) {
-    target.order_bypass(frame_);
+    : point_(target.flush_point(Completion::local)),
+      id_(RequestScope::current()),
+      frame_(target.last_frame()) {
+  if (target.reached(point_) && !target.replies.errors.any() && !target.failed()) {
+    target.order_direct_access(frame_);
     return;
   }
   target_ = target.shared_from_this();
@@ -13,7 +15,7 @@ Request::Request(Target& target)
   // frame, which leaves at the next poll.
   progress::Peer& peer = *target.peer;
   const bool idle = peer.acked >= peer.ack_asked;
-  if (target.runtime().streams().want_ack(peer, receipt_.mark.frame) && idle) target.send();
+  if (target.runtime().streams().want_ack(peer, point_.mark.frame) && idle) target.send();
 }
 
 bool Request::test(std::optional<Error>& error, WindowName& window) {
@@ -23,12 +25,12 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
   } else if (target_->failed()) {
     error = target_->failure();
     if (!error) return false;
-    target_->answers.errors.take(id_);
-  } else if (target_->reached(receipt_)) {
-    target_->order_bypass(frame_);
-    error = target_->answers.errors.take(id_);
-  } else if (target_->was_given_up(receipt_) && target_->answers.errors.has(id_)) {
-    error = target_->answers.errors.take(id_);
+    target_->replies.errors.take(id_);
+  } else if (target_->reached(point_)) {
+    target_->order_direct_access(frame_);
+    error = target_->replies.errors.take(id_);
+  } else if (target_->was_given_up(point_) && target_->replies.errors.has(id_)) {
+    error = target_->replies.errors.take(id_);
   } else {
     return false;
   }
@@ -37,11 +39,11 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
   return true;
 }
 
-void Request::review(Lock& lock, std::optional<Vigil>& vigil) const {
+void Request::review(Lock& lock, std::optional<StallMonitor>& monitor) const {
   const std::shared_ptr<Target> target = target_;  // Another thread may finish this request meanwhile.
-  const Wait wait = target->wait_for(receipt_);
-  if (vigil && vigil->subject() != wait.subject) vigil.reset();
-  target->review(lock, vigil, wait);
+  const Wait wait = target->wait_for(point_);
+  if (monitor && monitor->reason() != wait.reason) monitor.reset();
+  target->review(lock, monitor, wait);
 }
 
 }  // namespace transom::osc

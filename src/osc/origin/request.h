@@ -18,15 +18,15 @@ class Request {
   explicit Request(Target& target);
 
   [[nodiscard]] bool pending() const noexcept { return target_ != nullptr; }
-  /// For one that has been pending for long. See Vigil.
-  void review(Lock& lock, std::optional<Vigil>& vigil) const;
+  /// For one that has been pending for long. See StallMonitor.
+  void review(Lock& lock, std::optional<StallMonitor>& monitor) const;
 
   /// True once the request is complete, or has failed and set `error` and `window`. Needs the engine's lock.
   bool test(std::optional<Error>& error, WindowName& window);
 
  private:
   std::shared_ptr<Target> target_;
-  Receipt receipt_;
+  FlushPoint point_;
   RequestId id_ = RequestId::none;
   std::uint64_t frame_ = 0;  ///< Of its operation.
 };

@@ -12,13 +12,13 @@ class Target;
 
 /// A window's targets by rank, all null at first. A large table takes memory only for the pages that are
 /// written.
-class TargetTable {
+class TargetArray {
  public:
   using Entry = std::atomic<Target*>;
 
-  TargetTable() = default;
-  explicit TargetTable(std::size_t ranks) {
-    if (ranks <= kMostOnHeap) {
+  TargetArray() = default;
+  explicit TargetArray(std::size_t ranks) {
+    if (ranks <= kMaxOnHeap) {
       heap_ = std::vector<Entry>(ranks);
       entries_ = heap_;
     } else {
@@ -33,7 +33,7 @@ class TargetTable {
   [[nodiscard]] auto end() const noexcept { return entries_.end(); }
 
  private:
-  static constexpr std::size_t kMostOnHeap = 1024;
+  static constexpr std::size_t kMaxOnHeap = 1024;
 
   std::span<Entry> entries_;
   std::vector<Entry> heap_;

@@ -22,14 +22,14 @@ bool fits_kernel(RecordHeader header, std::span<const Run> runs) noexcept {
 
 }  // namespace
 
-bool Access::well_formed(RecordHeader header, std::size_t limit) const noexcept {
+bool DecodedRecord::well_formed(RecordHeader header, std::size_t limit) const noexcept {
   if (header.bytes > limit || header.runs > runs_.size()) return false;
   std::uint64_t total = 0;
   for (const Run& run : runs()) {
     if (run.length - 1 >= header.bytes || run.count - 1 >= header.bytes) return false;
     total += run.bytes();
   }
-  return total == header.bytes && (!accumulates(header.kind) || fits_kernel(header, runs()));
+  return total == header.bytes && (!accumulates(header.opcode) || fits_kernel(header, runs()));
 }
 
 }  // namespace transom::osc

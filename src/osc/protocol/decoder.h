@@ -9,12 +9,12 @@
 namespace transom::osc {
 
 /// A record that has a place, taken apart.
-class Access {
+class DecodedRecord {
  public:
   /// `record` has as many bytes as its header says.
-  Access(RecordHeader header, const std::byte* record) noexcept {
+  DecodedRecord(RecordHeader header, const std::byte* record) noexcept {
     const std::byte* next = record + sizeof header;
-    if (names_read(header.kind)) {
+    if (names_read(header.opcode)) {
       read = load<Handle>(next);
       next += sizeof read;
     }
@@ -38,7 +38,7 @@ class Access {
 
  private:
   std::size_t count_ = 1;
-  std::array<Run, Chunk::kMostRuns> runs_;
+  std::array<Run, Chunk::kMaxRuns> runs_;
 };
 
 }  // namespace transom::osc

@@ -11,7 +11,7 @@ namespace transom::osc {
 
 enum class LockMode : std::uint8_t { shared, exclusive };
 
-/// The lock of MPI_Win_lock. It lies in shared memory, where neighbours take it themselves and the
+/// The lock of MPI_Win_lock. It lies in shared memory, where local peers take it themselves and the
 /// target's engine takes it for everyone else, all in one queue.
 ///
 /// Requests are served in the order of their tickets, adjacent readers together (Mellor-Crummey and
@@ -69,10 +69,10 @@ class TicketLock {
   std::atomic<bool> engine_waits_{false};
 };
 
-/// Where a neighbour notes its ticket, so that the target's engine can name the lock's holder, and
-/// release the lock if that neighbour dies. Fences, posts and completes are announced here too. Only its
-/// neighbour writes it while that lives.
-class Seat {
+/// Where a local peer notes its ticket, so that the target's engine can name the lock's holder, and
+/// release the lock if that local peer dies. Fences, posts and completes are announced here too. Only its
+/// local peer writes it while that lives.
+class LocalSlot {
  public:
   TicketLock::Ticket request(TicketLock& lock, LockMode mode, int rank) noexcept {
     rank_.store(rank, std::memory_order_relaxed);
@@ -103,7 +103,7 @@ class Seat {
   /// Whoever calls it takes charge of the ticket.
   void vacate() noexcept { state_.store(State::empty, std::memory_order_release); }
 
-  /// The calls of the neighbour's that need no frame, as counts.
+  /// The calls of the local peer's that need no frame, as counts.
   enum Call : std::uint8_t { kBarrier, kPost, kComplete, kCalls };
   void announce(Call call) noexcept {
     calls_[call].store(calls_[call].load(std::memory_order_relaxed) + 1, std::memory_order_release);
@@ -117,7 +117,7 @@ class Seat {
     return state_.load(std::memory_order_acquire) != State::empty;
   }
   [[nodiscard]] int rank() const noexcept { return rank_.load(std::memory_order_relaxed); }
-  /// Nothing also in the instant in which the neighbour requests or releases.
+  /// Nothing also in the instant in which the local peer requests or releases.
   [[nodiscard]] std::optional<TicketLock::Ticket> ticket() const noexcept {
     const State state = state_.load(std::memory_order_acquire);
     if (state < State::shared) return std::nullopt;
@@ -135,7 +135,7 @@ class Seat {
 };
 
 /// Makes accumulates on one target atomic. It is held for one chunk at a time, and the engine only
-/// ever tries it, so that a stopped neighbour cannot block the engine.
+/// ever tries it, so that a stopped local peer cannot block the engine.
 class AccumulateLock {
  public:
   /// The holder for which the engine takes it.
@@ -157,18 +157,18 @@ class AccumulateLock {
   std::atomic<std::int32_t> holder_{kNobody};
 };
 
-/// What a rank shares with its neighbours for each window, besides the memory. A Seat for each rank
+/// What a rank shares with its local peers for each window, besides the memory. A LocalSlot for each rank
 /// of the node follows it.
-struct Control {
+struct SharedState {
   AccumulateLock accumulate;
-  std::atomic<bool> freed{false};  ///< Set if the window was freed without waiting for all neighbours.
+  std::atomic<bool> freed{false};  ///< Set if the window was freed without waiting for all local peers.
   std::array<std::byte, kCacheLine - 8> apart{};
   TicketLock lock;
 
-  /// The first seats share the lock's cache line, which their owners need anyway.
-  [[nodiscard]] Seat* seats() noexcept { return reinterpret_cast<Seat*>(this + 1); }
-  static constexpr std::size_t bytes(std::size_t seats) noexcept {
-    return sizeof(Control) + seats * sizeof(Seat);
+  /// The first slots share the lock's cache line, which their owners need anyway.
+  [[nodiscard]] LocalSlot* slots() noexcept { return reinterpret_cast<LocalSlot*>(this + 1); }
+  static constexpr std::size_t bytes(std::size_t slots) noexcept {
+    return sizeof(SharedState) + slots * sizeof(LocalSlot);
   }
 };
 

@@ -11,8 +11,8 @@
 namespace transom::osc {
 
 /// What a rank that has waited for long asks another's engine. It travels as a notice.
-struct Inquiry {
-  Subject subject{};
+struct StatusQuery {
+  WaitReason reason{};
   std::uint8_t claim = 0;  ///< The asker means to report the stall, unless another rank has.
   std::uint16_t round = 0;
   std::int32_t asked = 0;  ///< The rank in the window.
@@ -28,14 +28,14 @@ struct Sample {
   std::array<std::int32_t, 15> ranks{};
 };
 
-/// The answer, told from an inquiry by its size.
-struct Finding {
+/// The answer, told from a query by its size.
+struct StatusReply {
   Handle inbox = Handle::none;
   std::int32_t asked = 0;
-  Errc verdict = Errc::none;  ///< Why the wait is hopeless, if it is. Then the first holder is at fault.
-  bool reported = false;      ///< By another rank, during the asker's wait.
-  bool entered = false;       ///< The fence, or MPI_Win_free.
-  bool signalled = false;     ///< It has sent that round of the barrier.
+  Errc error = Errc::none;  ///< Why the wait is hopeless, if it is. Then the first holder is at fault.
+  bool reported = false;    ///< By another rank, during the asker's wait.
+  bool entered = false;     ///< The fence, or MPI_Win_free.
+  bool signalled = false;   ///< It has sent that round of the barrier.
   bool exclusive = false;
   bool holder_silent = false;
   std::uint16_t unused = 0;
@@ -45,6 +45,6 @@ struct Finding {
   FixedText<48> holder_host;
 };
 
-static_assert(sizeof(Inquiry) == 40 && sizeof(Finding) == 200);
+static_assert(sizeof(StatusQuery) == 40 && sizeof(StatusReply) == 200);
 
 }  // namespace transom::osc

@@ -24,7 +24,7 @@ class Issuer {
         results_(operation.results()) {}
 
   void run() {
-    target_.await_bypass(lock_);
+    target_.await_direct_access(lock_);
     const Bounds bounds = *operation_.target.bounds();
     keep_order(bounds);
     const bool native = atomics_.has(operation_.element(), operation_.op);
@@ -47,7 +47,7 @@ class Issuer {
       left -= bytes;
     }
     if (traits_.atomic_orders != fabric::kAllOrders)
-      target_.atomics.push_back({bounds, last_transfer_, reads(operation_.kind), operation_.has_operand()});
+      target_.atomics.push_back({bounds, last_transfer_, reads(operation_.opcode), operation_.has_operand()});
   }
 
  private:
@@ -56,7 +56,7 @@ class Issuer {
     using namespace fabric;
     const unsigned after = (earlier.fetches ? kReadAfterRead | kWriteAfterRead : 0) |
                            (earlier.writes ? kReadAfterWrite | kWriteAfterWrite : 0);
-    const unsigned own = (reads(operation_.kind) ? kReadAfterRead | kReadAfterWrite : 0) |
+    const unsigned own = (reads(operation_.opcode) ? kReadAfterRead | kReadAfterWrite : 0) |
                          (operation_.has_operand() ? kWriteAfterRead | kWriteAfterWrite : 0);
     return after & own;
   }
@@ -84,7 +84,7 @@ class Issuer {
     // Frames cannot stand in if no buffer can be registered, but earlier transfers will free theirs.
     constexpr int kTries = 16;
     for (int tries = 1;; ++tries) {
-      const auto failure = attempt([&] {
+      const auto failure = capture_error([&] {
         last_transfer_ = target_.submit(lock_, {Transfer::Kind::atomic, operand, remote, atomic, on_result});
       });
       if (!failure) break;
@@ -94,7 +94,7 @@ class Issuer {
   }
 
   void send(Address offset, std::uint64_t bytes) {
-    if (!reads(operation_.kind)) return submit(offset, bytes, operation_.op, operand_.data(), {});
+    if (!reads(operation_.opcode)) return submit(offset, bytes, operation_.op, operand_.data(), {});
     submit(offset, bytes, operation_.op, operand_.data(),
            [rest = Scatter{results_, operation_.result.layout->shared_from_this()}, bytes](
                const Transfer& done) mutable { rest.cursor.unpack(done.buffer.data + 2 * bytes, bytes); });
@@ -120,7 +120,7 @@ class Issuer {
              [&](const Transfer& done) { std::memcpy(found.data(), done.buffer.data + 2 * bytes, bytes); });
       target_.await_transfers(lock_);
     } while (std::memcmp(found.data(), &swap[bytes], bytes) != 0);
-    if (reads(operation_.kind)) results_.unpack(found.data(), bytes);
+    if (reads(operation_.opcode)) results_.unpack(found.data(), bytes);
   }
 
   void leave_to_cpu(Address offset, std::uint64_t bytes) {
@@ -131,10 +131,10 @@ class Issuer {
     const auto at = [&](Address address) { return Buffer{address, bytes / element_bytes_, element.get()}; };
     {
       const Unlocked unlocked(lock_);
-      issue_for_cpu(target_, {operation_.kind, bytes, at(offset), at(address_of(operand_.data())),
+      issue_for_cpu(target_, {operation_.opcode, bytes, at(offset), at(address_of(operand_.data())),
                               at(address_of(result.data())), operation_.op});
     }
-    if (!reads(operation_.kind)) return;
+    if (!reads(operation_.opcode)) return;
     target_.complete(lock_, Completion::local);
     results_.unpack(result.data(), bytes);
   }
@@ -155,7 +155,7 @@ class Issuer {
 
 void issue_atomics(Target& target, const Operation& operation, const ProviderAtomics& atomics) {
   if (target.key_failure) throw Error(*target.key_failure);
-  target.note(Route::direct, operation.kind, operation.bytes);
+  target.note(Route::direct, operation.opcode, operation.bytes);
   Issuer(target, operation, atomics).run();
 }
 

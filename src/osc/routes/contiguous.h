@@ -7,7 +7,7 @@
 namespace transom::osc {
 
 /// An operation that has been checked, and whose buffers are on the host.
-struct Block {
+struct ContiguousOp {
   std::uint64_t offset;  ///< From the window's base.
   std::uint64_t bytes;
   const std::byte* operand;
@@ -19,7 +19,7 @@ struct Block {
 /// The operand of Op::compare_and_swap.
 class SwapOperand {
  public:
-  static constexpr std::size_t kMostBytes = sizeof(__int128_t);
+  static constexpr std::size_t kMaxBytes = sizeof(__int128_t);
 
   SwapOperand(const void* value, const void* expected, std::size_t bytes) noexcept {
     copy_bytes(packed_.data(), static_cast<const std::byte*>(value), bytes);
@@ -29,7 +29,7 @@ class SwapOperand {
   [[nodiscard]] const std::byte* data() const noexcept { return packed_.data(); }
 
  private:
-  std::array<std::byte, 2 * kMostBytes> packed_;
+  std::array<std::byte, 2 * kMaxBytes> packed_;
 };
 
 /// How much is accumulated before others get a turn at the lock.
@@ -53,44 +53,44 @@ inline void complete_mapped(Completion completion, [[maybe_unused]] bool own_sto
 
 void contend_for_accumulate_lock(Target& target);
 
-/// Waits for the accumulate lock of a target whose Control is mapped.
+/// Waits for the accumulate lock of a target whose SharedState is mapped.
 inline std::lock_guard<AccumulateLock> hold_accumulate_lock(Target& target) {
-  AccumulateLock& wanted = target.control->accumulate;
+  AccumulateLock& wanted = target.shared_state->accumulate;
   if (!wanted.try_lock(target.origin_rank())) [[unlikely]]
     contend_for_accumulate_lock(target);
   return {wanted, std::adopt_lock};
 }
 
-template <Kind kKind>
-[[gnu::always_inline]] inline void issue_mapped_block(Target& target, const Block& block) {
-  std::byte* memory = pointer_to(*target.mapped + static_cast<Address>(block.offset));
-  if constexpr (accumulates(kKind)) {
+template <Opcode kOpcode>
+[[gnu::always_inline]] inline void issue_mapped_fast(Target& target, const ContiguousOp& operation) {
+  std::byte* memory = pointer_to(*target.mapped + static_cast<Address>(operation.offset));
+  if constexpr (accumulates(kOpcode)) {
     const auto held = hold_accumulate_lock(target);
-    if (reads(kKind)) copy_bytes(block.result, memory, block.bytes);
-    kernels_for(block.element)[block.op](memory, block.operand, block.bytes);
-  } else if constexpr (kKind == Kind::put) {
-    copy_bytes(memory, block.operand, block.bytes);
+    if (reads(kOpcode)) copy_bytes(operation.result, memory, operation.bytes);
+    kernels_for(operation.element)[operation.op](memory, operation.operand, operation.bytes);
+  } else if constexpr (kOpcode == Opcode::put) {
+    copy_bytes(memory, operation.operand, operation.bytes);
   } else {
-    copy_bytes(block.result, memory, block.bytes);
+    copy_bytes(operation.result, memory, operation.bytes);
   }
-  if (kKind != Kind::get) mapped_stores = true;
-  target.note(Route::mapped, kKind, block.bytes);
+  if (kOpcode != Opcode::get) mapped_stores = true;
+  target.note(Route::mapped, kOpcode, operation.bytes);
 }
 
 /// It fits one record.
-template <Kind kKind>
-[[gnu::noinline]] void issue_frame_block(Target& target, const Block& block) {
-  const RecordHeader header{kKind, static_cast<std::uint8_t>(block.op), block.element, 0,
-                            static_cast<std::uint32_t>(block.bytes)};
-  target.note(Route::frames, kKind, block.bytes);
+template <Opcode kOpcode>
+[[gnu::noinline]] void issue_frame_fast(Target& target, const ContiguousOp& operation) {
+  const RecordHeader header{kOpcode, static_cast<std::uint8_t>(operation.op), operation.element, 0,
+                            static_cast<std::uint32_t>(operation.bytes)};
+  target.note(Route::frames, kOpcode, operation.bytes);
   Lock lock = target.runtime().engine().lock();
   std::byte* body = target.begin_request(lock, header, reply_bytes(header));
-  if constexpr (reads(kKind)) {
+  if constexpr (reads(kOpcode)) {
     body = store(body, target.runtime().tables().reads.insert(
-                           {target.peer, target.handle, block.bytes, address_of(block.result)}));
+                           {target.peer, target.handle, operation.bytes, address_of(operation.result)}));
   }
-  body = store(body, block.offset);
-  if (payload_bytes(header) != 0) copy_bytes(body, block.operand, payload_bytes(header));
+  body = store(body, operation.offset);
+  if (payload_bytes(header) != 0) copy_bytes(body, operation.operand, payload_bytes(header));
   target.end_request();
 }
 

@@ -6,14 +6,15 @@
 namespace transom::osc {
 namespace {
 
-RecordHeader header_for(Kind kind, const Operation& operation, std::uint64_t bytes, std::size_t runs) {
-  return {kind, static_cast<std::uint8_t>(operation.op), operation.element(), static_cast<std::uint8_t>(runs),
-          static_cast<std::uint32_t>(bytes)};
+RecordHeader header_for(Opcode opcode, const Operation& operation, std::uint64_t bytes, std::size_t runs) {
+  return {opcode, static_cast<std::uint8_t>(operation.op), operation.element(),
+          static_cast<std::uint8_t>(runs), static_cast<std::uint32_t>(bytes)};
 }
 
 /// Takes the next `bytes` of the result buffer.
-Read read_into(Cursor& results, const Operation& operation, const Target& target, std::uint64_t bytes) {
-  Read read{target.peer, target.handle, bytes, results.address()};
+PendingRead read_into(Cursor& results, const Operation& operation, const Target& target,
+                      std::uint64_t bytes) {
+  PendingRead read{target.peer, target.handle, bytes, results.address()};
   mr::Gpu* gpu = operation.local_gpu != nullptr ? &operation.local_gpu->gpu() : nullptr;
   if (results.contiguous() < bytes || gpu != nullptr) {
     read.scatter =
@@ -26,17 +27,17 @@ Read read_into(Cursor& results, const Operation& operation, const Target& target
 /// Sends the operation, or with the read of a probe only its places.
 void send_chunks(Lock& lock, Target& target, const Operation& operation, std::uint64_t limit,
                  Handle probe = Handle::none) {
-  const Kind kind = probe != Handle::none ? Kind::probe : operation.kind;
+  const Opcode opcode = probe != Handle::none ? Opcode::probe : operation.opcode;
   Cursor there(operation.target);
   Cursor operands = operation.operands();
   Cursor results = operation.results();
   for (std::uint64_t left = operation.bytes; left != 0;) {
     const Chunk chunk(there, std::min(left, limit));
-    const RecordHeader header = header_for(kind, operation, chunk.bytes(), chunk.runs().size());
+    const RecordHeader header = header_for(opcode, operation, chunk.bytes(), chunk.runs().size());
     std::byte* body = target.begin_request(lock, header, reply_bytes(header));
-    if (kind == Kind::probe) {
+    if (opcode == Opcode::probe) {
       body = store(body, probe);
-    } else if (reads(kind)) {
+    } else if (reads(opcode)) {
       body = store(
           body, target.runtime().tables().reads.insert(read_into(results, operation, target, chunk.bytes())));
     }
@@ -49,9 +50,9 @@ void send_chunks(Lock& lock, Target& target, const Operation& operation, std::ui
 
 void probe(Lock& lock, Target& target, const Operation& operation) {
   const RequestScope scope;
-  SlotTable<Read>& reads = target.runtime().tables().reads;
+  SlotTable<PendingRead>& reads = target.runtime().tables().reads;
   const Handle read = reads.insert({target.peer, target.handle});
-  const auto failure = attempt([&] {
+  const auto failure = capture_error([&] {
     send_chunks(lock, target, operation, target.peer->payload, read);
     target.complete(lock, Completion::remote);
   });
@@ -62,10 +63,10 @@ void probe(Lock& lock, Target& target, const Operation& operation) {
 void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
   std::uint64_t payload = target.peer->payload;
   // In two frames at least, the target can execute one while the next travels.
-  if (!reads(operation.kind))
+  if (!reads(operation.opcode))
     payload = std::clamp<std::uint64_t>(operation.bytes / 2 + kCacheLine, target.peer->batch, payload);
   const std::uint64_t limit =
-      accumulates(operation.kind) ? Chunk::limit_for(operation.element(), payload) : payload;
+      accumulates(operation.opcode) ? Chunk::limit_for(operation.element(), payload) : payload;
   if (target.part.dynamic) {
     // Only the target knows what is attached. If there are several records, it checks them all
     // before the first changes anything.
@@ -86,10 +87,10 @@ void probe_attached(Target& target, const Operation& operation) {
 void issue_frames(Target& target, const Operation& operation) {
   if (operation.bytes <= target.peer->payload && operation.contiguous() &&
       operation.element() != Element::short_int && operation.local_gpu == nullptr) {
-    return operation.as_block(
-        [&](auto kind, const Block& block) { issue_frame_block<kind()>(target, block); });
+    return operation.as_contiguous(
+        [&](auto opcode, const ContiguousOp& single) { issue_frame_fast<opcode()>(target, single); });
   }
-  target.note(Route::frames, operation.kind, operation.bytes);
+  target.note(Route::frames, operation.opcode, operation.bytes);
   Lock lock = target.runtime().engine().lock();
   send_in_chunks(lock, target, operation);
 }

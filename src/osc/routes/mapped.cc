@@ -9,7 +9,7 @@ namespace {
 
 void accumulate_chunks(Target& target, const Operation& operation) {
   const bool has_operand = operation.has_operand();
-  const bool has_result = reads(operation.kind);
+  const bool has_result = reads(operation.opcode);
   Cursor there(operation.target);
   Cursor operands = operation.operands();
   Cursor results = operation.results();
@@ -45,28 +45,28 @@ void accumulate_chunks(Target& target, const Operation& operation) {
 
 void contend_for_accumulate_lock(Target& target) {
   constexpr int kSpins = 2000;
-  AccumulateLock& wanted = target.control->accumulate;
+  AccumulateLock& wanted = target.shared_state->accumulate;
   for (int i = 0; i < kSpins; ++i) {
     if (!wanted.held() && wanted.try_lock(target.origin_rank())) return;
     cpu_relax();
   }
   Lock lock = target.runtime().engine().lock();
-  target.wait(lock, {Subject::accumulate, "another accumulate on the target"},
+  target.wait(lock, {WaitReason::accumulate, "another accumulate on the target"},
               [&] { return wanted.try_lock(target.origin_rank()); });
 }
 
 void issue_mapped(Target& target, const Operation& operation) {
   if (operation.bytes <= kAccumulateBytes && operation.contiguous()) {
-    return operation.as_block(
-        [&](auto kind, const Block& block) { issue_mapped_block<kind()>(target, block); });
+    return operation.as_contiguous(
+        [&](auto opcode, const ContiguousOp& single) { issue_mapped_fast<opcode()>(target, single); });
   }
-  target.note(Route::mapped, operation.kind, operation.bytes);
+  target.note(Route::mapped, operation.opcode, operation.bytes);
   mapped_stores = true;
-  if (accumulates(operation.kind)) return accumulate_chunks(target, operation);
+  if (accumulates(operation.opcode)) return accumulate_chunks(target, operation);
 
   Buffer memory = operation.target;
   memory.address += *target.mapped;
-  if (operation.kind == Kind::put) return copy(memory, operation.origin, operation.bytes);
+  if (operation.opcode == Opcode::put) return copy(memory, operation.origin, operation.bytes);
   copy(operation.result, memory, operation.bytes);
 }
 

@@ -7,36 +7,36 @@ namespace transom::osc {
 
 /// One call of put, get or an accumulate, checked and not empty.
 struct Operation {
-  Kind kind;
+  Opcode opcode;
   std::uint64_t bytes;
   Buffer target;    ///< Its address counts from the window's base.
   Buffer origin{};  ///< What is read here, unless this is a get or MPI_NO_OP.
   Buffer result{};  ///< What is written here, if the kind reads.
   Op op = Op::replace;
-  const Residence* local_gpu = nullptr;  ///< Of a put's or get's `local()`, unless that is on the host.
+  const MemoryLocation* local_gpu = nullptr;  ///< Of a put's or get's `local()`, unless that is on the host.
 
   /// The user's buffer of a put or get.
-  [[nodiscard]] const Buffer& local() const noexcept { return kind == Kind::put ? origin : result; }
-  [[nodiscard]] bool has_operand() const noexcept { return kind != Kind::get && op != Op::no_op; }
+  [[nodiscard]] const Buffer& local() const noexcept { return opcode == Opcode::put ? origin : result; }
+  [[nodiscard]] bool has_operand() const noexcept { return opcode != Opcode::get && op != Op::no_op; }
   [[nodiscard]] bool contiguous() const noexcept {
     return target.contiguous() && (!has_operand() || origin.contiguous()) &&
-           (!reads(kind) || result.contiguous());
+           (!reads(opcode) || result.contiguous());
   }
   /// These walk nothing where the operation has no such buffer.
   [[nodiscard]] Cursor operands() const noexcept { return has_operand() ? Cursor(origin) : Cursor(); }
-  [[nodiscard]] Cursor results() const noexcept { return reads(kind) ? Cursor(result) : Cursor(); }
+  [[nodiscard]] Cursor results() const noexcept { return reads(opcode) ? Cursor(result) : Cursor(); }
   [[nodiscard]] Element element() const noexcept { return target.layout->basic.element; }
 
   /// Calls `issue(kind, block)`, with the kind as a constant. The operation is contiguous.
   template <class Issue>
-  void as_block(const Issue& issue) const {
-    const Block block{static_cast<std::uint64_t>(target.start()),
-                      bytes,
-                      has_operand() ? pointer_to(origin.start()) : nullptr,
-                      reads(kind) ? pointer_to(result.start()) : nullptr,
-                      element(),
-                      op};
-    with_constant(kind, [&](auto constant) { issue(constant, block); });
+  void as_contiguous(const Issue& issue) const {
+    const ContiguousOp single{static_cast<std::uint64_t>(target.start()),
+                              bytes,
+                              has_operand() ? pointer_to(origin.start()) : nullptr,
+                              reads(opcode) ? pointer_to(result.start()) : nullptr,
+                              element(),
+                              op};
+    with_constant(opcode, [&](auto constant) { issue(constant, single); });
   }
 };
 
@@ -62,12 +62,12 @@ void issue(Target& target, const Operation& operation);
 /// The same for memory that the CPUs accumulate.
 void issue_for_cpu(Target& target, const Operation& operation);
 /// Sets the sizes up to which the target's operations need no choice: they are mapped, or go in frames.
-void find_short_ways(Target& target);
+void set_fast_limits(Target& target);
 /// True if the provider should carry a put or get itself.
 bool suits_direct(const Target& target, const Operation& operation);
 
 /// Chooses the route for an operation whose memory may be on GPUs. False, with nothing done, if none
-/// is. `buffers_on_host` is the program's promise for all of this process's.
-bool issue_on_gpu(Target& target, const Operation& operation, bool buffers_on_host);
+/// is. `system_buffers_only` is the program's promise for all of this process's.
+bool issue_on_gpu(Target& target, const Operation& operation, bool system_buffers_only);
 
 }  // namespace transom::osc

@@ -24,19 +24,19 @@ bool Window::holds_a_lock() const noexcept {
   const Target* last = last_locked_.load(std::memory_order_acquire);
   if (last == nullptr) return false;
   if (state_of(*last) != LockState::none) return true;
-  const std::lock_guard guard(contact_mutex_);
-  return std::any_of(contacted_.begin(), contacted_.end(),
+  const std::lock_guard guard(connect_mutex_);
+  return std::any_of(connected_.begin(), connected_.end(),
                      [](const auto& target) { return state_of(*target) != LockState::none; });
 }
 
 /// A thread gets each lock before it asks for its next. Otherwise the order of first use would
 /// replace the program's lock order, and correct programs could deadlock.
 inline void Window::settle_lazy_locks() {
-  if (origin_.runtime.any_lazy_lock.load(std::memory_order_relaxed)) await_lazy_lock();
+  if (context_.runtime.any_lazy_lock.load(std::memory_order_relaxed)) await_lazy_lock();
 }
 
 void Window::await_lazy_lock() {
-  Runtime& runtime = origin_.runtime;
+  Runtime& runtime = context_.runtime;
   Lock lock = engine().lock();
   const auto mine =
       std::find_if(runtime.lazy_locks.begin(), runtime.lazy_locks.end(),
@@ -45,32 +45,32 @@ void Window::await_lazy_lock() {
   const std::shared_ptr<Target> earlier = mine->target->shared_from_this();
   forget_lazy_lock(*earlier);
   // If that target has failed, its own unlock will say so.
-  std::ignore = attempt([&] { earlier->await_lock(lock); });
+  std::ignore = capture_error([&] { earlier->await_lock(lock); });
 }
 
 void Window::forget_lazy_lock(const Target& target) {
-  Runtime& runtime = origin_.runtime;
+  Runtime& runtime = context_.runtime;
   std::erase_if(runtime.lazy_locks, [&](const Runtime::LazyLock& lazy) { return lazy.target == &target; });
   runtime.any_lazy_lock.store(!runtime.lazy_locks.empty(), std::memory_order_relaxed);
 }
 
 /// Takes the lock in the target's `lock_mode`, and waits for it.
 inline void Window::acquire(Target& target) {
-  if (target.control == nullptr) return acquire_from_engine(target);
+  if (target.shared_state == nullptr) return acquire_from_engine(target);
   const TicketLock::Ticket ticket =
-      target.seat->request(target.control->lock, target.lock_mode, origin_.rank);
-  if (!target.control->lock.granted(ticket)) await_turn(target, ticket);
+      target.slot->request(target.shared_state->lock, target.lock_mode, context_.rank);
+  if (!target.shared_state->lock.granted(ticket)) await_turn(target, ticket);
   target.lock_state.store(LockState::taken, std::memory_order_relaxed);
 }
 
 void Window::acquire_from_engine(Target& target) {
   Lock lock = engine().lock();
-  target.request_lock(Kind::lock);
-  if (const auto failure = attempt([&] { target.await_lock(lock); })) {
+  target.request_lock(Opcode::lock);
+  if (const auto failure = capture_error([&] { target.await_lock(lock); })) {
     target.lock_state.store(LockState::none, std::memory_order_relaxed);
     // The grant may have come just as the wait was given up.
     if (!target.peer->failure) {
-      target.signal(Kind::withdraw);
+      target.append_sync(Opcode::withdraw);
       target.send();
     }
     target.recover();
@@ -81,7 +81,8 @@ void Window::acquire_from_engine(Target& target) {
 void Window::await_turn(Target& target, TicketLock::Ticket ticket) {
   Lock lock = engine().lock();
   try {
-    target.wait(lock, {Subject::lock, "the lock"}, [&] { return target.control->lock.granted(ticket); });
+    target.wait(lock, {WaitReason::lock, "the lock"},
+                [&] { return target.shared_state->lock.granted(ticket); });
   } catch (...) {
     abandon_ticket(target, ticket);
     throw;
@@ -91,20 +92,20 @@ void Window::await_turn(Target& target, TicketLock::Ticket ticket) {
 void Window::acquire_lazily(Target& target) {
   const Lock lock = engine().lock();
   target.lock_state.store(LockState::lazy, std::memory_order_relaxed);
-  origin_.runtime.lazy_locks.push_back({std::this_thread::get_id(), &target});
-  origin_.runtime.any_lazy_lock.store(true, std::memory_order_relaxed);
+  context_.runtime.lazy_locks.push_back({std::this_thread::get_id(), &target});
+  context_.runtime.any_lazy_lock.store(true, std::memory_order_relaxed);
 }
 
 /// Those behind the ticket would wait for it for good, so the target's engine sees it through.
 void Window::abandon_ticket(Target& target, TicketLock::Ticket ticket) {
-  // That engine would not hear of it. From the seat it can at least tell its waiters whom they wait for.
+  // That engine would not hear of it. From the slot it can at least tell its waiters whom they wait for.
   if (!target.own() && target.peer->failure) return;
-  target.seat->vacate();
+  target.slot->vacate();
   if (target.own()) {
-    origin_.runtime.executor().adopt(origin_.window, exposure_, ticket);
-    return origin_.runtime.streams().resume_receiver();
+    context_.runtime.dispatcher().adopt(context_.window, exposure_, ticket);
+    return context_.runtime.streams().resume_receiver();
   }
-  store(target.signal(Kind::orphan, static_cast<std::uint8_t>(ticket.mode)), ticket.ahead);
+  store(target.append_sync(Opcode::orphan, static_cast<std::uint8_t>(ticket.mode)), ticket.ahead);
   target.send();
 }
 
@@ -113,18 +114,18 @@ inline void Window::release(Target& target) {
   const LockState state = state_of(target);
   target.lock_state.store(LockState::none, std::memory_order_relaxed);
   if (state != LockState::taken) return;
-  if (target.control == nullptr || target.seat->release(target.control->lock, target.lock_mode))
+  if (target.shared_state == nullptr || target.slot->release(target.shared_state->lock, target.lock_mode))
     tell_of_release(target);
 }
 
 void Window::tell_of_release(Target& target) {
   const Lock lock = engine().lock();
   if (target.own()) {
-    origin_.runtime.executor().recheck(origin_.window);
-    origin_.runtime.streams().resume_receiver();
+    context_.runtime.dispatcher().recheck(context_.window);
+    context_.runtime.streams().resume_receiver();
   } else {
-    target.signal(target.control != nullptr ? Kind::recheck : Kind::unlock,
-                  static_cast<std::uint8_t>(target.lock_mode));
+    target.append_sync(target.shared_state != nullptr ? Opcode::recheck : Opcode::unlock,
+                       static_cast<std::uint8_t>(target.lock_mode));
     target.send();
   }
 }
@@ -142,7 +143,7 @@ void Window::lock(LockMode mode, int rank, Asserts asserts) {
 
   if (asserts.no_check) {
     locked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
-  } else if (settle_lazy_locks(); locked.control != nullptr || shared_) {
+  } else if (settle_lazy_locks(); locked.shared_state != nullptr || shared_) {
     acquire(locked);  // Loads and stores may follow.
   } else {
     acquire_lazily(locked);
@@ -156,9 +157,9 @@ void Window::unlock(int rank) {
   if (state_of(locked) == LockState::none || epoch() == Epoch::lock_all) {
     fail(Errc::sync, "rank ", rank, " is not locked by MPI_Win_lock");
   }
-  if (locked.control == nullptr || locked.dirty()) return unlock_after_completion(locked);
+  if (locked.shared_state == nullptr || locked.dirty()) return unlock_after_completion(locked);
   end_epoch(locked);
-  engine().nudge();
+  engine().poll_seldom();
 }
 
 inline void Window::end_epoch(Target& locked) {
@@ -170,12 +171,12 @@ inline void Window::end_epoch(Target& locked) {
 void Window::unlock_after_completion(Target& locked) {
   Lock lock = engine().lock();
   forget_lazy_lock(locked);
-  const auto failure = attempt([&] {
-    if (locked.control == nullptr && state_of(locked) == LockState::taken) {
+  const auto failure = capture_error([&] {
+    if (locked.shared_state == nullptr && state_of(locked) == LockState::taken) {
       // The record follows the operations in their frame: one round trip for the whole epoch.
       locked.await_transfers(lock);
-      locked.signal(Kind::unlock, static_cast<std::uint8_t>(locked.lock_mode));
-      locked.solicit(locked.receipt(Completion::remote));
+      locked.append_sync(Opcode::unlock, static_cast<std::uint8_t>(locked.lock_mode));
+      locked.request_ack(locked.flush_point(Completion::remote));
       locked.send();
       locked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
     }
@@ -184,17 +185,17 @@ void Window::unlock_after_completion(Target& locked) {
   if (failure) locked.recover();
   lock.unlock();
   end_epoch(locked);
-  engine().nudge();
+  engine().poll_seldom();
   if (failure) throw Error(*failure);
 }
 
 /// Asks ranks `first` and up for a shared lock, all at once and without queueing. Keeps the locks
 /// below the lowest rank that refused, and gives that rank, or the window's size.
 int Window::try_all_from(int first) {
-  const int size = team_->size();
+  const int size = comm_->size();
   for (int rank = first; rank < size; ++rank) {
     Target& asked = target(rank);
-    const auto failure = attempt([&] { prepare_lock(asked); });
+    const auto failure = capture_error([&] { prepare_lock(asked); });
     if (failure && !asked.failed()) throw Error(*failure);
     asked.lock_mode = LockMode::shared;
   }
@@ -207,19 +208,19 @@ int Window::try_all_from(int first) {
       if (asked.failed()) {
         // The others still work, and each operation on this one will fail.
         asked.lock_state.store(LockState::unchecked, std::memory_order_relaxed);
-      } else if (asked.control == nullptr) {
-        asked.request_lock(Kind::try_lock);
+      } else if (asked.shared_state == nullptr) {
+        asked.request_lock(Opcode::try_lock);
         asked.send();
-      } else if (asked.seat->try_shared(asked.control->lock, origin_.rank)) {
+      } else if (asked.slot->try_shared(asked.shared_state->lock, context_.rank)) {
         asked.lock_state.store(LockState::taken, std::memory_order_relaxed);
       }
     }
     for (int rank = first; rank < size; ++rank) {
       Target& asked = target(rank);
-      if (asked.control != nullptr || state_of(asked) == LockState::unchecked) continue;
+      if (asked.shared_state != nullptr || state_of(asked) == LockState::unchecked) continue;
       // All answers count even if one rank has failed: a lock that was denied must not be released.
-      auto lost = attempt([&] { asked.await_lock(lock); });
-      if (lost || asked.answers.lock_denied)
+      auto lost = capture_error([&] { asked.await_lock(lock); });
+      if (lost || asked.replies.lock_denied)
         asked.lock_state.store(LockState::none, std::memory_order_relaxed);
       if (!failure) failure = std::move(lost);
     }
@@ -238,8 +239,8 @@ void Window::lock_all(Asserts asserts) {
     settle_lazy_locks();
     // It waits for a rank only while it holds none above it, so it cannot deadlock with writers
     // that lock in rank order. Locking each target at its first use could.
-    const auto failure = attempt([this] {
-      for (int rank = try_all_from(0); rank < team_->size(); rank = try_all_from(rank + 1))
+    const auto failure = capture_error([this] {
+      for (int rank = try_all_from(0); rank < comm_->size(); rank = try_all_from(rank + 1))
         acquire(target(rank));
     });
     if (failure) {
@@ -258,7 +259,7 @@ void Window::release_all() {
 
 void Window::unlock_all() {
   if (epoch() != Epoch::lock_all) fail(Errc::sync, "the window is not locked by MPI_Win_lock_all");
-  const auto failure = attempt([this] { flush_all(Completion::remote); });
+  const auto failure = capture_error([this] { flush_all(Completion::remote); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (lock_all_checked_) release_all();
   recover_targets();
@@ -266,7 +267,7 @@ void Window::unlock_all() {
   if (failure) throw Error(*failure);
 }
 
-void Window::flush_in_general(int rank, Completion completion) {
+void Window::flush_slow(int rank, Completion completion) {
   if (static_cast<std::size_t>(rank) >= targets_.size()) [[unlikely]]
     fail_rank(rank);
   // A target that has not been contacted has nothing to flush, and stays so.
@@ -279,13 +280,13 @@ void Window::flush_in_general(int rank, Completion completion) {
   if (flushed != nullptr && (flushed->dirty() || acquires)) {
     Lock lock = engine().lock();
     if (acquires) flushed->await_lock(lock);
-    const bool idle = flushed->reached(flushed->receipt(completion));
+    const bool idle = flushed->reached(flushed->flush_point(completion));
     flushed->complete(lock, completion);
     if (!idle) return complete_stores(completion);
   }
   if (flushed != nullptr) require_alive(*flushed);
   complete_stores(completion);
-  engine().nudge();
+  engine().poll_seldom();
 }
 
 void Window::flush_all(Completion completion) {
@@ -293,17 +294,17 @@ void Window::flush_all(Completion completion) {
     if (!locked()) fail(Errc::sync, "a flush needs a lock");
     if (completion == Completion::remote) settle_lazy_locks();
   }
-  if (origin_.any_dirty.load(std::memory_order_acquire)) {
+  if (context_.any_dirty.load(std::memory_order_acquire)) {
     Lock lock = engine().lock();
     if (const auto failure = complete_all(lock, completion)) throw Error(*failure);
   }
   complete_stores(completion);
-  engine().nudge();
+  engine().poll_seldom();
 }
 
 void Window::sync() {
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  engine().nudge();
+  engine().poll_seldom();
 }
 
 }  // namespace transom::osc

@@ -6,22 +6,22 @@
 
 namespace transom::osc {
 
-/// Tells the target of a call: by a store if it is a neighbour, unless the word must follow operations.
-void Window::announce(Target& target, Seat::Call call, Kind kind, std::uint8_t detail) {
-  if (target.seat != nullptr && kind != Kind::farewell && (call == Seat::kPost || !target.dirty()) &&
-      !target.failed()) {
-    return target.seat->announce(call);
+/// Tells the target of a call: by a store if it is a local peer, unless the word must follow operations.
+void Window::announce(Target& target, LocalSlot::Call call, Opcode opcode, std::uint8_t detail) {
+  if (target.slot != nullptr && opcode != Opcode::free_barrier &&
+      (call == LocalSlot::kPost || !target.dirty()) && !target.failed()) {
+    return target.slot->announce(call);
   }
-  target.signal(kind, detail);
+  target.append_sync(opcode, detail);
   target.send();
 }
 
-bool Window::take_announcement(int rank, std::optional<std::size_t> seat, Seat::Call call) {
-  if (!seat) return false;
-  exposure_.taken.resize(exposure_.seats.size());
-  if (!exposure_.seats[*seat].take(call, exposure_.taken[*seat][call])) return false;
+bool Window::take_announcement(int rank, std::optional<std::size_t> slot, LocalSlot::Call call) {
+  if (!slot) return false;
+  exposure_.taken.resize(exposure_.slots.size());
+  if (!exposure_.slots[*slot].take(call, exposure_.taken[*slot][call])) return false;
   // A rank that has been given up may come back, but what was sent to it is lost.
-  const progress::Peer* sender = engine().streams().find(team_->card(rank).id);
+  const progress::Peer* sender = engine().streams().find(comm_->proc(rank).id);
   return sender == nullptr || !sender->failure;
 }
 
@@ -29,16 +29,16 @@ bool Window::take_announcement(int rank, std::optional<std::size_t> seat, Seat::
 /// the fence takes half a round trip. The next epoch's frames follow them too.
 std::unique_ptr<Error> Window::fence_pair(Lock& lock, Target& other) {
   // Transfers are not ordered against frames. With the provider's atomics, this rank has some on itself.
-  auto lost = attempt([&] {
+  auto lost = capture_error([&] {
     other.await_transfers(lock);
-    if (provider_atomics_ != nullptr) reach(lock, origin_.rank).await_transfers(lock);
+    if (provider_atomics_ != nullptr) reach(lock, context_.rank).await_transfers(lock);
   });
-  const Receipt reads = other.receipt(Completion::local);
-  auto broken = barrier(lock, Subject::fence);
-  other.order_bypass(other.peer->open_number - 1);
+  const FlushPoint reads = other.flush_point(Completion::local);
+  auto broken = barrier(lock, WaitReason::fence);
+  other.order_direct_access(other.peer->open_number - 1);
   // Also after a timeout, or the data would come when the program has its buffers back.
-  auto unread = attempt([&] {
-    other.solicit(reads);
+  auto unread = capture_error([&] {
+    other.request_ack(reads);
     other.await(lock, reads);
   });
   return std::move(lost ? lost : broken ? broken : unread);
@@ -55,17 +55,17 @@ void Window::fence(Asserts asserts) {
   std::unique_ptr<Error> failure;
   // A dynamic window's target may refuse an operation, and this fence must report that. Loads and
   // stores on a shared window cannot be held back until the frames have arrived.
-  if (team_->size() == 2 && flavor_ != Flavor::dynamic && !shared_) {
+  if (comm_->size() == 2 && flavor_ != Flavor::dynamic && !shared_) {
     failure = fence_pair(lock, *partners_.front());
   } else {
     failure = complete_all(lock, Completion::remote);
     // Needed even with nothing to complete: a peer's next get must see our earlier stores.
-    auto broken = barrier(lock, Subject::fence);
+    auto broken = barrier(lock, WaitReason::fence);
     if (!failure) failure = std::move(broken);
   }
   lock.unlock();
   recover_targets();
-  engine().nudge();  // The rank that comes last never waits.
+  engine().poll_seldom();  // The rank that comes last never waits.
   if (failure) throw Error(*failure);
 }
 
@@ -84,7 +84,7 @@ void Window::post(std::span<const int> origins, Asserts asserts) {
     if (target(rank).own()) {
       ++exposure_.posts[rank];
     } else {
-      announce(target(rank), Seat::kPost, Kind::post);
+      announce(target(rank), LocalSlot::kPost, Opcode::post);
     }
   }
 }
@@ -103,11 +103,11 @@ void Window::start(std::span<const int> targets, Asserts asserts) {
 
 void Window::await_post(Lock& lock, Target& target) {
   if (target.posted.load(std::memory_order_relaxed)) return;
-  const std::optional<std::size_t> seat = team_->seat_of(target.rank);
+  const std::optional<std::size_t> slot = comm_->slot_of(target.rank);
   std::uint64_t& posts = exposure_.posts[target.rank];
-  target.wait(lock, {Subject::post, "MPI_Win_post"}, [&] {
+  target.wait(lock, {WaitReason::post, "MPI_Win_post"}, [&] {
     if (target.posted.load(std::memory_order_relaxed)) return true;
-    if (take_announcement(target.rank, seat, Seat::kPost)) ++posts;
+    if (take_announcement(target.rank, slot, LocalSlot::kPost)) ++posts;
     if (posts == 0) return false;
     --posts;
     target.posted.store(true, std::memory_order_release);
@@ -118,19 +118,19 @@ void Window::await_post(Lock& lock, Target& target) {
 void Window::complete() {
   if (epoch() != Epoch::start) fail(Errc::sync, "no access epoch is open; MPI_Win_start is missing");
   set_epoch(Epoch::none);
-  engine().nudge();
+  engine().poll_seldom();
   Lock lock = engine().lock();
   std::unique_ptr<Error> first;
   for (Target* target : started_) {
     target->started.store(false, std::memory_order_relaxed);
-    auto failure = attempt([&] {
+    auto failure = capture_error([&] {
       // Also for a target that was not touched, or its post would open our next epoch too early.
       await_post(lock, *target);
       if (target->dirty()) target->await_transfers(lock);
       if (target->own()) {
-        exposure_.completed.push_back(origin_.rank);
+        exposure_.completed.push_back(context_.rank);
       } else {
-        announce(*target, Seat::kComplete, Kind::complete);
+        announce(*target, LocalSlot::kComplete, Opcode::complete);
       }
     });
     if (!first) first = std::move(failure);
@@ -156,7 +156,8 @@ std::vector<int> Window::missing_origins() const {
 /// Closes the exposure epoch if all of its origins have completed.
 bool Window::exposure_complete() {
   for (const int rank : origins_) {
-    if (take_announcement(rank, team_->seat_of(rank), Seat::kComplete)) exposure_.completed.push_back(rank);
+    if (take_announcement(rank, comm_->slot_of(rank), LocalSlot::kComplete))
+      exposure_.completed.push_back(rank);
   }
   if (exposure_.completed.size() < origins_.size()) return false;
   if (origin_lost_ && !missing_origins().empty()) return false;
@@ -185,17 +186,17 @@ void Window::end_exposure_if_hopeless(Lock& lock) {
 
 void Window::wait() {
   if (!exposed_) fail(Errc::sync, "no exposure epoch is open; MPI_Win_post is missing");
-  engine().nudge();
+  engine().poll_seldom();
   Lock lock = engine().lock();
   if (exposure_complete()) return;
-  const TimedWait timed(origin_, Subject::complete, counters.enabled() ? missing_origins().front() : 0);
-  std::optional<Vigil> vigil;
+  const TimedWait timed(context_, WaitReason::complete, counters.enabled() ? missing_origins().front() : 0);
+  std::optional<StallMonitor> monitor;
   engine().wait(
       lock, [this] { return exposure_complete(); },
       [&] {
-        if (!vigil) vigil.emplace(origin_.runtime, Wait{Subject::complete, "MPI_Win_complete"});
-        if (const auto verdict = vigil->review(lock, origin_, missing_origins())) {
-          for (const int rank : missing_origins()) reach(lock, rank).give_up(verdict->error);
+        if (!monitor) monitor.emplace(context_.runtime, Wait{WaitReason::complete, "MPI_Win_complete"});
+        if (const auto expired = monitor->review(lock, context_, missing_origins())) {
+          for (const int rank : missing_origins()) reach(lock, rank).give_up(expired->error);
         }
         end_exposure_if_hopeless(lock);
       });
@@ -204,7 +205,7 @@ void Window::wait() {
 bool Window::test() {
   if (!exposed_) fail(Errc::sync, "no exposure epoch is open; MPI_Win_post is missing");
   engine().poll();
-  engine().nudge();
+  engine().poll_seldom();
   Lock lock = engine().lock();
   engine().check();
   if (exposure_complete()) return true;

@@ -34,7 +34,7 @@ std::size_t receive_count(const fabric::Traits& traits) {
 
 std::size_t first_slabs_bytes(const fabric::Traits& traits) {
   return receive_count(traits) * receive_bytes(traits) + kSendsPerPeer * frame_bytes(traits) +
-         Lane::kSlabBytes;
+         RmaEndpoint::kSlabBytes;
 }
 
 }  // namespace
@@ -49,7 +49,7 @@ Network::Network(fabric::Offer offer, const Settings& settings, int world_rank, 
       receive_count_(receive_count(traits())),
       receive_slots_(registry_, domain_.endpoint(), receive_bytes(traits()), receive_count_),
       send_slots_(registry_, domain_.endpoint(), frame_bytes(traits()), kSendsPerPeer),
-      lanes_(domain_, registry_, listener) {
+      rma_endpoints_(domain_, registry_, listener) {
   if (traits().message_bytes < frame_bytes(traits())) {
     fail(Errc::setup, traits().provider, " sends at most ", traits().message_bytes, " bytes at once");
   }
@@ -68,7 +68,7 @@ Network::~Network() {
   if (traits().bound_regions) {
     receive_slots_.close_regions();
     send_slots_.close_regions();
-    lanes_.close_regions();
+    rma_endpoints_.close_regions();
   }
   domain_.endpoint().close();
 }
@@ -128,7 +128,7 @@ fabric::Posted Network::post_frame(Peer& peer, fabric::Destination to, FramePtr&
 
 /// If no more can be registered, the sends in flight will free their slots.
 bool Network::has_send_slot() {
-  const auto failure = attempt([this] { send_slots_.reserve(); });
+  const auto failure = capture_error([this] { send_slots_.reserve(); });
   if (failure && !std::exchange(slab_failed_, true))
     log(LogLevel::warn, "setup",
         Fields().add("hint", concat(failure->what(), "; frames wait for each other's buffers")));
@@ -137,8 +137,8 @@ bool Network::has_send_slot() {
 
 std::string Network::shortage(const Peer& peer) const {
   // Without a shared receive queue, RxM pins more for a new connection, and only pushes back if it may not.
-  const bool connecting = traits().pins && !traits().refusal_means_loss && !peer.vitals.connected;
-  if (connecting && peer.vitals.pushed_back) return fabric::pinning_shortfall(kProviderPoolBytes);
+  const bool connecting = traits().pins && !traits().refusal_means_loss && !peer.liveness.connected;
+  if (connecting && peer.liveness.pushed_back) return fabric::pinning_shortfall(kProviderPoolBytes);
   const bool lacks_slot = slab_failed_ && send_slots_.exhausted();
   return lacks_slot ? fabric::pinning_shortfall(kSendsPerPeer * frame_bytes(traits())) : "";
 }
@@ -147,7 +147,7 @@ bool Network::send(Peer& peer, FramePtr& frame) {
   const fabric::Destination to = destination(peer);
   const std::size_t bytes = frame->size;
   fabric::Posted posted;
-  peer.vitals.pushed_back = false;
+  peer.liveness.pushed_back = false;
   // The error of an injected message names no peer. On a NIC, nothing else would tell of a dead link.
   if (traits().software && bytes <= traits().inject_bytes) {
     posted = domain_.endpoint().inject(to, {frame->data.data(), bytes});
@@ -158,8 +158,8 @@ bool Network::send(Peer& peer, FramePtr& frame) {
     posted = post_frame(peer, to, frame);
   }
   if (posted.error != 0) throw transport_error(peer, nullptr, bytes, {.error = posted.error});
-  peer.vitals.pushed_back = posted.again;
-  peer.vitals.connected |= !posted.again;
+  peer.liveness.pushed_back = posted.again;
+  peer.liveness.connected |= !posted.again;
   return !posted.again;
 }
 
@@ -167,7 +167,7 @@ bool Network::poll() {
   post_receives();
   const std::span<fabric::Event> events = domain_.queue().poll(events_);
   handle(events);
-  return (lanes_.retiring() && close_deserted_lanes()) || !events.empty();
+  return (rma_endpoints_.retiring() && close_drained_endpoints()) || !events.empty();
 }
 
 void Network::handle(std::span<const fabric::Event> events) {
@@ -227,8 +227,8 @@ void Network::finish(Posting posting, const fabric::Event& event) {
 Fields Network::way_to(const Peer& peer, const Transfer* transfer) const {
   Fields fields;
   fields.add("provider", traits().provider).add("device", traits().device);
-  fields.add("endpoint", transfer != nullptr ? transfer->lane->number : 0);
-  fields.add("local", domain_.describe(transfer != nullptr ? transfer->lane->endpoint().name() : name()));
+  fields.add("endpoint", transfer != nullptr ? transfer->rma->number : 0);
+  fields.add("local", domain_.describe(transfer != nullptr ? transfer->rma->endpoint().name() : name()));
   fields.add("remote", peer.name.length != 0 ? domain_.describe(peer.name) : "unknown");
   if (transfer != nullptr) {
     fields.add("key", Hex{transfer->remote.key()}).add("key_kind", name_of(registry_.rules().kind));
@@ -243,14 +243,14 @@ Error Network::transport_error(const Peer& peer, const Transfer* transfer, std::
   std::string limit = fabric::limit_behind(event.error);
   if (event.error == ENOMEM && traits().pins)
     limit = fabric::pinning_shortfall(std::max(bytes, kProviderPoolBytes));
-  Fields fields = limit.empty() ? peer.fields() : Fields().add("target", peer.card.world_rank);
+  Fields fields = limit.empty() ? peer.fields() : Fields().add("target", peer.proc.world_rank);
   fields.add(way_to(peer, transfer));
   fields.add("fi_op", transfer == nullptr ? "fi_send" : kCalls.at(static_cast<std::size_t>(transfer->kind)));
   fields.add("fi_bytes", bytes).add("status", fabric::error_text(event.error));
   fields.add("vendor_err", event.vendor_error);
   if (!event.error_text.empty()) fields.add("vendor_text", event.error_text);
   if (!limit.empty()) return {Errc::setup, limit, fields};
-  return {Errc::transport, concat("rank ", peer.card.world_rank, " has died or its connection broke"),
+  return {Errc::transport, concat("rank ", peer.proc.world_rank, " has died or its connection broke"),
           fields};
 }
 

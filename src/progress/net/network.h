@@ -29,7 +29,7 @@ class Network {
   [[nodiscard]] const fabric::Traits& traits() const noexcept { return domain_.traits(); }
   [[nodiscard]] const fabric::Name& name() const noexcept { return domain_.endpoint().name(); }
   [[nodiscard]] mr::Registry& registry() noexcept { return registry_; }
-  [[nodiscard]] Lanes& lanes() noexcept { return lanes_; }
+  [[nodiscard]] RmaEndpoints& rma_endpoints() noexcept { return rma_endpoints_; }
   [[nodiscard]] std::size_t payload() const noexcept { return payload_; }
 
   /// True if so much is in flight that the provider may have no room for more.
@@ -57,7 +57,8 @@ class Network {
   bool post_transfers(Peer& peer);
   /// True if the target's CPU takes no part in such a transfer.
   [[nodiscard]] bool offloads(Transfer::Kind kind) const noexcept;
-  /// Stops waiting for a failed peer's transfers on the shared lane, which the provider has not ended.
+  /// Stops waiting for a failed peer's transfers on the shared RMA endpoint, which the provider has not
+  /// ended.
   void abandon_transfers(Peer& peer);
 
  private:
@@ -87,7 +88,7 @@ class Network {
   // transfers.cc
   bool post_piece(Peer& peer, fabric::Destination to, Transfer& transfer);
   void finish_piece(const Posting& posting);
-  bool close_deserted_lanes();
+  bool close_drained_endpoints();
 
   fabric::Domain domain_;
   mr::Registry registry_;
@@ -99,7 +100,7 @@ class Network {
   SlabPool receive_slots_;
   SlabPool send_slots_;  ///< For a provider that pins what it sends.
   std::vector<fabric::LocalSpan> unposted_receives_;
-  Lanes lanes_;
+  RmaEndpoints rma_endpoints_;
   std::uint64_t stray_errors_ = 0;
   bool registration_failed_ = false;  ///< Of a transfer; it is logged once, as is the next.
   bool slab_failed_ = false;

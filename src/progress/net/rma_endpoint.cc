@@ -4,41 +4,41 @@
 
 namespace transom::progress {
 
-Lane::Lane(fabric::Domain& domain, mr::Registry& registry, std::uint32_t lane_number)
-    : number(lane_number),
+RmaEndpoint::RmaEndpoint(fabric::Domain& domain, mr::Registry& registry, std::uint32_t endpoint_number)
+    : number(endpoint_number),
       own_endpoint_(shared() ? nullptr : std::make_unique<fabric::Endpoint>(domain)),
       endpoint_(shared() ? domain.endpoint() : *own_endpoint_),
       registry_(registry),
       slots_(registry, endpoint_, kSlotBytes, kSlabBytes / kSlotBytes) {}
 
-void Lane::close_regions() noexcept {
+void RmaEndpoint::close_regions() noexcept {
   slots_.close_regions();
-  for (Peer* user : users) {
+  for (Peer* user : outbound_peers) {
     for (Transfer& transfer : user->transfers) {
-      if (transfer.lane == this) transfer.registration.reset();
+      if (transfer.rma == this) transfer.registration.reset();
     }
   }
 }
 
-Lane::~Lane() {
-  const auto is_ours = [this](const Transfer& transfer) { return transfer.lane == this; };
+RmaEndpoint::~RmaEndpoint() {
+  const auto is_ours = [this](const Transfer& transfer) { return transfer.rma == this; };
   if (endpoint_.traits().bound_regions) close_regions();
   if (own_endpoint_) own_endpoint_->close();
-  // Lanes close in order, so ours are at the front.
-  for (Peer* user : users) {
+  // RMA endpoints close in order, so ours are at the front.
+  for (Peer* user : outbound_peers) {
     for (; !user->transfers.empty() && is_ours(user->transfers.front()); user->transfers.pop_front()) {
       user->pieces_in_flight -= user->transfers.front().pieces_in_flight;
     }
   }
-  for (Peer* guest : guests) --guest->lanes_lent;
+  for (Peer* inbound : inbound_peers) --inbound->endpoints_lent;
 }
 
-void Lane::admit(Transfer& transfer) {
+void RmaEndpoint::admit(Transfer& transfer) {
   using enum Transfer::Kind;
   const fabric::Traits& traits = endpoint_.traits();
   const std::size_t bytes = transfer.remote.bytes() * (transfer.kind == atomic ? 3 : 1);
   const bool copied = transfer.kind == atomic || (transfer.kind == read && traits.pins && !transfer.device);
-  transfer.lane = this;
+  transfer.rma = this;
   if (copied && bytes <= kSlotBytes) {
     transfer.slot = slots_.take();
     transfer.buffer = {transfer.slot.data, bytes, transfer.slot.descriptor};
@@ -54,13 +54,13 @@ void Lane::admit(Transfer& transfer) {
   if (transfer.kind == atomic) std::memcpy(transfer.buffer.data, transfer.local, 2 * transfer.remote.bytes());
 }
 
-void Lane::deliver(const Transfer& transfer) noexcept {
+void RmaEndpoint::deliver(const Transfer& transfer) noexcept {
   if (transfer.kind == Transfer::Kind::read && transfer.buffer.data != transfer.local) {
     copy_bytes(transfer.local, transfer.buffer.data, transfer.buffer.bytes);
   }
 }
 
-void Lane::dismiss(const Transfer& transfer) {
+void RmaEndpoint::dismiss(const Transfer& transfer) {
   if (transfer.slot.data != nullptr) slots_.give_back(transfer.slot);
 }
 

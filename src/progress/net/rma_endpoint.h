@@ -13,19 +13,19 @@ struct Peer;
 
 /// The endpoint from which transfers leave, and the bounce buffers that are registered for it.
 /// Guarded by the engine's lock.
-class Lane {
+class RmaEndpoint {
  public:
   /// The largest transfer that is copied rather than registered.
   static constexpr std::size_t kSlotBytes = 512;
   static constexpr std::size_t kSlabBytes = 64 * kKiB;
-  /// The number of the lane that shares the endpoint of the frames.
+  /// The number of the RMA endpoint that shares the endpoint of the frames.
   static constexpr std::uint32_t kShared = 0;
 
-  Lane(fabric::Domain& domain, mr::Registry& registry, std::uint32_t lane_number);
-  Lane(const Lane&) = delete;
-  Lane& operator=(const Lane&) = delete;
+  RmaEndpoint(fabric::Domain& domain, mr::Registry& registry, std::uint32_t endpoint_number);
+  RmaEndpoint(const RmaEndpoint&) = delete;
+  RmaEndpoint& operator=(const RmaEndpoint&) = delete;
   /// Ends its transfers, and drops them from its users. A shared endpoint must have been closed.
-  ~Lane();
+  ~RmaEndpoint();
 
   [[nodiscard]] bool shared() const noexcept { return number == kShared; }
   [[nodiscard]] fabric::Endpoint& endpoint() const noexcept { return endpoint_; }
@@ -43,8 +43,8 @@ class Lane {
   void close_regions() noexcept;
 
   const std::uint32_t number;
-  std::unordered_set<Peer*> users;   ///< To whom transfers have left from here.
-  std::unordered_set<Peer*> guests;  ///< Who have been given the address.
+  std::unordered_set<Peer*> outbound_peers;  ///< To whom transfers have left from here.
+  std::unordered_set<Peer*> inbound_peers;   ///< Who have been given the address.
 
  private:
   const std::unique_ptr<fabric::Endpoint> own_endpoint_;

@@ -4,100 +4,103 @@
 
 namespace transom::progress {
 
-Lanes::~Lanes() {
+RmaEndpoints::~RmaEndpoints() {
   while (retiring()) close_oldest();
 }
 
-Lane& Lanes::current() {
+RmaEndpoint& RmaEndpoints::current() {
   if (current_) return *current_;
   const auto awake = domain_.queue().keep_awake();
-  current_ = std::make_unique<Lane>(domain_, registry_, domain_.traits().lanes ? ++opened_ : Lane::kShared);
+  current_ = std::make_unique<RmaEndpoint>(
+      domain_, registry_, domain_.traits().cheap_endpoints ? ++opened_ : RmaEndpoint::kShared);
   return *current_;
 }
 
-Lane& Lanes::current_or_shared() {
-  if (const auto failure = attempt([this] { current(); })) {
+RmaEndpoint& RmaEndpoints::current_or_shared() {
+  if (const auto failure = capture_error([this] { current(); })) {
     log(LogLevel::warn, "setup",
         Fields().add("hint", concat(failure->what(), "; transfers will share the endpoint of the frames")));
-    current_ = std::make_unique<Lane>(domain_, registry_, Lane::kShared);
+    current_ = std::make_unique<RmaEndpoint>(domain_, registry_, RmaEndpoint::kShared);
   }
   return *current_;
 }
 
-void Lanes::close_oldest() noexcept {
+void RmaEndpoints::close_oldest() noexcept {
   const auto awake = domain_.queue().keep_awake();
   retired_.pop_front();
 }
 
-std::optional<fabric::Destination> Lanes::destination(Peer& peer) {
-  if (!peer.lane.destination && !peer.lane.release_due && !std::exchange(peer.lane.asked, true)) {
-    listener_.notify(peer, {Notice::Kind::lane_wanted}, {});
+std::optional<fabric::Destination> RmaEndpoints::destination(Peer& peer) {
+  if (!peer.rma.destination && !peer.rma.release_due && !std::exchange(peer.rma.asked, true)) {
+    listener_.send_control(peer, {ControlMessage::Kind::endpoint_wanted}, {});
   }
-  return peer.lane.destination;
+  return peer.rma.destination;
 }
 
-void Lanes::grant(Peer& guest) {
-  if (const auto failure = attempt([this] { current(); })) {
+void RmaEndpoints::grant(Peer& inbound) {
+  if (const auto failure = capture_error([this] { current(); })) {
     log(LogLevel::warn, "setup",
-        guest.fields().add("hint", concat(failure->what(),
-                                          "; the peer's transfers will share the endpoint of "
-                                          "the frames, which cannot shut it out")));
-    return listener_.notify(guest, {Notice::Kind::lane_granted, 0}, bytes_of(domain_.endpoint().name()));
+        inbound.fields().add("hint", concat(failure->what(),
+                                            "; the peer's transfers will share the endpoint of "
+                                            "the frames, which cannot shut it out")));
+    return listener_.send_control(inbound, {ControlMessage::Kind::endpoint_granted, 0},
+                                  bytes_of(domain_.endpoint().name()));
   }
-  if (!current_->shared() && current_->guests.insert(&guest).second) ++guest.lanes_lent;
-  listener_.notify(guest, {Notice::Kind::lane_granted, current_->number},
-                   bytes_of(current_->endpoint().name()));
+  if (!current_->shared() && current_->inbound_peers.insert(&inbound).second) ++inbound.endpoints_lent;
+  listener_.send_control(inbound, {ControlMessage::Kind::endpoint_granted, current_->number},
+                         bytes_of(current_->endpoint().name()));
 }
 
-void Lanes::on_notice(Peer& from, Notice notice, Bytes body) {
-  RemoteLane& theirs = from.lane;
-  switch (notice.kind) {
-    case Notice::Kind::lane_wanted: return grant(from);
-    case Notice::Kind::lane_granted:
+void RmaEndpoints::on_control(Peer& from, ControlMessage control, Bytes body) {
+  RemoteEndpoint& theirs = from.rma;
+  switch (control.kind) {
+    case ControlMessage::Kind::endpoint_wanted: return grant(from);
+    case ControlMessage::Kind::endpoint_granted:
       theirs.asked = false;
       // The revocation may have overtaken the grant.
-      if (body.size() == sizeof(fabric::Name) && (notice.value == 0 || notice.value > theirs.revoked)) {
+      if (body.size() == sizeof(fabric::Name) && (control.value == 0 || control.value > theirs.revoked)) {
         theirs.destination = domain_.insert(load<fabric::Name>(body.data()));
-        theirs.number = notice.value;
+        theirs.number = control.value;
       }
       return listener_.on_room(from);
-    case Notice::Kind::lane_revoked:
-      theirs.revoked = std::max(theirs.revoked, notice.value);
+    case ControlMessage::Kind::endpoint_revoked:
+      theirs.revoked = std::max(theirs.revoked, control.value);
       if (theirs.number <= theirs.revoked) theirs.destination.reset();
       theirs.release_due = true;
       if (from.pieces_in_flight == 0) on_idle(from);
       return;
-    case Notice::Kind::lane_released:
-      for (const auto& lane : retired_) {
-        if (lane->number <= notice.value) from.lanes_lent -= lane->guests.erase(&from);
+    case ControlMessage::Kind::endpoint_released:
+      for (const auto& rma : retired_) {
+        if (rma->number <= control.value) from.endpoints_lent -= rma->inbound_peers.erase(&from);
       }
       return;
     default: return;
   }
 }
 
-void Lanes::on_idle(Peer& peer) {
-  if (!std::exchange(peer.lane.release_due, false)) return;
-  listener_.notify(peer, {Notice::Kind::lane_released, peer.lane.revoked}, {});
+void RmaEndpoints::on_idle(Peer& peer) {
+  if (!std::exchange(peer.rma.release_due, false)) return;
+  listener_.send_control(peer, {ControlMessage::Kind::endpoint_released, peer.rma.revoked}, {});
   listener_.on_room(peer);
 }
 
-void Lanes::shut_out(Peer& peer) {
-  const bool has_transfers = !peer.transfers.empty() && peer.transfers.back().lane == current_.get();
-  if (!current_ || current_->shared() || !(has_transfers || current_->guests.contains(&peer))) return;
-  const Lane& lane = *retired_.emplace_back(std::move(current_));
-  for (Peer* guest : lane.guests) listener_.notify(*guest, {Notice::Kind::lane_revoked, lane.number}, {});
+void RmaEndpoints::shut_out(Peer& peer) {
+  const bool has_transfers = !peer.transfers.empty() && peer.transfers.back().rma == current_.get();
+  if (!current_ || current_->shared() || !(has_transfers || current_->inbound_peers.contains(&peer))) return;
+  const RmaEndpoint& rma = *retired_.emplace_back(std::move(current_));
+  for (Peer* inbound : rma.inbound_peers)
+    listener_.send_control(*inbound, {ControlMessage::Kind::endpoint_revoked, rma.number}, {});
 }
 
-const Lane* Lanes::deserted() const {
+const RmaEndpoint* RmaEndpoints::drained() const {
   if (retired_.empty()) return nullptr;
-  const Lane* lane = retired_.front().get();
+  const RmaEndpoint* rma = retired_.front().get();
   bool needed = false;
-  for (const Peer* guest : lane->guests) needed |= !guest->failure;
-  for (const Peer* user : lane->users) {
-    needed |= !user->failure && !user->transfers.empty() && user->transfers.front().lane == lane;
+  for (const Peer* inbound : rma->inbound_peers) needed |= !inbound->failure;
+  for (const Peer* outbound : rma->outbound_peers) {
+    needed |= !outbound->failure && !outbound->transfers.empty() && outbound->transfers.front().rma == rma;
   }
-  return needed ? nullptr : lane;
+  return needed ? nullptr : rma;
 }
 
 }  // namespace transom::progress

@@ -31,9 +31,9 @@ void retire_transfers(Peer& peer) {
     peer.transfers.pop_front();
     --peer.transfers_posted;
     ++peer.transfers_done;
-    Lane::deliver(done);
-    if (done.sequel) done.sequel(done);
-    done.lane->dismiss(done);
+    RmaEndpoint::deliver(done);
+    if (done.on_complete) done.on_complete(done);
+    done.rma->dismiss(done);
   }
 }
 
@@ -41,10 +41,11 @@ void retire_transfers(Peer& peer) {
 
 void Network::submit(Peer& peer, Transfer transfer) {
   // Frames can stand in for a write or a read, but not for an atomic.
-  Lane& lane = transfer.kind == Transfer::Kind::atomic ? lanes_.current_or_shared() : lanes_.current();
-  if (peer.transfers.empty() || peer.transfers.back().lane != &lane) lane.users.insert(&peer);
+  RmaEndpoint& rma =
+      transfer.kind == Transfer::Kind::atomic ? rma_endpoints_.current_or_shared() : rma_endpoints_.current();
+  if (peer.transfers.empty() || peer.transfers.back().rma != &rma) rma.outbound_peers.insert(&peer);
   try {
-    lane.admit(transfer);
+    rma.admit(transfer);
   } catch (const Error& error) {
     if (!std::exchange(registration_failed_, true)) {
       log(LogLevel::warn, "key",
@@ -62,12 +63,12 @@ bool Network::post_transfers(Peer& peer) {
          peer.bytes_in_flight < kBytesPerPeer) {
     Transfer& transfer = peer.transfers[peer.transfers_posted];
     // The provider orders atomics only within one endpoint.
-    if (transfer.lane != peer.transfers.front().lane) return true;
+    if (transfer.rma != peer.transfers.front().rma) return true;
     if (transfer.kind == Transfer::Kind::atomic && traits().software &&
         peer.bytes_in_flight >= kAtomicBytesPerPeer)
       return true;
-    const auto to =
-        traits().bound_regions || transfer.lane->shared() ? destination(peer) : lanes_.destination(peer);
+    const auto to = traits().bound_regions || transfer.rma->shared() ? destination(peer)
+                                                                     : rma_endpoints_.destination(peer);
     if (!to || peer.failure) return true;
     if (postings_.size() >= kPiecesInAll || !post_piece(peer, *to, transfer)) return false;
     if (transfer.remote.bytes() == 0 && !transfer.unconfirmed) ++peer.transfers_posted;
@@ -77,7 +78,7 @@ bool Network::post_transfers(Peer& peer) {
 
 bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer) {
   using enum Transfer::Kind;
-  fabric::Endpoint& endpoint = transfer.lane->endpoint();
+  fabric::Endpoint& endpoint = transfer.rma->endpoint();
   const bool confirms = transfer.unconfirmed.has_value();
   const std::size_t limit = std::min(traits().stream ? kStreamPieceBytes : kPieceBytes,
                                      transfer.kind == write ? traits().write_bytes : traits().message_bytes);
@@ -88,7 +89,7 @@ bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer)
   const Handle handle = postings_.insert({.peer = &peer, .transfer = &transfer, .bytes = piece.bytes()});
   fabric::Posted posted;
   if (confirms || transfer.kind == read) {
-    posted = endpoint.read(to, confirms ? transfer.lane->sink() : local, piece, handle);
+    posted = endpoint.read(to, confirms ? transfer.rma->sink() : local, piece, handle);
   } else if (transfer.kind == write) {
     posted = endpoint.write(to, local, piece, handle);
   } else {
@@ -126,10 +127,10 @@ void Network::finish_piece(const Posting& posting) {
   peer.bytes_in_flight -= posting.bytes;
   if (peer.failure) return;
   // A NIC answers for a stopped process too.
-  peer.vitals.heard |= !offloads(posting.transfer->kind);
-  peer.vitals.transfers_stuck = {};
+  peer.liveness.heard |= !offloads(posting.transfer->kind);
+  peer.liveness.transfers_stuck = {};
   retire_transfers(peer);
-  if (peer.pieces_in_flight == 0) lanes_.on_idle(peer);
+  if (peer.pieces_in_flight == 0) rma_endpoints_.on_idle(peer);
   if (peer.transfers_posted < peer.transfers.size()) listener_.on_room(peer);
 }
 
@@ -154,13 +155,12 @@ void Network::abandon_transfers(Peer& peer) {
                "buffers"));
 }
 
-bool Network::close_deserted_lanes() {
+bool Network::close_drained_endpoints() {
   bool closed = false;
-  for (; const Lane* lane = lanes_.deserted(); closed = true) {
-    postings_.erase_if([&](const Posting& posting) {
-      return posting.transfer != nullptr && posting.transfer->lane == lane;
-    });
-    lanes_.close_oldest();
+  for (; const RmaEndpoint* rma = rma_endpoints_.drained(); closed = true) {
+    postings_.erase_if(
+        [&](const Posting& posting) { return posting.transfer != nullptr && posting.transfer->rma == rma; });
+    rma_endpoints_.close_oldest();
   }
   return closed;
 }

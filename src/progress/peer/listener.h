@@ -11,7 +11,7 @@ class Listener {
   virtual void on_failure(Peer& peer, const Error& error) = 0;
   /// More of the peer's transfers can be posted.
   virtual void on_room(Peer& peer) = 0;
-  virtual void notify(Peer& peer, Notice notice, Bytes body) = 0;
+  virtual void send_control(Peer& peer, ControlMessage control, Bytes body) = 0;
 
  protected:
   ~Listener() = default;

@@ -22,7 +22,7 @@ struct Mark {
 };
 
 /// What the watchdog knows of a peer. Its times leave out those when this process was stopped.
-struct Vitals {
+struct Liveness {
   bool heard = false;           ///< Since the last tick.
   bool busy = false;            ///< Heard during the tick before.
   bool suspected = false;       ///< Somebody waits for it, though it may owe no answer.
@@ -46,19 +46,19 @@ struct Vitals {
   }
 };
 
-/// The peer's endpoint at which transfers arrive. See Lanes.
-struct RemoteLane {
+/// The peer's endpoint at which transfers arrive. See RmaEndpoints.
+struct RemoteEndpoint {
   std::optional<fabric::Destination> destination;
   std::uint32_t number = 0;
-  std::uint32_t revoked = 0;  ///< No lane up to this one may be used.
+  std::uint32_t revoked = 0;  ///< No RMA endpoint up to this one may be used.
   bool asked = false;
   bool release_due = false;
 };
 
 /// All that this process knows of another, made at first contact and shared by all windows.
-/// Guarded by the engine's lock, but `card`, `neighbour` and `payload` never change once it is known.
+/// Guarded by the engine's lock, but `proc`, `local_peer` and `payload` never change once it is known.
 struct Peer {
-  Peer(ProcessId id, std::size_t position) : index(position) { card.id = id; }
+  Peer(ProcessId id, std::size_t position) : index(position) { proc.id = id; }
 
   [[nodiscard]] bool reached(Mark mark) const noexcept {
     return acked >= mark.frame && transfers_done >= mark.transfer;
@@ -68,20 +68,20 @@ struct Peer {
     return failure && (pieces_in_flight == 0 || transfers_abandoned);
   }
   /// True once none of its own transfers can either.
-  [[nodiscard]] bool cut_off() const noexcept { return lost() && lanes_lent == 0; }
-  [[nodiscard]] Fields fields() const { return card.fields(); }
+  [[nodiscard]] bool cut_off() const noexcept { return lost() && endpoints_lent == 0; }
+  [[nodiscard]] Fields fields() const { return proc.fields(); }
 
   const std::size_t index;  ///< Dense, for the tables of the layer above.
   bool known = false;       ///< False while frames have overtaken the hello.
   bool active = false;      ///< On the engine's list of peers with work left.
-  Card card;
+  ProcInfo proc;
   std::size_t payload = kSmallPayload;  ///< The most data in one record, in either direction.
   std::size_t batch = kRingBatch;       ///< A frame leaves once its requests have cost this much.
   std::optional<Error> failure;         ///< For good. It is not reported until the peer is `lost`.
-  Vitals vitals;
+  Liveness liveness;
 
   // The ways there.
-  mr::Neighbour* neighbour = nullptr;
+  mr::LocalPeer* local_peer = nullptr;
   std::optional<Outbox> outbox;
   fabric::Name name;
   std::optional<fabric::Destination> destination;
@@ -111,8 +111,8 @@ struct Peer {
   std::size_t pieces_in_flight = 0;
   std::size_t bytes_in_flight = 0;
   bool transfers_abandoned = false;  ///< See Network::abandon_transfers.
-  RemoteLane lane;
-  std::size_t lanes_lent = 0;  ///< Lanes of this process to which the peer may be sending.
+  RemoteEndpoint rma;
+  std::size_t endpoints_lent = 0;  ///< RMA endpoints of this process to which the peer may be sending.
 };
 
 }  // namespace transom::progress

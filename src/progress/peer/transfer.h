@@ -10,7 +10,7 @@
 
 namespace transom::progress {
 
-class Lane;
+class RmaEndpoint;
 
 /// An operation that the provider carries out by itself.
 struct Transfer {
@@ -21,13 +21,13 @@ struct Transfer {
   fabric::RemoteSpan remote;  ///< What is still to be posted.
   fabric::Atomic atomic{};
   /// Runs under the engine's lock once this and all earlier transfers to the peer have succeeded.
-  std::function<void(const Transfer&)> sequel{};
+  std::function<void(const Transfer&)> on_complete{};
   std::optional<fabric::Device> device{};  ///< Where `local` is, unless on the host.
 
-  // Set by Lane::admit.
-  Lane* lane = nullptr;
+  // Set by RmaEndpoint::admit.
+  RmaEndpoint* rma = nullptr;
   fabric::LocalSpan buffer{};  ///< What the provider is given. It is `local`, `slot` or `staging`.
-  fabric::LocalSpan slot{};    ///< A bounce buffer of the lane's.
+  fabric::LocalSpan slot{};    ///< A bounce buffer of the RMA endpoint's.
   std::vector<std::byte> staging{};
   std::unique_ptr<mr::Registration> registration{};
 

@@ -18,7 +18,7 @@ inline constexpr std::uint32_t kWireVersion = 4;
 enum class ProcessId : std::uint64_t {};
 
 /// What a process tells the others about itself.
-struct Card {
+struct ProcInfo {
   ProcessId id{};
   std::int32_t world_rank = 0;
   std::uint32_t job = 0;  ///< As the launcher knows it; zero if it does not.
@@ -31,18 +31,19 @@ struct Card {
     return Fields().add("peer", world_rank).add("peer_host", host.view());
   }
 };
-static_assert(sizeof(Card) == 104 && std::has_unique_object_representations_v<Card>);
+static_assert(sizeof(ProcInfo) == 104 && std::has_unique_object_representations_v<ProcInfo>);
 
 /// Starts every frame. Records follow, which only the layer above understands.
 struct FrameHeader {
   static constexpr std::uint32_t kAckWanted = 1;
   static constexpr std::uint32_t kHello = 2;
-  static constexpr std::uint32_t kNotice = 4;
+  static constexpr std::uint32_t kControl = 4;
 
   ProcessId to;
   ProcessId from;
-  std::uint32_t number;  ///< Low half of the frame's number, from 1. In a notice, of the last frame's.
-  std::uint32_t ack;     ///< Low half of the last frame executed. Its replies are here or earlier.
+  std::uint32_t
+      number;         ///< Low half of the frame's number, from 1. In a control message, of the last frame's.
+  std::uint32_t ack;  ///< Low half of the last frame executed. Its replies are here or earlier.
   std::uint32_t flags;
   std::uint32_t unused;
 };
@@ -50,29 +51,29 @@ static_assert(sizeof(FrameHeader) == 32);
 
 /// Follows the header of a first frame, so that a target never has to look an origin up.
 struct Hello {
-  Card card;
+  ProcInfo proc;
   fabric::Name name;
 };
 static_assert(sizeof(Hello) % 8 == 0);
 
 /// A message between engines that takes no place in the stream, and so gets past one that is held up.
 /// It follows a header and a hello.
-struct Notice {
+struct ControlMessage {
   enum class Kind : std::uint32_t {
     ping,
     pong,
-    dismissed,      ///< The sender has given the receiver up. The value is the Errc.
-    lane_wanted,    ///< The sender needs an address for transfers.
-    lane_granted,   ///< The value is the lane's number, and its name follows.
-    lane_revoked,   ///< The lane with that number is to be closed.
-    lane_released,  ///< The sender has nothing in flight to that lane, and will send no more.
-    message,        ///< What follows is for the layer above.
+    dismissed,          ///< The sender has given the receiver up. The value is the Errc.
+    endpoint_wanted,    ///< The sender needs an address for transfers.
+    endpoint_granted,   ///< The value is the RMA endpoint's number, and its name follows.
+    endpoint_revoked,   ///< The RMA endpoint with that number is to be closed.
+    endpoint_released,  ///< The sender has nothing in flight to that RMA endpoint, and will send no more.
+    message,            ///< What follows is for the layer above.
   };
 
   Kind kind;
   std::uint32_t value = 0;
 };
-static_assert(sizeof(Notice) == 8);
+static_assert(sizeof(ControlMessage) == 8);
 
 /// The number nearest to `near` that ends in `low`.
 constexpr std::uint64_t widen(std::uint32_t low, std::uint64_t near) noexcept {
@@ -83,7 +84,7 @@ constexpr std::uint64_t widen(std::uint32_t low, std::uint64_t near) noexcept {
 inline constexpr std::size_t kFrameOverhead = 3 * kKiB;
 /// The payload of a frame that fits a ring, and the eager size of most providers.
 inline constexpr std::size_t kSmallPayload = 12 * kKiB;
-/// Short enough that a neighbour executes one frame while the next is filled.
+/// Short enough that a local peer executes one frame while the next is filled.
 inline constexpr std::size_t kRingBatch = 3 * kKiB;
 /// The same two where each message costs a system call. The largest frame just fits two of the kernel's
 /// 64 KiB packets; a few bytes more would cost a third.

@@ -32,15 +32,15 @@ void Mailbox::sleep(Duration limit) noexcept {
 }
 
 /// A failure may pass, as when the process is out of address space for a moment. Giving up would
-/// leave a neighbour waiting for good for an answer.
+/// leave a local peer waiting for good for an answer.
 bool Outbox::open() {
-  const auto failure = attempt([this] {
-    if (view_.data == nullptr) view_ = neighbour_.map(mailbox_);
+  const auto failure = capture_error([this] {
+    if (view_.data == nullptr) view_ = local_peer_.map(mailbox_);
     if (!index_) index_ = header().claimed.fetch_add(1);
     if (*index_ < Mailbox::kRings)
-      ring_ = neighbour_.map_pages({header().rings.offset + *index_ * sizeof(Ring), sizeof(Ring)});
+      ring_ = local_peer_.map_pages({header().rings.offset + *index_ * sizeof(Ring), sizeof(Ring)});
   });
-  if (failure && neighbour_.alive() && !std::exchange(warned_, true)) {
+  if (failure && local_peer_.alive() && !std::exchange(warned_, true)) {
     log(LogLevel::warn, "setup", Fields().add("hint", concat(failure->what(), "; frames to it are waiting")));
   }
   if (!failure && ring_.data() == nullptr) {

@@ -21,7 +21,7 @@ struct MailboxHeader {
   void wake() noexcept;
 };
 
-/// Where the frames of neighbours arrive: one ring for each that has sent any.
+/// Where the frames of local peers arrive: one ring for each that has sent any.
 class Mailbox {
  public:
   static constexpr std::uint32_t kRings = 1024;
@@ -53,12 +53,13 @@ class Mailbox {
   MailboxHeader& header_;
 };
 
-/// This process's ring in a neighbour's mailbox. Not thread-safe.
+/// This process's ring in a local peer's mailbox. Not thread-safe.
 class Outbox {
  public:
-  Outbox(mr::Neighbour& neighbour, mr::Place mailbox) noexcept : neighbour_(neighbour), mailbox_(mailbox) {}
+  Outbox(mr::LocalPeer& local_peer, mr::Place mailbox) noexcept
+      : local_peer_(local_peer), mailbox_(mailbox) {}
 
-  /// False if the ring is full, or cannot be mapped just now. Wakes the neighbour's progress thread
+  /// False if the ring is full, or cannot be mapped just now. Wakes the local peer's progress thread
   /// if it sleeps. Throws if the mailbox has no ring left.
   bool send(Bytes message);
 
@@ -68,7 +69,7 @@ class Outbox {
   }
   bool open();
 
-  mr::Neighbour& neighbour_;
+  mr::LocalPeer& local_peer_;
   mr::Place mailbox_;
   mr::View view_;
   std::optional<std::uint32_t> index_;

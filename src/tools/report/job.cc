@@ -16,8 +16,8 @@ using trace::Event;
 bool is_time(std::int64_t nanoseconds) { return nanoseconds >= 0 && nanoseconds < INT64_MAX / 3; }
 
 bool is_sound(const Event& event) {
-  const std::array details{trace::kOperationNames.size(), kSubjectNames.size(), trace::kKeyStepNames.size(),
-                           std::size_t{256}};
+  const std::array details{trace::kOperationNames.size(), kWaitReasonNames.size(),
+                           trace::kKeyStepNames.size(), std::size_t{256}};
   const auto type = static_cast<std::size_t>(event.type);
   return type < details.size() && event.detail < details[type] && event.route <= Route::sync &&
          event.peer >= 0 && is_time(event.time_ns) &&
@@ -62,7 +62,7 @@ Job::Job(const std::vector<fs::path>& paths) {
 }
 
 void Job::add_file(const fs::path& file, std::vector<Rank>& found) {
-  if (const auto failure = attempt([&] { found.push_back({file, read_header(file)}); })) {
+  if (const auto failure = capture_error([&] { found.push_back({file, read_header(file)}); })) {
     gaps_.push_back(concat(file.string(), " is left out: ", failure->what()));
   }
 }

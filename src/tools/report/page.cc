@@ -22,7 +22,7 @@ svg { width: 28em; max-width: 100%; font-size: 13px }
 </style>
 )";
 
-constexpr std::int64_t kMostCells = 64;
+constexpr std::int64_t kMaxCells = 64;
 constexpr double kMargin = 52;
 constexpr double kSide = 384;
 
@@ -35,7 +35,7 @@ struct HeatMap {
 
   /// A large job's ranks share cells.
   void write(std::ostream& out, const Matrix& matrix, std::int64_t ranks) const {
-    const std::int64_t per_cell = (ranks + kMostCells - 1) / kMostCells;
+    const std::int64_t per_cell = (ranks + kMaxCells - 1) / kMaxCells;
     const std::int64_t cells = (ranks + per_cell - 1) / per_cell;
     const double size = kSide / static_cast<double>(cells);
     const auto edge = [&](std::int64_t cell) { return kMargin + size * static_cast<double>(cell); };

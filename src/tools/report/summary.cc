@@ -10,7 +10,7 @@ namespace {
 
 using trace::Event;
 
-constexpr std::size_t kMostRows = 8;
+constexpr std::size_t kMaxRows = 8;
 
 struct Load {
   std::uint64_t operations = 0;
@@ -24,13 +24,13 @@ using Weighted = std::pair<std::uint64_t, Table::Row>;
 void keep_heaviest(std::vector<Weighted>& rows) {
   std::stable_sort(rows.begin(), rows.end(),
                    [](const Weighted& a, const Weighted& b) { return a.first > b.first; });
-  rows.resize(std::min(rows.size(), kMostRows));
+  rows.resize(std::min(rows.size(), kMaxRows));
 }
 
 Table top(std::string title, Table::Row heads, std::vector<Weighted> rows) {
   const std::size_t all = rows.size();
   keep_heaviest(rows);
-  Table table{all > kMostRows ? concat(title, " (", kMostRows, " of ", all, ")") : std::move(title),
+  Table table{all > kMaxRows ? concat(title, " (", kMaxRows, " of ", all, ")") : std::move(title),
               std::move(heads)};
   for (Weighted& row : rows) table.rows.push_back(std::move(row.second));
   return table;
@@ -84,12 +84,13 @@ Summary::Summary(const Job& job) {
     }
     (is_wait ? waited_ns : bytes)[{rank, event.peer}] += is_wait ? waited : event.bytes;
     operations += is_wait ? 0 : 1;
-    if (!is_wait || (!endless && longest.size() == kMostRows && waited <= longest.back().first)) return;
+    if (!is_wait || (!endless && longest.size() == kMaxRows && waited <= longest.back().first)) return;
 
     const std::string when = endless ? time_text(event.time_ns) : time_text(waited);
     (endless ? unfinished : longest)
-        .emplace_back(waited, Table::Row{when, concat(rank), concat(event.peer), kSubjectNames[event.detail],
-                                         job.window_name(rank, event.window)});
+        .emplace_back(waited,
+                      Table::Row{when, concat(rank), concat(event.peer), kWaitReasonNames[event.detail],
+                                 job.window_name(rank, event.window)});
     keep_heaviest(longest);
   });
 

@@ -38,7 +38,7 @@ void write_timeline(std::ostream& out, const Job& job) {
       const bool endless = event.waited_ns == trace::kStillWaiting;
       const std::int64_t end = endless ? job.end_ns() : event.time_ns + event.waited_ns;
       out << R"(,"ph":"X","tid":)" << take_track(tracks[rank], event.time_ns, end) << R"(,"dur":)"
-          << in_microseconds(end - event.time_ns) << R"(,"name":"wait: )" << kSubjectNames[event.detail]
+          << in_microseconds(end - event.time_ns) << R"(,"name":"wait: )" << kWaitReasonNames[event.detail]
           << (endless ? ", never ended" : "") << R"(","args":{"for_rank":)" << event.peer;
     } else if (event.type == trace::Type::operation) {
       out << R"(,"ph":"i","tid":1,"name":")" << trace::kOperationNames[event.detail]

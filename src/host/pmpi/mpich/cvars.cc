@@ -105,7 +105,7 @@ int write(MPI_T_cvar_handle handle, const void* value) {
   const std::string text(static_cast<const char*>(value),
                          ::strnlen(static_cast<const char*>(value), kValueCapacity));
   Settings trial;
-  if (const auto failure = attempt([&] { setting->apply(text, trial); })) {
+  if (const auto failure = capture_error([&] { setting->apply(text, trial); })) {
     failure->report();
     return MPI_T_ERR_INVALID;
   }

@@ -43,10 +43,10 @@ std::string setting_value(const Setting& setting) { return cvar_value(setting); 
 /// if every connection has been used in both directions, and no rank starts to flush while another
 /// is still in an MPI call.
 void prepare_finalize() {
-  constexpr int kMostRanks = 128;  // Beyond that, connecting all pairs costs too much.
+  constexpr int kMaxRanks = 128;  // Beyond that, connecting all pairs costs too much.
   int size = 0;
   PMPI_Comm_size(MPI_COMM_WORLD, &size);
-  if (size == 1 || size > kMostRanks || !runs_over_ucx()) return;
+  if (size == 1 || size > kMaxRanks || !runs_over_ucx()) return;
   const std::vector<int> ones(size, 1);
   std::vector<int> places(size);
   std::iota(places.begin(), places.end(), 0);

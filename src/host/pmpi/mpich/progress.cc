@@ -17,9 +17,9 @@ std::atomic<bool> in_progress_loop{false};
 [[gnu::tls_model("initial-exec")]] thread_local bool has_just_issued = false;
 
 /// MPICH holds a lock here, so this must not call it, not even to finish a request.
-bool assist() noexcept {
+bool poll_from_host() noexcept {
   if (!in_progress_loop.load(std::memory_order_acquire)) return false;
-  if (!std::exchange(has_just_issued, false)) Process::current()->runtime.engine().assist();
+  if (!std::exchange(has_just_issued, false)) Process::current()->runtime.engine().poll_from_host();
   return true;
 }
 
@@ -32,14 +32,14 @@ bool enter_by_extension() {
   constexpr int kStreamNull = 0x3c000000;
   auto* start = loaded_function<Start>("PMPIX_Async_start");
   return start != nullptr &&
-         start([](void*) { return assist() ? kGoesOn : kDone; }, nullptr, kStreamNull) == MPI_SUCCESS;
+         start([](void*) { return poll_from_host() ? kGoesOn : kDone; }, nullptr, kStreamNull) == MPI_SUCCESS;
 }
 
 using WorkerProgress = unsigned(void* worker);
 std::atomic<WorkerProgress*> ucx_progress{nullptr};
 
-unsigned assist_then_ucx(void* worker) {
-  assist();
+unsigned poll_then_ucx(void* worker) {
+  poll_from_host();
   return ucx_progress.load(std::memory_order_acquire)(worker);
 }
 
@@ -51,7 +51,7 @@ bool enter_before_ucx() {
   if (!import) return false;
   drive_host();  // Binds it.
   ucx_progress = reinterpret_cast<WorkerProgress*>(import->function());
-  if (import->redirect(reinterpret_cast<void*>(assist_then_ucx))) return true;
+  if (import->redirect(reinterpret_cast<void*>(poll_then_ucx))) return true;
   ucx_progress = nullptr;
   return false;
 }
