@@ -1,3 +1,4 @@
+// Addresses, unaligned loads and stores, and small helpers for bytes.
 #pragma once
 
 #include <array>
@@ -43,7 +44,7 @@ Value load(const std::byte* from) noexcept {
   return value;
 }
 
-/// Writes a value at any alignment, and gives the address after it.
+/// Writes a value at any alignment, and returns the address after it.
 template <class Value>
 std::byte* store(std::byte* to, const Value& value) noexcept {
   std::memcpy(to, &value, sizeof value);

@@ -1,3 +1,4 @@
+// The clock of all waits and timeouts.
 #pragma once
 
 #include <chrono>

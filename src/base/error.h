@@ -1,3 +1,4 @@
+// Transom's error codes and its one exception type.
 #pragma once
 
 #include <atomic>
@@ -54,7 +55,7 @@ class Error : public std::runtime_error {
   /// True if a peer is lost, as opposed to a mistake that leaves all as it was.
   [[nodiscard]] bool is_loss() const noexcept { return code_ == Errc::timeout || code_ == Errc::transport; }
 
-  /// A copy that says more.
+  /// Returns a copy with more fields.
   [[nodiscard]] Error with(const Fields& more) const;
 
   /// Logs the error with `context`, unless it or a copy has been logged before.
@@ -78,7 +79,7 @@ std::string system_error_text();
 /// The exception being handled, as an Error.
 Error current_error();
 
-/// Runs `step` and gives what it threw, for a rank that must tell the others before it fails.
+/// Runs `step` and returns what it threw, for a rank that must tell the others before it fails.
 template <class Step>
 [[nodiscard]] std::unique_ptr<Error> capture_error(const Step& step) {
   try {

@@ -1,3 +1,4 @@
+// The log: one line of `name=value` pairs for each event, on standard error. Any thread may log.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +21,7 @@ class Fields {
     pairs_.emplace_back(name, concat(value));
     return *this;
   }
-  /// Adds those of `more` whose names are new.
+  /// Adds the pairs of `more` whose names are new.
   Fields& add(const Fields& more);
 
   /// Each pair follows a space.
@@ -30,7 +31,7 @@ class Fields {
   std::vector<std::pair<std::string, std::string>> pairs_;
 };
 
-/// Sets what is logged and the rank that lines name. Call it before other threads log.
+/// Sets what is logged and the rank that lines name. Must be called before other threads log.
 void configure_log(LogLevel level, int world_rank) noexcept;
 
 [[nodiscard]] bool logs(LogLevel level) noexcept;
@@ -38,12 +39,9 @@ void configure_log(LogLevel level, int world_rank) noexcept;
 /// Writes one line to standard error with one call, so that lines of different ranks do not mix.
 void log(LogLevel level, std::string_view kind, const Fields& fields);
 
-/// The same whatever TRANSOM_LOG says, for a line that the user has asked for.
+/// As `log`, but whatever TRANSOM_LOG says, for a line that the user has asked for.
 void log_always(LogLevel level, std::string_view kind, const Fields& fields);
 
 const std::string& host_name();
-
-/// The MPI call that this thread entered last, for log lines.
-[[gnu::tls_model("initial-exec")]] inline thread_local const char* current_call = "none";
 
 }  // namespace transom

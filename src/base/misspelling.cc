@@ -10,7 +10,7 @@
 namespace transom {
 namespace {
 
-/// Levenshtein's.
+/// The Levenshtein distance.
 std::size_t distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -34,7 +34,7 @@ std::optional<std::string> misspelling_in(std::string_view entry) {
   const auto spelling = [&](const Setting& setting) {
     return is_mca ? setting.mca_variable() : setting.variable();
   };
-  // A part of a name, such as TIMEOUT, is nearer to it than its length says.
+  // A part of a name, such as TIMEOUT, is nearer to that name than the distance says.
   const auto remoteness =
       [&, typed = lower(name.substr(lower(name).find("transom_") + 8))](const Setting& setting) {
         const std::string_view real = setting.name;

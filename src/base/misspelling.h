@@ -6,7 +6,7 @@
 
 namespace transom {
 
-/// A warning if an entry of the environment looks like a setting, and is none.
+/// Returns a warning if an entry of the environment looks like a setting, and is none.
 std::optional<std::string> misspelling_in(std::string_view entry);
 
 }  // namespace transom

@@ -1,3 +1,4 @@
+// The settings: their table, and their parsed values.
 #pragma once
 
 #include <cstdint>
@@ -52,7 +53,7 @@ struct Setting {
 
   /// TRANSOM_NAME.
   [[nodiscard]] std::string variable() const;
-  /// Its name in MPI_T and MCA, and the variable by which Open MPI takes that.
+  /// The name in MPI_T and MCA, and the environment variable by which Open MPI sets that.
   [[nodiscard]] std::string cvar() const;
   [[nodiscard]] std::string mca_variable() const;
   [[nodiscard]] std::string description() const;

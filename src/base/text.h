@@ -1,3 +1,4 @@
+// Builds strings, whatever the program's locale is.
 #pragma once
 
 #include <cctype>

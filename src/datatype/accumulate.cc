@@ -32,7 +32,7 @@ void accumulate(std::span<const Run> runs, Address base, Element element, Op op,
 
   const Kernel kernel = kernels_for(element)[op];
   if (element == Element::short_int) {
-    // Its fields lie in different blocks. Chunk::limit_for keeps such chunks this small.
+    // An element's fields lie in different blocks. Chunk::limit_for keeps such chunks this small.
     std::array<std::byte, Chunk::kMaxRuns / 2 * (sizeof(short) + sizeof(int))> packed;
     kernel(packed.data(), operand, gather_all(runs, base, packed.data()));
     return scatter_all(runs, base, packed.data());

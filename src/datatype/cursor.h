@@ -1,3 +1,4 @@
+// Walks, cuts, packs and copies the buffers that layouts describe. One thread at a time uses a cursor.
 #pragma once
 
 #include <array>
@@ -8,7 +9,7 @@
 
 namespace transom {
 
-/// Walks the bytes of a buffer in the order of its type map. The layout must outlive it, and it must
+/// Walks the bytes of a buffer in the order of its type map. The layout must outlive the cursor, which must
 /// not be moved past the end.
 class Cursor {
  public:
@@ -27,7 +28,7 @@ class Cursor {
     return {address(), width, static_cast<std::int64_t>(width), contiguous() / width};
   }
 
-  /// Advances by the longest run that has at most `limit` bytes, and gives it.
+  /// Advances by the longest run that has at most `limit` bytes, and returns that run.
   Run take(std::uint64_t limit) noexcept;
   void skip(std::uint64_t bytes) noexcept;
 

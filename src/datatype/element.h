@@ -1,3 +1,4 @@
+// The basic datatypes and the reduction operations, without MPI's handles.
 #pragma once
 
 #include <cstddef>
@@ -42,7 +43,7 @@ enum class Element : std::uint8_t {
 enum class Family : std::uint8_t {
   integer,
   floating,
-  floating_or_logical,  ///< Where the host takes a real number for a truth value too.
+  floating_or_logical,  ///< Where the host MPI takes a real number for a truth value too.
   complex,
   logical,
   byte,

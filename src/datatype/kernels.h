@@ -1,3 +1,4 @@
+// The table of reduction kernels, by element and operation. Immutable.
 #pragma once
 
 #include <array>

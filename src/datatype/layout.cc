@@ -8,7 +8,8 @@
 namespace transom {
 namespace {
 
-/// So few runs and loops are copied: they may merge with their local peers, and are walked faster.
+/// Up to this many runs and loops are unrolled: the copies may merge with adjacent runs, and are walked
+/// faster.
 constexpr std::size_t kMaxUnrolled = 8;
 
 [[noreturn]] void fail_too_large() { fail(Errc::type, "the datatype has more bytes than can be addressed"); }

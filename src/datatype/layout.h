@@ -1,3 +1,4 @@
+// Type maps: how a datatype's bytes lie in memory.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +32,7 @@ struct Run {
   [[nodiscard]] Address block(std::uint64_t index) const noexcept {
     return offset + stride * static_cast<std::int64_t>(index);
   }
-  /// Nothing if they overflow.
+  /// Nothing if the bounds overflow.
   [[nodiscard]] std::optional<Bounds> bounds() const noexcept;
   /// `times` copies of this run, `step` apart, if one run can describe them.
   [[nodiscard]] std::optional<Run> repeated(std::uint64_t times, std::int64_t step) const noexcept;
@@ -59,11 +60,11 @@ struct Loop {
   Spacing copies;
 };
 
-/// A datatype as runs and loops, in the order of its type map. It takes memory for the datatype's
+/// A datatype as runs and loops, in the order of its type map. A layout takes memory for the datatype's
 /// description, never for its counts. Immutable once built. Operations share ownership, since the user
 /// may free the datatype as soon as the call returns.
 struct Layout : std::enable_shared_from_this<Layout> {
-  /// Null unless that is all there is.
+  /// Null unless the layout is a single run.
   [[nodiscard]] const Run* sole_run() const noexcept {
     return runs.size() == 1 && loops.empty() ? runs.data() : nullptr;
   }
@@ -76,13 +77,13 @@ struct Layout : std::enable_shared_from_this<Layout> {
   std::uint64_t size = 0;
   std::uint64_t blocks = 0;
   std::int64_t extent = 0;
-  Bounds bounds;  ///< The true ones.
+  Bounds bounds;  ///< The true bounds, in MPI's sense.
   Basic basic;
   bool dense = false;  ///< Any number of items make one block.
   bool predefined = false;
 };
 
-/// Builds a layout piece by piece. Local peers are merged; nothing is ever sorted.
+/// Builds a layout piece by piece. Adjacent runs are merged; nothing is ever sorted.
 class LayoutBuilder {
  public:
   /// One field of a basic datatype.
@@ -114,7 +115,7 @@ struct Buffer {
   std::uint64_t count = 0;
   const Layout* layout = nullptr;
 
-  /// Throws if it overflows.
+  /// Throws if the size overflows.
   [[nodiscard]] std::uint64_t bytes() const {
     std::uint64_t total = 0;
     if (__builtin_mul_overflow(count, layout->size, &total)) fail_too_large();
@@ -125,12 +126,12 @@ struct Buffer {
   }
   /// The first byte, if the buffer is contiguous.
   [[nodiscard]] Address start() const noexcept { return address + layout->bounds.begin; }
-  /// The mean length of its blocks. The buffer is not empty.
+  /// The mean length of a block. The buffer is not empty.
   [[nodiscard]] std::uint64_t block_bytes() const noexcept {
     return contiguous() ? count * layout->size : layout->size / layout->blocks;
   }
 
-  /// Nothing if they overflow. The buffer is not empty.
+  /// Nothing if the bounds overflow. The buffer is not empty.
   [[nodiscard]] std::optional<Bounds> bounds() const noexcept {
     std::int64_t last = 0;
     Bounds all;

@@ -16,7 +16,7 @@ namespace transom::fabric {
 namespace {
 
 /// libfabric's OFI_MR_NOCACHE, by which RxM keeps its own buffers out of the cache of verbs. A cached region
-/// has every right, shares its key with its local peers, and stays open after fi_close.
+/// has every right, shares its key with adjacent buffers, and stays open after fi_close.
 constexpr std::uint64_t kBypassCache = std::uint64_t{1} << 60;
 
 /// Room for the queues of a device that pins them.
@@ -154,11 +154,7 @@ int Domain::open_region(const Memory& memory, Access access, Lifetime lifetime, 
                      &region, nullptr);
   }
   const iovec range{memory.base, memory.bytes};
-  // The library may be newer than these headers, and read fields that they lack.
-  struct {
-    fi_mr_attr known;
-    std::array<std::uint64_t, 8> later;
-  } padded{};
+  Padded<fi_mr_attr> padded{};
   fi_mr_attr& attributes = padded.known;
   attributes.mr_iov = &range;
   attributes.iov_count = 1;
@@ -166,7 +162,7 @@ int Domain::open_region(const Memory& memory, Access access, Lifetime lifetime, 
   attributes.requested_key = requested_key;
   attributes.iface = interface_of(memory.device->vendor);
   attributes.device.cuda = memory.device->ordinal;
-  // The bypass forgets which device the memory is on.
+  // Without kBypassCache, which would lose the device that the memory is on.
   return fi_mr_regattr(domain_.get(), &attributes, 0, &region);
 }
 
@@ -194,7 +190,8 @@ std::unique_ptr<Region> Domain::register_memory(const Memory& memory, Access acc
   return owned;
 }
 
-/// The cache deregisters what it has dropped only at its next search. The monitor keeps no single byte.
+/// The cache deregisters what it has dropped only at its next search. Registering one byte makes such a
+/// search, and the monitor never caches a single byte.
 void Domain::flush_cache() {
   std::byte any{};
   fid_mr* region = nullptr;

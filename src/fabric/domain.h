@@ -21,8 +21,8 @@ namespace transom::fabric {
 class Contexts;
 
 /// One NIC of one provider, with the address vector and the completion queue that all its endpoints
-/// share, and its first endpoint. The caller serialises its calls. Its regions and other endpoints must go
-/// before it.
+/// share, and its first endpoint. The caller serialises all calls. Regions and further endpoints must be
+/// destroyed before their domain.
 class Domain final : public Registrar {
  public:
   /// Throws if the provider does not open, or may not pin its buffers and `own_buffer_bytes` more.
@@ -40,7 +40,8 @@ class Domain final : public Registrar {
   std::unique_ptr<Region> register_memory(const Memory& memory, Access access, Lifetime lifetime,
                                           std::uint64_t requested_key, const Endpoint* endpoint) override;
 
-  /// Unpins the cached buffers that the program has unmapped, or all that are idle. For now and then.
+  /// Unpins the cached buffers that the program has unmapped, or all that are idle. To be called
+  /// periodically.
   void trim_cache();
   void empty_cache();
 

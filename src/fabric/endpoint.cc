@@ -32,7 +32,7 @@ fi_op native(AtomicOp op) {
 
 fi_addr_t native(Destination destination) { return static_cast<fi_addr_t>(destination); }
 
-Posted verdict(ssize_t result) {
+Posted posted_from(ssize_t result) {
   if (result == -FI_EAGAIN) return {.again = true};
   return {.error = static_cast<int>(-result)};
 }
@@ -62,7 +62,7 @@ Endpoint::Endpoint(Domain& domain)
   endpoint_.reset(endpoint);
   if (traits_.device_memory) {
     // A provider's own CUDA calls could wait behind a kernel. One that cannot do without them refuses.
-    constexpr int kCudaApiPermitted = FI_OPT_XPU_TRIGGER + 1;  // It has a name from 1.18 on.
+    constexpr int kCudaApiPermitted = FI_OPT_XPU_TRIGGER + 1;  // Named from libfabric 1.18 on.
     const int result = set_option(kCudaApiPermitted, false);
     calls_cuda_ = result != 0 && result != -FI_ENOPROTOOPT;
   }
@@ -93,13 +93,13 @@ void Endpoint::close() noexcept { endpoint_.reset(); }
 template <class Post>
 Posted Endpoint::post(Handle handle, const Post& call) {
   void* context = contexts_.open(handle);
-  const Posted posted = verdict(call(context));
+  const Posted posted = posted_from(call(context));
   if (!posted.accepted()) contexts_.close(context);
   return posted;
 }
 
 Posted Endpoint::inject(Destination to, Bytes message) {
-  return verdict(fi_inject(endpoint_.get(), message.data(), message.size(), native(to)));
+  return posted_from(fi_inject(endpoint_.get(), message.data(), message.size(), native(to)));
 }
 
 Posted Endpoint::send(Destination to, LocalSpan message, Handle handle) {

@@ -18,7 +18,8 @@ struct Posted {
   [[nodiscard]] bool accepted() const noexcept { return error == 0 && !again; }
 };
 
-/// One reliable, connectionless endpoint, whose events come to its domain's queue.
+/// One reliable, connectionless endpoint, whose events come to its domain's queue. The caller serialises all
+/// calls.
 class Endpoint {
  public:
   static constexpr std::size_t kMaxMessageBytes = 15 * kKiB;
@@ -42,7 +43,7 @@ class Endpoint {
   [[nodiscard]] std::size_t atomic_limit(const Atomic& atomic) const;
 
   /// Ends all traffic, after which the provider touches no buffer on its behalf. Where regions are
-  /// bound to endpoints, its own must have been closed.
+  /// bound to endpoints, this endpoint's must have been closed.
   void close() noexcept;
 
  private:

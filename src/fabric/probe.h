@@ -6,7 +6,7 @@
 namespace transom::fabric {
 
 /// Asks a peer's kernel whether its endpoint is still open, by connecting to the port on which a provider
-/// over TCP listens. It sends nothing, and never blocks.
+/// over TCP listens. A probe sends nothing, and never blocks.
 class Probe {
  public:
   explicit Probe(const Name& name) noexcept : name_(name) {}
@@ -15,8 +15,8 @@ class Probe {
   ~Probe();
 
   /// ECONNREFUSED if the endpoint is gone, zero if it is open or the answer has yet to come, or another error
-  /// if the question could not be put. Each call takes a step; after an answer it asks again, ever more
-  /// seldom.
+  /// if the question could not be put. Each call takes a step; after an answer the probe asks again, at
+  /// doubling intervals.
   int verdict() noexcept;
 
  private:

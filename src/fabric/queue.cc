@@ -74,11 +74,7 @@ Event CompletionQueue::event_of(void* context, std::uint64_t flags) {
 
 std::span<Event> CompletionQueue::read_error(Batch events) {
   std::array<char, 256> details{};
-  // The library may be newer than these headers, and write fields that they lack.
-  struct {
-    fi_cq_err_entry known;
-    std::array<std::uint64_t, 8> later;
-  } padded{};
+  Padded<fi_cq_err_entry> padded{};
   fi_cq_err_entry& entry = padded.known;
   entry.err_data = details.data();
   entry.err_data_size = details.size();

@@ -1,3 +1,4 @@
+// Registered memory, as the key registry sees it.
 #pragma once
 
 #include <cstddef>
@@ -21,13 +22,13 @@ class Region {
 };
 
 enum class Access : std::uint8_t {
-  source,       ///< This process sends or writes from it. It may be read-only.
-  destination,  ///< This process also receives or reads into it.
-  remote,       ///< Peers read and write it.
+  source,       ///< Sent or written from. The memory may be read-only.
+  destination,  ///< Also received or read into.
+  remote,       ///< Read and written by peers.
 };
 
 enum class Lifetime : std::uint8_t {
-  transfer,  ///< The provider may keep the memory registered for the next one.
+  transfer,  ///< The provider may keep the memory registered for the next transfer.
   lasting,   ///< Closing the region deregisters the memory.
 };
 

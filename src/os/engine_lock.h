@@ -1,32 +1,47 @@
+// The engine's lock, and the predicates with which code asserts that it holds the lock or does not.
 #pragma once
 
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
 #include <thread>
 
+#include "base/assert.h"
+#include "base/call_site.h"
 #include "base/clock.h"
-#include "base/log.h"
 #include "os/thread.h"
 
 namespace transom {
 
 /// A mutex that costs one atomic operation where std::mutex costs two, since a release wakes nobody.
-/// Waiters give their core away, and then sleep, for the holder may need it.
+/// Waiters yield, and then sleep, because the holder may need their core.
 class EngineMutex {
  public:
-  bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
+  bool try_lock() noexcept {
+    if (held_.exchange(true, std::memory_order_acquire)) return false;
+    if constexpr (kAssertions) ++held_here;
+    return true;
+  }
 
   void lock() noexcept {
+    TRANSOM_ASSERT(held_here == 0 || in_signal_handler());
     if (!try_lock()) [[unlikely]]
       contend();
   }
 
-  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+  void unlock() noexcept {
+    TRANSOM_ASSERT(held_here != 0);
+    if constexpr (kAssertions) --held_here;
+    held_.store(false, std::memory_order_release);
+  }
 
-  /// A thread that keeps taking it must leave a gap then.
+  /// True while another thread waits. A thread that keeps taking the lock must then leave a gap.
   [[nodiscard]] bool wanted() const noexcept { return waiters_.load(std::memory_order_relaxed) != 0; }
+
+  /// Meaningful only with assertions on.
+  static bool held_by_this_thread() noexcept { return held_here != 0; }
 
  private:
   [[gnu::noinline]] void contend() noexcept {
@@ -41,20 +56,44 @@ class EngineMutex {
     waiters_.fetch_sub(1, std::memory_order_relaxed);
   }
 
-  /// The holder is then the call that the signal has interrupted, and what it guards is half changed. To note
-  /// the holder instead would cost every operation.
+  /// For a signal handler that has waited for seconds: the holder is then the interrupted call, and the
+  /// guarded state is half changed. Recording the holder would tell at once, but cost every operation.
   [[noreturn, gnu::cold]] static void end_process() noexcept {
     log(LogLevel::error, "misuse",
         Fields()
-            .add("call", current_call)
+            .add("call", current_call.name)
             .add("hint",
                  "a signal has interrupted a one-sided call, and its handler has made another; the rank "
                  "ends"));
     ::_exit(EXIT_FAILURE);
   }
 
+  static inline thread_local unsigned held_here = 0;
+
   std::atomic<bool> held_{false};
   std::atomic<unsigned> waiters_{0};
 };
+
+/// A function that takes a `Lock&` is called with the lock held, and may release it while it waits.
+using Lock = std::unique_lock<EngineMutex>;
+
+/// Releases a lock for a scope.
+class Unlocked {
+ public:
+  explicit Unlocked(Lock& lock) : lock_(lock) { lock_.unlock(); }
+  Unlocked(const Unlocked&) = delete;
+  Unlocked& operator=(const Unlocked&) = delete;
+  ~Unlocked() { lock_.lock(); }
+
+ private:
+  Lock& lock_;
+};
+
+// For TRANSOM_ASSERT alone.
+
+inline bool engine_locked() noexcept { return EngineMutex::held_by_this_thread(); }
+
+/// Also true in a signal handler, which may have interrupted the holder through no fault of Transom's.
+inline bool engine_unlocked() noexcept { return !engine_locked() || in_signal_handler(); }
 
 }  // namespace transom

@@ -6,7 +6,7 @@
 
 namespace transom {
 
-/// Gives environment variables a value for as long as it lives, for a library that has no other way of being
+/// Sets environment variables for a scope, for a library that has no other way of being
 /// configured. A variable that is already set is left alone, and none is left behind.
 class ScopedDefaults {
  public:

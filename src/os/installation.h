@@ -4,8 +4,8 @@
 
 namespace transom {
 
-/// Where the folder that was configured as `wanted` is, given that the one configured as `known` is at
-/// `actual`. So an installation can be moved.
+/// Returns where the folder configured as `wanted` is, given that the one configured as `known` is at
+/// `actual`. This lets an installation be moved.
 inline std::filesystem::path relocated(const std::filesystem::path& wanted,
                                        const std::filesystem::path& known,
                                        const std::filesystem::path& actual) {

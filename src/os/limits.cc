@@ -1,7 +1,5 @@
 #include "os/limits.h"
 
-#include <sys/resource.h>
-
 #include <cerrno>
 #include <system_error>
 
@@ -11,12 +9,7 @@
 namespace transom {
 namespace {
 
-rlim_t soft_limit(int resource) noexcept {
-  rlimit limit{};
-  return ::getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-}
-
-/// Empty if there is none.
+/// Empty if there is no limit.
 std::string describe(int resource, const char* option, rlim_t unit, const char* units) {
   const rlim_t limit = soft_limit(resource);
   if (limit == RLIM_INFINITY) return {};
@@ -30,6 +23,11 @@ std::string memory_limits() {
 
 }  // namespace
 
+rlim_t soft_limit(int resource) noexcept {
+  rlimit limit{};
+  return ::getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 bool file_size_allowed(std::uint64_t bytes) noexcept { return bytes <= soft_limit(RLIMIT_FSIZE); }
 
 std::string shortage_text(int error) {
@@ -39,7 +37,10 @@ std::string shortage_text(int error) {
     case ENFILE: return text + "; see fs.file-max";
     case EFBIG: return text + describe(RLIMIT_FSIZE, "-f", kKiB, "KiB for a file");
     case EAGAIN: return text + describe(RLIMIT_MEMLOCK, "-l", kKiB, "KiB of locked memory");
-    case ENOMEM: return text + (memory_limits().empty() ? "; see vm.max_map_count" : memory_limits());
+    case ENOMEM: {
+      const std::string limits = memory_limits();
+      return text + (limits.empty() ? "; see vm.max_map_count" : limits);
+    }
     default: return text;
   }
 }

@@ -1,10 +1,15 @@
 // The limits that the system sets this process, in the words of the commands that change them.
 #pragma once
 
+#include <sys/resource.h>
+
 #include <cstdint>
 #include <string>
 
 namespace transom {
+
+/// RLIM_INFINITY if there is none.
+rlim_t soft_limit(int resource) noexcept;
 
 /// False if a file of that size would raise SIGXFSZ.
 bool file_size_allowed(std::uint64_t bytes) noexcept;

@@ -5,7 +5,7 @@
 namespace transom {
 
 /// A library that is found at run time, since linking it would displace the copy that the host MPI
-/// ships. It is never closed.
+/// ships. The library is never closed.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const char* name, int flags = RTLD_NOW) noexcept : handle_(::dlopen(name, flags)) {}
@@ -23,7 +23,7 @@ class SharedLibrary {
   void* handle_;
 };
 
-/// A function that the process may have loaded, such as one of the host's extensions; otherwise null.
+/// A function that the process may have loaded, such as an extension of the host MPI's; otherwise null.
 template <class Function>
 Function* loaded_function(const char* name) noexcept {
   return reinterpret_cast<Function*>(::dlsym(RTLD_DEFAULT, name));

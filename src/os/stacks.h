@@ -6,10 +6,10 @@
 
 namespace transom {
 
-/// A size that leaves a thread enough.
+/// A stack size that leaves a thread enough room.
 std::size_t roomy_stack_bytes() noexcept;
 
-/// True if a thread of the default size can hardly make a call, as is then the case with the host's.
+/// True if a thread of the default size can hardly make a call, which then holds for the host MPI's threads.
 bool default_stack_is_cramped() noexcept;
 
 /// If the default is cramped, makes it roomy for a scope in which a provider may start threads.

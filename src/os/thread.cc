@@ -18,7 +18,7 @@ class BlockedSignals {
   BlockedSignals() noexcept {
     sigset_t all;
     ::sigfillset(&all);
-    // Blocking a fault would only keep the host from printing a backtrace.
+    // Blocking a fault would only keep the host MPI from printing a backtrace.
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) ::sigdelset(&all, fault);
     ::pthread_sigmask(SIG_SETMASK, &all, &saved_);
   }

@@ -7,10 +7,11 @@
 namespace transom {
 
 /// Starts a thread that takes none of the program's signals, and whose stack has room whatever `ulimit -s`
-/// and the program's thread-local data are. The caller joins or detaches it. Throws if it cannot be started.
+/// and the program's thread-local data are. The caller joins or detaches the thread. Throws if the system
+/// refuses.
 pthread_t start_thread(const char* name, std::function<void()> body);
 
-/// True if the calling thread is running a signal's handler. It unwinds the stack to find out.
+/// True if the calling thread is running a signal's handler. Unwinds the stack to find out.
 [[gnu::cold]] bool in_signal_handler() noexcept;
 
 }  // namespace transom

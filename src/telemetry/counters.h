@@ -1,3 +1,4 @@
+// The event counters that MPI_T, the log and the summary show.
 #pragma once
 
 #include <array>

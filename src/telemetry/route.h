@@ -1,3 +1,4 @@
+// The routes and wait reasons, as counters, statistics and traces name them.
 #pragma once
 
 #include <array>

@@ -1,3 +1,4 @@
+// The summary that TRANSOM_STATS prints in MPI_Finalize.
 #pragma once
 
 #include <array>
@@ -55,7 +56,7 @@ class Statistics {
 Statistics& statistics();
 
 void log_summary(std::span<const Digest> ranks);
-/// Of this rank alone, where the others cannot be asked.
+/// The summary of this rank alone, where the others cannot be asked.
 void log_own_summary();
 
 }  // namespace transom

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "os/limits.h"
 
 namespace transom::trace {
 namespace {
@@ -21,9 +21,8 @@ std::size_t file_bytes(const Header& header) {
 }
 
 void* map_new_file(const fs::path& path, std::size_t bytes) {
-  // Growing it beyond this limit would raise SIGXFSZ.
-  if (rlimit limit{}; ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
-    fail(Errc::setup, "TRANSOM_TRACE_SIZE is above this rank's limit of ", limit.rlim_cur / kKiB,
+  if (!file_size_allowed(bytes)) {
+    fail(Errc::setup, "TRANSOM_TRACE_SIZE is above this rank's limit of ", soft_limit(RLIMIT_FSIZE) / kKiB,
          " KiB for a file (ulimit -f)");
   }
   fs::create_directories(path.parent_path());
@@ -33,7 +32,8 @@ void* map_new_file(const fs::path& path, std::size_t bytes) {
     fs::rename(path, concat(path.string(), '.', age));
   }
 
-  // Keys are in it. With its blocks reserved, a full disk is an error here and not SIGBUS later.
+  // The trace contains keys, so only its owner may read it. With the blocks reserved, a full disk is an error
+  // here and not SIGBUS later.
   const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
   const bool reserved = file >= 0 && (errno = ::posix_fallocate(file, 0, static_cast<off_t>(bytes))) == 0;
   void* data = reserved ? ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;

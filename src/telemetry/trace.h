@@ -10,19 +10,19 @@
 
 namespace transom::trace {
 
-/// Writes this rank's trace, into a mapped file of fixed size, which so outlives a kill. The newest
+/// Writes this rank's trace, into a mapped file of fixed size, so that the trace outlives a kill. The newest
 /// events replace the oldest. Thread-safe.
 class Recorder {
  public:
-  /// Makes the folder if need be. An earlier trace there is renamed. Throws if it cannot be written.
+  /// Makes the folder if need be. An earlier trace there is renamed. Throws if the file cannot be written.
   void open(const std::string& folder, std::uint64_t bytes, int rank, int ranks);
   void close() noexcept;
   [[nodiscard]] bool on() const noexcept { return on_.load(std::memory_order_relaxed); }
 
-  /// Sets its number and time, and gives the number.
+  /// Sets the event's number and time, and returns the number.
   std::uint64_t add(Ring ring, Event event) noexcept;
   void end_wait(std::uint64_t number, Duration waited) noexcept;
-  /// For a few times a second, so that a hang has a length.
+  /// To be called a few times a second, so that the trace shows how long a hang has lasted.
   void note_alive() noexcept;
   void add_name(Handle window, std::string_view name) noexcept;
 

@@ -25,7 +25,7 @@ struct Header {
   std::uint32_t finished = 0;  ///< The rank has come to MPI_Finalize.
   std::int32_t rank = 0;
   std::int32_t ranks = 0;     ///< Zero if there is no MPI_COMM_WORLD.
-  std::int64_t start_ns = 0;  ///< Since 1970, by the host's clock.
+  std::int64_t start_ns = 0;  ///< Since 1970, by the node's clock.
   std::array<std::uint64_t, kRings> capacity{};
   std::array<std::uint64_t, kRings> written{};
   FixedText<64> host;
@@ -48,7 +48,7 @@ struct Event {
     std::uint64_t value;
     std::uint64_t generation;
     std::uint64_t offset;
-    std::uint64_t bytes;  ///< That were used, or else that the key covers.
+    std::uint64_t bytes;  ///< The bytes used, or else those that the key covers.
   };
 
   Event() = default;
@@ -69,7 +69,7 @@ struct Event {
   Route route{};
   std::uint8_t unused = 0;
   std::int32_t peer = 0;         ///< The target, the rank waited for, or the key's owner.
-  Handle window = Handle::none;  ///< As this rank knows it, or else the key's owner.
+  Handle window = Handle::none;  ///< This rank's handle; for a key, its owner's.
   union {
     Key key{};
     std::uint64_t bytes;

@@ -10,6 +10,8 @@
 namespace transom::fabric {
 namespace {
 
+constexpr const char* kLibraryName = "libfabric.so.1";
+
 /// Puts the program's signal handlers back. A library that libfabric links on Debian takes these
 /// over when it is loaded, and then writes files on a crash and hides the program's own report.
 class KeptSignals {
@@ -30,7 +32,7 @@ class KeptSignals {
 
 Library open_library() {
   const KeptSignals signals;
-  const SharedLibrary fabric("libfabric.so.1");
+  const SharedLibrary fabric(kLibraryName);
   Library functions{};
   if (!fabric.bind("fi_version", functions.version) || !fabric.bind("fi_getinfo", functions.getinfo) ||
       !fabric.bind("fi_dupinfo", functions.dupinfo) || !fabric.bind("fi_freeinfo", functions.freeinfo) ||
@@ -48,6 +50,8 @@ const Library& library() {
   static const Library functions = open_library();
   return functions;
 }
+
+bool library_is_loaded() noexcept { return SharedLibrary(kLibraryName, RTLD_LAZY | RTLD_NOLOAD).loaded(); }
 
 void Library::start() const {
   const KeptSignals signals;

@@ -1,3 +1,4 @@
+// Loads libfabric, and turns its error codes into exceptions.
 #pragma once
 
 #include <rdma/fabric.h>
@@ -30,9 +31,17 @@ struct Library {
 
 const Library& library();
 
-/// Throws a set-up error if `result`, which `call` returned, is negative. Its text ends with the limit
-/// behind it or else, if there is one, with the remedy.
+/// Throws a set-up error if `result`, which `call` returned, is negative. The message ends with the process
+/// limit that caused the error, or else with `remedy`.
 void check(long result, std::string_view call, std::string_view remedy = {});
+
+/// A struct of libfabric's with room after it: the library may be newer than these headers, and read or write
+/// fields that they lack.
+template <class Struct>
+struct Padded {
+  Struct known;
+  std::array<std::uint64_t, 8> later;
+};
 
 template <class Object>
 void Close::operator()(Object* object) const noexcept {

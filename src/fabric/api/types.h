@@ -1,3 +1,4 @@
+// The types in which the rest of Transom speaks of libfabric, without its headers.
 #pragma once
 
 #include <array>
@@ -52,7 +53,7 @@ struct Device {
 struct Memory {
   void* base;
   std::size_t bytes;
-  std::optional<Device> device{};  ///< Unset for the host's.
+  std::optional<Device> device{};  ///< Unset for system memory.
 };
 
 /// What the NIC does with no help from the target's CPU. The provider emulates the rest, as the target polls.
@@ -64,7 +65,7 @@ struct Offload {
 
 /// How a thread waits for traffic.
 enum class Sleep : std::uint8_t {
-  never,          ///< It naps between polls.
+  never,          ///< The thread naps between polls.
   in_read,        ///< In fi_cq_sread, which serves incoming RMA meanwhile.
   on_descriptor,  ///< On the wait descriptor, after fi_trywait.
 };
@@ -75,11 +76,11 @@ const char* name_of(Sleep sleep) noexcept;
 
 /// What is known of a provider by its name.
 struct Behaviour {
-  bool software = false;  ///< It runs over the kernel's sockets.
+  bool software = false;  ///< Runs over the kernel's sockets.
   Offload offload{};
   Sleep sleep = Sleep::never;
   bool cheap_endpoints = false;  ///< Endpoints are cheap. A NIC has few, and pins memory for each.
-  bool pins = false;             ///< All memory that it touches is registered, by us or else by itself.
+  bool pins = false;             ///< Touches only memory that Transom or it has registered.
   bool multi_receive = false;    ///< Posted receives are scarce, so a few long ones take all messages.
   bool revokes = false;          ///< Closing a region, and its RMA endpoint if it has one, ends all access.
 };
@@ -100,7 +101,7 @@ struct Traits : Behaviour {
   std::string fabric;  ///< Empty unless ranks must have the same one.
   std::uint32_t address_format = 0;
   bool stream = false;  ///< Messages of any size are sent eagerly, and each costs a system call.
-  /// With nothing in flight, it refuses a message to a peer only if it has no connection there.
+  /// With nothing in flight, the provider refuses a message to a peer only if it has no connection there.
   bool refusal_means_loss = false;
   bool delivery_complete = false;  ///< A write's event means that the data is in the target's memory.
   std::size_t write_bytes = 0;     ///< The longest write whose arrival can be known; maybe none.
@@ -115,7 +116,7 @@ struct Traits : Behaviour {
   bool device_memory = false;  ///< FI_HMEM.
   bool atomics = false;
   std::uint8_t atomic_orders = 0;  ///< Bits of Order.
-  std::size_t ordered_bytes = 0;   ///< The longest atomic for which they hold.
+  std::size_t ordered_bytes = 0;   ///< The longest atomic for which those orders hold.
 };
 
 /// Remote memory that has passed its key's checks. Only a RemoteKey can make one, and the endpoint
@@ -128,7 +129,7 @@ class RemoteSpan {
 
   [[nodiscard]] RemoteSpan last_byte() const noexcept { return {address_ + bytes_ - 1, 1, key_}; }
 
-  /// Removes at most `limit` bytes from the front and gives them.
+  /// Removes at most `limit` bytes from the front and returns them.
   RemoteSpan take(std::uint64_t limit) noexcept {
     const RemoteSpan front(address_, limit < bytes_ ? limit : bytes_, key_);
     address_ += front.bytes_;
@@ -188,9 +189,12 @@ struct Event {
   std::string error_text{};
 };
 
+/// True if anything in the process has loaded libfabric.
+bool library_is_loaded() noexcept;
+
 std::string error_text(int error);
 
-/// Names the limit of this process's that the error comes from. Empty if it is none.
+/// Names the process limit that has caused the error. Empty if none has.
 std::string limit_behind(int error);
 
 }  // namespace transom::fabric

@@ -28,14 +28,14 @@ UnmapWatch::Range range_of(const void* base, std::size_t bytes) {
 }
 
 /// Once UCX has called ibv_fork_init, verbs keeps registered pages from forked children, and so splits their
-/// mapping. A cached buffer is the program's again, and a kernel that has our watch copies pinned pages at a
-/// fork.
+/// mapping. A cached buffer is the program's again, and a kernel that supports UnmapWatch copies pinned pages
+/// at a fork.
 void allow_fork(const void* base, std::size_t bytes) {
   const std::uintptr_t skipped = reinterpret_cast<std::uintptr_t>(base) % ::getpagesize();
   ::madvise(pointer_to(address_of(base)) - skipped, skipped + bytes, MADV_DOFORK);
 }
 
-/// What it refuses is registered all the same, for one use.
+/// A range that the monitor refuses is registered all the same, for one use.
 int subscribe(fid_mem_monitor* /*monitor*/, const void* base, std::size_t bytes) noexcept {
   bool watched = false;
   std::ignore = capture_error([&] {
@@ -62,7 +62,7 @@ fi_ops_mem_monitor operations{sizeof(fi_ops_mem_monitor),
 /// Never taken back, since other users of libfabric in this process may come to rely on it.
 fid_mem_monitor lent{{FI_CLASS_MEM_MONITOR, nullptr, nullptr}, &operations, nullptr};
 
-/// It lends its own monitor, whatever the user has chosen.
+/// Open MPI lends libfabric its own monitor, whatever the user has chosen.
 bool is_open_mpi() { return loaded_function<void()>("opal_mem_hooks_register_release") != nullptr; }
 
 Monitor lend_monitor() {

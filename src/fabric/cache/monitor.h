@@ -1,8 +1,8 @@
 // The memory monitor of libfabric's registration cache.
 //
 // Left to itself, libfabric patches munmap and its like when a NIC's domain opens, on top of UCX's patches,
-// whose cache then goes stale. Transom lends it a monitor that patches nothing, through the interface for
-// that. If the host MPI's own use of libfabric has a monitor running already, that one serves Transom too.
+// whose cache then goes stale. Transom lends libfabric a monitor that patches nothing, through fi_import_fid.
+// If the host MPI's own use of libfabric has a monitor running already, that one serves Transom too.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ namespace transom::fabric {
 /// Who tells the cache that memory has gone.
 enum class Monitor : std::uint8_t {
   none,  ///< Nothing is cached.
-  /// The host MPI's, which most likely patches the C library. It then misses pages that mremap moves on top.
+  /// The host MPI's, which most likely patches the C library, and then misses pages that mremap moves on top.
   host,
   named,  ///< One of libfabric's that ask the kernel, which the user has chosen.
   userfaultfd,
@@ -22,7 +22,8 @@ enum class Monitor : std::uint8_t {
 
 const char* name_of(Monitor monitor) noexcept;
 
-/// Call it before a domain opens whose provider pins memory. Longer buffers are not cached.
+/// Must come before a domain opens whose provider pins memory. Buffers over `max_cached_bytes` are not
+/// cached.
 Monitor install_monitor(std::size_t max_cached_bytes);
 
 /// Has the cache drop what has been unmapped. False if nothing was.
@@ -31,13 +32,13 @@ bool report_unmapped();
 /// Has the cache drop the range, which it deregisters once no region uses it.
 void evict(const void* base, std::size_t bytes);
 
-/// Notices if the host's patch of munmap is overwritten. A provider that is a library of its own has its own
-/// copy of the monitors, and knows nothing of the one that was lent.
+/// Notices if the host MPI's patch of munmap is overwritten. A provider that is a library of its own has its
+/// own copy of the monitors, and knows nothing of the one that was lent.
 class HookGuard {
  public:
   HookGuard() noexcept : before_(code()) {}
 
-  /// Throws if that has happened. Closing the domain then puts the host's patch back.
+  /// Throws if the patch has been overwritten. Closing the domain then restores the host MPI's.
   void check() const;
 
  private:

@@ -1,21 +1,17 @@
 #include "fabric/cache/pinning.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <fstream>
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "os/limits.h"
 
 namespace transom::fabric {
 namespace {
 
-rlim_t limit() noexcept {
-  rlimit locked{RLIM_INFINITY, RLIM_INFINITY};
-  ::getrlimit(RLIMIT_MEMLOCK, &locked);
-  return locked.rlim_cur;
-}
+rlim_t limit() noexcept { return soft_limit(RLIMIT_MEMLOCK); }
 
 std::size_t pinned_bytes() {
   std::ifstream status("/proc/self/status");

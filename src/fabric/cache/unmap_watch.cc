@@ -48,7 +48,7 @@ bool can_register(int descriptor) {
   return registered;
 }
 
-/// Negative if that fails. Asking for faults in user mode only needs no privilege.
+/// Returns a negative number on failure. Asking for faults in user mode only needs no privilege.
 int open_userfaultfd() {
   const auto descriptor =
       static_cast<int>(::syscall(SYS_userfaultfd, O_CLOEXEC | O_NONBLOCK | kUserModeOnly));
@@ -123,7 +123,7 @@ Range UnmapWatch::entry(std::uint64_t index) const noexcept {
 
 bool UnmapWatch::untouched(Range range, std::uint64_t since) const noexcept {
   // Addresses are free for another thread's mmap before their event is queued. From the unmapping until the
-  // event has been read, this call gives EAGAIN; otherwise it refuses the empty range.
+  // event has been read, this call returns EAGAIN; otherwise it refuses the empty range.
   WriteProtection nothing{};
   if (::ioctl(descriptor_, kWriteProtect, &nothing) == 0 || errno != EINVAL || reading_) return false;
   for (std::uint64_t index = since; index < length_; ++index) {

@@ -10,11 +10,12 @@
 namespace transom::fabric {
 
 /// Learns from the kernel, by userfaultfd, when watched addresses lose their pages: by munmap, mremap,
-/// madvise, brk or a new mapping on top. It patches no function and handles no page fault. Thread-safe.
+/// madvise, brk or a new mapping on top. The watch patches no function and handles no page fault.
+/// Thread-safe.
 ///
 /// A thread that unmaps watched memory waits until this watch's thread has read the event. That thread
-/// therefore takes no lock and allocates nothing: it only appends to a log. It is never stopped, since a
-/// forked child's copy of the descriptor would keep the events coming.
+/// therefore takes no lock and allocates nothing: it only appends to a log. The thread is never stopped,
+/// since a forked child's copy of the descriptor would keep the events coming.
 class UnmapWatch {
  public:
   struct Range {
@@ -22,7 +23,7 @@ class UnmapWatch {
     std::uintptr_t end = 0;
   };
 
-  /// The process's only one. Null if the kernel does not allow it; that takes Linux 5.11, and 6.10 on
+  /// The process's only watch. Null if the kernel does not allow one; that takes Linux 5.11, and 6.10 on
   /// aarch64.
   static UnmapWatch* instance();
 

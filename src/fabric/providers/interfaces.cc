@@ -17,7 +17,7 @@ std::uint32_t value_of(const sockaddr* address) {
   return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
 }
 
-bool serves_guests(std::string_view name) {
+bool is_virtual_bridge(std::string_view name) {
   constexpr std::array kPrefixes{"docker", "br-", "virbr", "cni", "podman", "lxc", "lxd", "veth", "flannel"};
   return std::any_of(kPrefixes.begin(), kPrefixes.end(),
                      [&](auto prefix) { return name.starts_with(prefix); });
@@ -30,7 +30,7 @@ bool has(const Interfaces& host, std::uint32_t address) {
 enum class Prospect : std::uint8_t { common_subnet, by_route, unknown, not_unique };
 
 Prospect prospect_of(Interface mine, std::span<const Interfaces> others, std::uint32_t routed) {
-  // Every host with Docker has 172.17.0.1, and reaches only itself by it.
+  // Every node with Docker has 172.17.0.1, and reaches only itself by it.
   if (std::any_of(others.begin(), others.end(), [&](auto& host) { return has(host, mine.address); })) {
     return Prospect::not_unique;
   }
@@ -51,11 +51,11 @@ Interfaces own_interfaces() {
   for (const ifaddrs* one = list; one != nullptr; one = one->ifa_next) {
     if (one->ifa_addr == nullptr || one->ifa_addr->sa_family != AF_INET) continue;
     if ((one->ifa_flags & (IFF_UP | IFF_RUNNING | IFF_LOOPBACK)) != (IFF_UP | IFF_RUNNING)) continue;
-    found.emplace_back(serves_guests(one->ifa_name),
+    found.emplace_back(is_virtual_bridge(one->ifa_name),
                        Interface{value_of(one->ifa_addr), value_of(one->ifa_netmask)});
   }
   ::freeifaddrs(list);
-  // By address, so that hosts which share several subnets settle on the same.
+  // By address, so that nodes which share several subnets settle on the same.
   std::sort(found.begin(), found.end(), [](const auto& a, const auto& b) {
     return std::pair(a.first, a.second.address) < std::pair(b.first, b.second.address);
   });

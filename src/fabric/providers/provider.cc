@@ -71,7 +71,7 @@ Info offers(const Settings& settings, RequestedCaps caps, const Quirks& quirks =
 
 /// Lower is better; nothing if the provider must not be used.
 std::optional<std::size_t> provider_rank(const fi_info& info, const Settings& settings) {
-  // It has the same provider name and domains as `efa`, but sends only one packet at a time.
+  // efa-direct has the same provider name and domains as `efa`, but sends only one packet at a time.
   if (info.fabric_attr->name == "efa-direct"sv) return std::nullopt;
   if (settings.provider.empty()) {
     const std::size_t place = preference_of(name_of(info));
@@ -82,7 +82,7 @@ std::optional<std::size_t> provider_rank(const fi_info& info, const Settings& se
   return std::nullopt;
 }
 
-/// Lower is better: loopback and link-local addresses reach no other host.
+/// Lower is better: loopback and link-local addresses reach no other node.
 std::ptrdiff_t address_rank(const fi_info& info, const std::vector<Interface>& preferred) {
   const std::ptrdiff_t unlisted = std::ssize(preferred);
   if (info.src_addr == nullptr) return 0;

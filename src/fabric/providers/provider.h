@@ -1,3 +1,4 @@
+// Chooses a provider and a NIC.
 #pragma once
 
 #include <memory>
@@ -24,10 +25,10 @@ struct Offer {
 
 /// What decides between providers, and between the NICs of one.
 struct Locality {
-  /// This host's IPv4 addresses, the likeliest to reach the peers first.
+  /// This node's IPv4 addresses, the likeliest to reach the peers first.
   std::vector<Interface> addresses;
   LocalRanks local_ranks;
-  bool has_gpu = false;  ///< The program has a context. A provider with FI_HMEM would make one otherwise.
+  bool has_gpu = false;             ///< The program has a GPU context. FI_HMEM would make one otherwise.
   std::optional<PciAddress> gpu{};  ///< Of that context.
   int ranks = 0;                    ///< Of the job; zero if that is not known.
   /// The providers that have not opened on some rank.

@@ -12,13 +12,14 @@ namespace transom::fabric {
 struct Quirks {
   std::string_view core;  ///< "verbs" for "verbs;ofi_rxm".
   Behaviour behaviour;
-  /// It registers local buffers through a cache of its own, but only if FI_MR_LOCAL is not offered.
+  /// The provider registers local buffers through a cache of its own, but only if FI_MR_LOCAL is not offered.
   bool caches_local_buffers = false;
-  /// It has no wait descriptor unless it is told that peers are remote, which turns its shm path off.
+  /// The provider has no wait descriptor unless it is told that peers are remote, which turns its shm path
+  /// off.
   bool remote_only = false;
   /// Endpoints on fabrics of different names cannot reach each other.
   bool separate_fabrics = false;
-  /// What to look at if it opens no domain, or no endpoint.
+  /// What to look at if the provider opens no domain, or no endpoint.
   std::string_view domain_remedy{};
   std::string_view endpoint_remedy{};
 };

@@ -91,7 +91,7 @@ Topology::Topology(bool with_devices) {
   for (const hwloc_obj_type_t type : {HWLOC_OBJ_PCI_DEVICE, HWLOC_OBJ_BRIDGE}) {
     if (with_devices) hwloc().set_type_filter(topology_, type, HWLOC_TYPE_FILTER_KEEP_ALL);
   }
-  // Otherwise discovery visits every core of the host, and disturbs the ranks there.
+  // Otherwise discovery visits every core of the node, and disturbs the ranks there.
   hwloc().set_flags(topology_, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   if (hwloc().load(topology_) == 0) return;
   hwloc().destroy(topology_);

@@ -1,3 +1,4 @@
+// The node's cores and devices: which NIC is nearest, and which hardware threads are spare.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,7 @@ using Cpus = std::set<unsigned>;
 /// Where a process may run; zero is this one. Empty if that cannot be told.
 Cpus binding_of(int process);
 
-/// The ranks that are known to share this host.
+/// The ranks that are known to share this node.
 struct LocalRanks {
   std::vector<Cpus> bindings;
   std::size_t own = 0;
@@ -26,7 +27,7 @@ struct LocalRanks {
   std::size_t first_turn = 0;
 };
 
-/// The host as hwloc sees it. Without hwloc, all is equally near and nothing is spare.
+/// The node as hwloc sees it. Without hwloc, all is equally near and nothing is spare.
 class Topology {
  public:
   /// Finding the devices takes most of the time.
@@ -36,7 +37,7 @@ class Topology {
   ~Topology();
 
   /// The index of the NIC nearest to this rank's GPU, if it has one, and then to its binding. Ranks that have
-  /// the same ones nearest take turns.
+  /// the same NICs nearest take turns.
   [[nodiscard]] std::size_t nic_for(std::span<const std::optional<PciAddress>> nics,
                                     const LocalRanks& local_ranks, std::optional<PciAddress> gpu = {}) const;
 

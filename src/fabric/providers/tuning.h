@@ -10,7 +10,7 @@ struct fi_info;
 namespace transom::fabric {
 
 /// Starts libfabric, with sizes for a job of that many ranks; zero if that is not known. If the host MPI has
-/// started it, the host's sizes stay. So do all that the user has set.
+/// started libfabric, its sizes stay. So do all that the user has set.
 void start_library(int ranks);
 
 /// How a provider will use memory. All is zero or false but for RxM over verbs.
@@ -23,7 +23,7 @@ struct Tuning {
   /// The longest buffer that is kept registered; zero is any.
   std::size_t max_cached_bytes = 0;
 
-  /// Has the domains and endpoints that are opened meanwhile follow it.
+  /// Has the domains and endpoints that are opened during the result's lifetime follow this tuning.
   [[nodiscard]] ScopedDefaults apply() const;
 };
 
