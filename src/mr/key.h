@@ -1,3 +1,4 @@
+// Remote keys: how they travel, and the checks that each passes before use.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,7 @@ const char* name_of(KeyKind kind) noexcept;
 /// What a key opens: a window's memory, or attached memory for one operation.
 enum class KeyUse : std::uint8_t { window, lease };
 
-/// How keys work on an endpoint. All ranks of a window must agree on it.
+/// How keys work on an endpoint. All ranks of a window must agree on these rules.
 struct KeyRules {
   KeyKind kind = KeyKind::none;
   std::uint8_t bytes = 0;
@@ -28,13 +29,13 @@ struct KeyRules {
   [[nodiscard]] bool admit(std::uint64_t value) const noexcept;
 };
 
-/// A key as it travels between ranks. It means nothing until a RemoteKey has been made of it.
+/// A key as it travels between ranks. A descriptor cannot be used until a RemoteKey has checked it.
 struct KeyDescriptor {
   std::uint64_t value = 0;
   std::uint64_t start = 0;  ///< What the provider calls the first byte: its address, or zero.
   std::uint64_t length = 0;
   std::uint64_t generation = 0;  ///< Counts the owner's registrations, since values may recur.
-  Handle window = Handle::none;  ///< The owner's name for the window that it was made for.
+  Handle window = Handle::none;  ///< The owner's name for the key's window.
   std::int32_t owner = 0;        ///< Rank in MPI_COMM_WORLD.
   KeyKind kind = KeyKind::none;
   std::uint8_t bytes = 0;
@@ -42,7 +43,7 @@ struct KeyDescriptor {
   KeyUse use = KeyUse::window;
   std::uint64_t checksum = 0;
 
-  /// Says that the memory has no key. Damage does not turn another into this.
+  /// Says that the memory has no key. Its checksum keeps a damaged descriptor from passing for this one.
   static KeyDescriptor none() noexcept;
 
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept;
@@ -54,7 +55,7 @@ struct KeyDescriptor {
 };
 static_assert(sizeof(KeyDescriptor) == 56 && std::has_unique_object_representations_v<KeyDescriptor>);
 
-/// What the receiver of a key knows that it must be.
+/// What the receiver expects of a key.
 struct KeyClaim {
   int owner;
   Handle window;
@@ -66,7 +67,7 @@ struct KeyClaim {
 class RemoteKey {
  public:
   /// Throws an invalid-key error unless `descriptor` is whole, obeys `rules` and is what `claim`
-  /// says. `closed` is how long ago it was closed, if it is known to be.
+  /// says. `closed` is how long ago the key was closed, if that is known.
   RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, const KeyClaim& claim,
             std::optional<Duration> closed);
 

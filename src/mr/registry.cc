@@ -30,7 +30,7 @@ Registry::Registry(fabric::Registrar& registrar, int own_rank)
 
 std::uint64_t Registry::draw() {
   constexpr int kAttempts = 1000;
-  for (int capture_error = 0; capture_error < kAttempts; ++capture_error) {
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const std::uint64_t value = random_word() >> (64 - 8 * rules_.bytes);
     if (rules_.admit(value) && !requested_.contains(value)) return value;
   }
@@ -45,7 +45,7 @@ std::unique_ptr<Registration> Registry::open(const fabric::Memory& memory, fabri
     region = registrar_.register_memory(memory, access, lifetime, requested, endpoint);
   };
   // The provider asks the driver about the memory, perhaps on the progress thread.
-  memory.device ? GpuDetector::driver()->within(*memory.device, make) : make();
+  memory.device ? GpuDetector::driver(memory.device->vendor)->within(*memory.device, make) : make();
   return std::unique_ptr<Registration>(new Registration(*this, std::move(region), requested));
 }
 
@@ -95,7 +95,7 @@ RemoteKey Registry::accept(const KeyDescriptor& key, const KeyClaim& claim) cons
 }
 
 void Registry::note_closed(const KeyDescriptor& key) {
-  // An older key is still refused, as one of another window; only its closing goes untold.
+  // An older key is still refused, as one of another window; the error just does not say that it was closed.
   constexpr std::size_t kRemembered = 256;
   if (closed_.size() == kRemembered) closed_.pop_front();
   closed_.push_back({key.checksum, Clock::now()});
@@ -104,7 +104,7 @@ void Registry::note_closed(const KeyDescriptor& key) {
 void Registry::require_provider_keys() {
   // Twice, because a provider with short keys may choose the value that was asked for by chance.
   std::uint64_t word = 0;
-  for (int capture_error = 0; capture_error < 2; ++capture_error) {
+  for (int attempt = 0; attempt < 2; ++attempt) {
     const auto probe = open({&word, sizeof word}, fabric::Access::remote, fabric::Lifetime::lasting);
     if (probe->region_->key() != probe->requested_) return;
   }

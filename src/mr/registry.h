@@ -1,3 +1,4 @@
+// Owns the registrations of one domain, and their keys.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,7 @@ namespace transom::mr {
 
 class Registry;
 
-/// Owns a region and its key. Closing it does not stop a write in flight: quiesce the origins first.
+/// Owns a region and its key. Closing the region does not stop a write in flight: quiesce the origins first.
 class Registration {
  public:
   Registration(const Registration&) = delete;
@@ -38,7 +39,7 @@ inline void* descriptor_of(const std::unique_ptr<Registration>& registration) no
   return registration ? registration->descriptor() : nullptr;
 }
 
-/// Makes every registration of one domain, and checks each key that the provider or a peer gives.
+/// Makes every registration of one domain, and checks each key that the provider or a peer supplies.
 /// Not thread-safe, and must outlive its registrations.
 class Registry {
  public:
@@ -58,7 +59,7 @@ class Registry {
 
   /// Throws an invalid-key error unless a peer's key is fit for use.
   [[nodiscard]] RemoteKey accept(const KeyDescriptor& key, const KeyClaim& claim) const;
-  /// Remembers, for a while, that a peer's key is no more.
+  /// Remembers, for a while, that a peer has closed a key.
   void note_closed(const KeyDescriptor& key);
 
   /// Throws unless the provider chooses keys itself. Some accept FI_MR_PROV_KEY and ignore it.

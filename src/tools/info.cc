@@ -1,4 +1,4 @@
-// transom-info: what Transom would do on this host, and why.
+// transom-info: what Transom would do on this node, and why.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -116,15 +116,16 @@ Facts gather() {
 
   const bool has_driver = SharedLibrary(mr::kCudaLibrary, RTLD_LAZY).loaded();
   const fabric::Cpus binding = fabric::binding_of(0);
-  const fabric::Locality locality{
-      fabric::rank_addresses(fabric::own_interfaces(), {}), {{binding}}, has_driver && mr::built_with_cuda()};
+  const fabric::Locality locality{fabric::rank_addresses(fabric::own_interfaces(), {}),
+                                  {{binding}},
+                                  has_driver && mr::supports(fabric::Vendor::cuda)};
   if (const auto failure = capture_error([&] { add_network(facts, settings, locality); }))
     facts.errors.emplace_back(failure->what());
 
   const fabric::Cpus spare = fabric::Topology(/*with_devices=*/false).spare_threads(locality.local_ranks);
   facts.add("rank_cpus", concat(RankList(binding)));
   facts.add("progress_cpus", concat(RankList(binding.size() == 1 && !spare.empty() ? spare : binding)));
-  facts.add("cuda", !mr::built_with_cuda() ? "not_built" : has_driver ? "ready" : "no_driver");
+  facts.add("cuda", !mr::supports(fabric::Vendor::cuda) ? "not_built" : has_driver ? "ready" : "no_driver");
   return facts;
 }
 

@@ -34,16 +34,17 @@ void prepare_environment() {
     fail(Errc::setup,
          "this Transom was built for Open MPI 4.1, but the launcher is Hydra, whose MPI would ignore it");
   }
-  // A parameter's name with the project in it overrides the usual one, which so stays as the user has set it.
+  // A parameter's name with the project in it overrides the usual one, which therefore stays as the user has
+  // set it.
   std::string path = environment_value("OMPI_MCA_opal_mca_base_component_path");
   if (path.empty()) path = environment_value("OMPI_MCA_mca_base_component_path");
-  // It replaces Open MPI's search path, so the usual folders must stay in it.
+  // The value replaces Open MPI's search path, so the usual folders must stay in it.
   if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
   path = concat(installed("transom/mca_osc_transom.so").parent_path().string(), ':', path);
   ::setenv("OMPI_MCA_opal_mca_base_component_path", path.c_str(), 1);
   // Named alone, so that Open MPI stops rather than falls back if the component does not load.
   ::setenv("OMPI_MCA_ompi_osc", "transom", 1);
-  // Open MPI starts psm2 before it loads the component, and Transom needs an endpoint besides the host's.
+  // Open MPI starts psm2 before it loads the component, and Transom needs an endpoint besides the host MPI's.
   if (::access("/dev/hfi1_0", F_OK) == 0) ::setenv("PSM2_MULTI_EP", "1", 0);
 }
 

@@ -13,7 +13,7 @@ struct UsageError : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
-/// Answers --help and --version, or else gives the arguments to `run`, and reports what that throws.
+/// Answers --help and --version, or else passes the arguments to `run`, and reports what that throws.
 int run_tool(std::string_view name, std::string_view usage, char** argv,
              const std::function<int(char**)>& run);
 

@@ -71,7 +71,8 @@ class Within {
 };
 
 struct Attributes {
-  /// All are zero for ordinary memory, and before cuInit and after the driver's end, when there is no other.
+  /// All attributes are zero for ordinary memory, and for any address before cuInit or after the driver's
+  /// end.
   explicit Attributes(Address address) noexcept {
     std::array names{CU_POINTER_ATTRIBUTE_CONTEXT,        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
                      CU_POINTER_ATTRIBUTE_IS_MANAGED,     CU_POINTER_ATTRIBUTE_SYNC_MEMOPS,
@@ -95,7 +96,7 @@ struct Attributes {
   Address bytes = 0;
 };
 
-/// It ends with its context, which the program may destroy before MPI_Finalize.
+/// A stream ends with its context, which the program may destroy before MPI_Finalize.
 class Stream final : public CopyQueue {
  public:
   explicit Stream(CUcontext context) : context_(context) {
@@ -185,7 +186,7 @@ class Context final : public Gpu {
     return own(signed_address(memory), cuda.cuMemFree);
   }
 
-  /// Memory from a pool or from the virtual-memory calls has none.
+  /// Memory from a pool or from the virtual-memory calls has no IPC handle.
   std::optional<IpcHandle> handle_of(const Allocation& allocation) override {
     if (allocation.managed) return std::nullopt;
     const Within within(context_);
@@ -233,7 +234,8 @@ class Driver final : public GpuDriver {
     require_all_calls();
     CUcontext context = of.context != nullptr ? of.context : context_on(of.ordinal);
     if (of.synchronous == 0) {
-      // Memory from a pool or from the virtual-memory calls refuses it, and its owner must synchronise.
+      // Memory from a pool or from the virtual-memory calls refuses this flag, and its owner must
+      // synchronise.
       const Within within(context);
       const unsigned on = 1;
       cuda.cuPointerSetAttribute(&on, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address);
@@ -287,7 +289,7 @@ class Driver final : public GpuDriver {
     return context;
   }
 
-  /// By its id, since the handle of a primary context outlasts a reset.
+  /// Finds the context by its id, since the handle of a primary context outlasts a reset.
   Gpu& gpu_of(CUcontext context) {
     unsigned long long id = 0;
     check(cuda.cuCtxGetId(context, &id), "cuCtxGetId");
@@ -308,6 +310,6 @@ GpuDriver* find_cuda() {
   return driver;
 }
 
-bool built_with_cuda() noexcept { return true; }
+bool cuda_supported() noexcept { return true; }
 
 }  // namespace transom::mr

@@ -27,7 +27,7 @@ class UnsupportedDriver final : public GpuDriver {
     return std::nullopt;
   }
 
-  // Nothing comes to ask these.
+  // No call reaches these with device memory, since `find` refuses it.
   std::optional<Extent> extent_at(Address /*address*/) noexcept override { return std::nullopt; }
   void within(const fabric::Device& /*device*/, const std::function<void()>& /*work*/) override { refuse(); }
 
@@ -50,6 +50,6 @@ GpuDriver* find_cuda() {
   return &driver;
 }
 
-bool built_with_cuda() noexcept { return false; }
+bool cuda_supported() noexcept { return false; }
 
 }  // namespace transom::mr

@@ -4,6 +4,8 @@
 
 #include <mutex>
 
+#include "os/engine_lock.h"
+
 namespace transom::mr {
 namespace {
 
@@ -27,7 +29,8 @@ std::uint64_t list_version() noexcept {
   return version;
 }
 
-/// Null if it has just been closed. Otherwise it stays loaded for good, so that its entry does too.
+/// Keeps the library loaded for good, so that its entry stays valid. Returns null if the library has just
+/// been closed.
 link_map* hold(const std::string& name) noexcept {
   void* handle = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   link_map* entry = nullptr;
@@ -59,9 +62,12 @@ void GpuDetector::claim_libraries_after(const std::string& earlier) {
 
 bool GpuDetector::in_system_memory(const void* first, const void* second) noexcept {
   try {
-    GpuDriver* loaded = driver();
-    return loaded == nullptr || ((first == nullptr || !loaded->find(address_of(first))) &&
-                                 (second == nullptr || second == first || !loaded->find(address_of(second))));
+    for (GpuDriver* loaded : drivers()) {
+      if (loaded == nullptr) continue;
+      if (first != nullptr && loaded->find(address_of(first))) return false;
+      if (second != nullptr && second != first && loaded->find(address_of(second))) return false;
+    }
+    return true;
   } catch (...) {
     return false;
   }
@@ -69,27 +75,31 @@ bool GpuDetector::in_system_memory(const void* first, const void* second) noexce
 
 std::optional<fabric::PciAddress> GpuDetector::current_gpu() noexcept {
   try {
-    const Gpu* gpu = driver() != nullptr ? driver()->current() : nullptr;
-    return gpu != nullptr ? std::optional(gpu->pci_address()) : std::nullopt;
+    for (GpuDriver* loaded : drivers()) {
+      if (const Gpu* gpu = loaded != nullptr ? loaded->current() : nullptr) return gpu->pci_address();
+    }
+    return std::nullopt;
   } catch (...) {
     return std::nullopt;
   }
 }
 
-GpuDriver* GpuDetector::look() {
+GpuDetector::Drivers GpuDetector::look() {
+  TRANSOM_ASSERT(engine_unlocked());
   const std::uint64_t version = list_version();
-  if (version == version_seen.load(std::memory_order_acquire)) return nullptr;
+  if (version == version_seen.load(std::memory_order_acquire)) return known_drivers();
+
   const std::lock_guard lock(mutex);
-  // In this order, a driver that comes meanwhile is either found, or follows the entry.
+  // In this order, a driver that is loaded meanwhile is either found, or follows the entry.
   link_map* entry = last_library() == claimed() ? hold(claimed()) : nullptr;
-  if (GpuDriver* loaded = find_cuda()) {
-    found.store(loaded, std::memory_order_release);
-    last.store(&endless, std::memory_order_release);
-    return loaded;
+  for (std::size_t i = 0; i < kGpuVendors.size(); ++i) {
+    if (GpuDriver* loaded = kGpuVendors[i].find()) found[i].store(loaded, std::memory_order_release);
   }
+  const Drivers known = known_drivers();
+  if (first_of(known) != nullptr) entry = &endless;
   if (entry != nullptr) last.store(entry, std::memory_order_release);
   version_seen.store(version, std::memory_order_release);
-  return nullptr;
+  return known;
 }
 
 }  // namespace transom::mr

@@ -1,4 +1,5 @@
-// All that Transom needs from a GPU's driver. A vendor's file implements it; see cuda.cc.
+// All that Transom needs from a GPU's driver. Each vendor has a file that implements these classes, and a row
+// in kGpuVendors; see cuda.cc.
 #pragma once
 
 #include <array>
@@ -32,9 +33,9 @@ class CopyQueue {
  public:
   virtual ~CopyQueue() = default;
 
-  /// Either side may be the memory of any GPU, or the host's.
+  /// Either side may be the memory of any GPU, or system memory.
   virtual void copy(const Rows& rows) = 0;
-  /// True once all have finished.
+  /// True once all copies have finished.
   virtual bool idle() = 0;
 };
 
@@ -45,7 +46,7 @@ struct Allocation {
   Gpu* gpu;
   Address begin;
   Address end;
-  bool managed;  ///< It moves, so neither a NIC nor another process can be given it.
+  bool managed;  ///< Managed memory moves, so no NIC or other process can be given it.
 
   [[nodiscard]] bool covers(Address first, Address after) const noexcept {
     return begin <= first && after <= end;
@@ -62,8 +63,9 @@ struct Extent {
 /// What another process of the node needs to map an allocation.
 using IpcHandle = std::array<std::byte, 64>;
 
-/// One of the program's contexts. It is never destroyed. Any thread may call it, and a failure throws
-/// Errc::gpu. All but `device` may wait for running kernels, so never call them under the engine's lock.
+/// One of the program's contexts. A Gpu is never destroyed. Any thread may call its methods, and a failure
+/// throws Errc::gpu. All but `device` may wait for running kernels, so never call them under the engine's
+/// lock.
 class Gpu {
  public:
   [[nodiscard]] virtual fabric::Device device() const noexcept = 0;
@@ -71,7 +73,7 @@ class Gpu {
   virtual std::unique_ptr<CopyQueue> open_queue() = 0;
   /// `kind` is not `system`, and `bytes` not zero.
   virtual GpuMemory allocate(MemoryKind kind, std::uint64_t bytes) = 0;
-  /// Nothing if it cannot have one.
+  /// Nothing if the allocation cannot have a handle.
   virtual std::optional<IpcHandle> handle_of(const Allocation& allocation) = 0;
   virtual GpuMemory map(const IpcHandle& handle) = 0;
 
@@ -79,13 +81,14 @@ class Gpu {
   ~Gpu() = default;
 };
 
-/// Thread-safe. It neither starts the driver nor creates a context.
+/// One vendor's driver, which the program has loaded. Thread-safe. No method starts the driver or creates a
+/// context.
 class GpuDriver {
  public:
-  /// Nothing for the host's memory, pinned or not. From then on, a copy of the program's to that memory
-  /// has finished when its call returns, so it may wait for one.
+  /// Returns nothing for system memory, pinned or not. Makes the program's later copies to the allocation
+  /// finish before their calls return, and so may wait for a copy.
   virtual std::optional<Allocation> find(Address address) = 0;
-  /// Nothing for ordinary memory. It neither waits nor needs a context.
+  /// Nothing for ordinary memory. Neither waits nor needs a context.
   virtual std::optional<Extent> extent_at(Address address) noexcept = 0;
   /// Runs `work` with the device's context as the thread's own.
   virtual void within(const fabric::Device& device, const std::function<void()>& work) = 0;
@@ -96,11 +99,24 @@ class GpuDriver {
   ~GpuDriver() = default;
 };
 
-/// Null unless the process has loaded that driver.
-GpuDriver* find_cuda();
-/// False in a build without CUDA, whose driver only refuses device memory.
-bool built_with_cuda() noexcept;
-
+// cuda.cc, or cuda_absent.cc in a build without the CUDA Toolkit.
 inline constexpr const char* kCudaLibrary = "libcuda.so.1";
+GpuDriver* find_cuda();
+bool cuda_supported() noexcept;
+
+/// What a vendor's file offers.
+struct GpuVendor {
+  fabric::Vendor vendor;
+  GpuDriver* (*find)();          ///< Returns null unless the process has loaded the vendor's driver.
+  bool (*supported)() noexcept;  ///< See `supports`.
+};
+
+/// In the order of fabric::Vendor.
+inline constexpr std::array kGpuVendors{GpuVendor{fabric::Vendor::cuda, find_cuda, cuda_supported}};
+
+/// False if Transom was built without the vendor's toolkit. Its GpuDriver then only refuses device memory.
+inline bool supports(fabric::Vendor vendor) noexcept {
+  return kGpuVendors[static_cast<std::size_t>(vendor)].supported();
+}
 
 }  // namespace transom::mr

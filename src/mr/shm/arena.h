@@ -1,3 +1,4 @@
+// Owns the memory that this process shares with others on its node.
 #pragma once
 
 #include <array>
@@ -81,8 +82,8 @@ class Block {
 
 /// All memory that this process shares with its local peers. Thread-safe; outlives its blocks.
 ///
-/// It is one sparse, nameless file, so nothing is left behind however the process ends, and the size of
-/// /dev/shm does not matter. Where local peers could not open that file, or it may not grow, segments take
+/// The arena is one sparse, nameless file, so nothing is left behind however the process ends, and the size
+/// of /dev/shm does not matter. Where local peers could not open that file, or it may not grow, segments take
 /// its place. If neither can be had, the arena is private.
 ///
 /// Small blocks are cut from slabs, which owner and local peers map once: a small window costs no system
@@ -98,8 +99,8 @@ class Arena {
 
   /// Throws if there is no memory. A large block is private if no shared memory is left.
   Block allocate(std::uint64_t bytes);
-  /// For a large block that local peers cannot do without, and of which most is never touched. If it cannot
-  /// be shared, the whole arena becomes private, so this must come before the name is given out.
+  /// For a large block that local peers cannot do without, and of which most is never touched. If the block
+  /// cannot be shared, the whole arena becomes private, so this must come before the name is given out.
   Block allocate_sparse(std::uint64_t bytes);
   /// For memory that no local peer will map: large blocks then get the kernel's huge pages.
   Block allocate_private(std::uint64_t bytes);

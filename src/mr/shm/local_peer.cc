@@ -80,7 +80,7 @@ Mapping LocalPeer::map_pages(Place place) const {
   });
   if (mapping.data() != nullptr) return mapping;
   if (!alive()) fail(Errc::no_memory, "process ", name_.process, " has ended, and its shared memory with it");
-  // It has forbidden others to inspect it since, or this process is out of descriptors.
+  // The peer has forbidden others to inspect it since, or this process is out of descriptors.
   return first_slab_.view_beyond(place.offset, place.bytes);
 }
 
@@ -105,7 +105,7 @@ bool LocalPeer::copy(decltype(&::process_vm_readv) call, std::span<iovec> here,
   while (!here.empty()) {
     const ssize_t moved = call(name_.process, here.data(), here.size(), there.data(), there.size(), 0);
     if (moved <= 0) {
-      // Those two are about these pages, such as a device's, which the kernel cannot pin.
+      // EFAULT and ENOMEM concern only these pages, such as a device's, which the kernel cannot pin.
       if (errno != EFAULT && errno != ENOMEM) attachable_.store(false, std::memory_order_relaxed);
       return false;
     }

@@ -1,3 +1,4 @@
+// Reaches another process of the node: by mapping its arena, or by cross-memory attach.
 #pragma once
 
 #include <sys/uio.h>

@@ -1,3 +1,4 @@
+// Owners of address space and of file descriptors.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +13,7 @@ class Mapping {
   Mapping() = default;
   /// Zeroed private memory. Throws if there is none.
   explicit Mapping(std::size_t bytes);
-  /// A shared view of a file. Throws if it cannot be mapped.
+  /// A shared view of a file. Throws if the file cannot be mapped.
   Mapping(int file, std::uint64_t offset, std::size_t bytes);
   Mapping(Mapping&& other) noexcept : data_(std::exchange(other.data_, nullptr)), bytes_(other.bytes_) {}
   Mapping& operator=(Mapping&& other) noexcept {
@@ -30,7 +31,7 @@ class Mapping {
   /// Unmaps all but a range that starts at a page.
   [[nodiscard]] Mapping narrow(std::size_t offset, std::size_t bytes) && noexcept;
   /// Another view of the same file, which needs no descriptor. `offset` counts from this view's start, and
-  /// that much address space must be free for a moment. Throws if it is not.
+  /// that much address space must be free for a moment. Throws otherwise.
   [[nodiscard]] Mapping view_beyond(std::size_t offset, std::size_t bytes) const;
 
  private:

@@ -23,7 +23,7 @@ File create(const std::string& path) {
   return file;
 }
 
-/// Gives an `errno`. The pages are left to their first touch, which puts them on the right NUMA node, but
+/// Returns an `errno`. The pages are left to their first touch, which puts them on the right NUMA node, but
 /// raises SIGBUS if the file system is full.
 int grow(const File& file, std::uint64_t bytes) noexcept {
   struct statvfs room {};

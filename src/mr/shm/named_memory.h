@@ -6,8 +6,8 @@
 
 namespace transom::mr {
 
-/// A file in /dev/shm, for processes that have nothing else in common, as in containers of their own. Its
-/// name lasts as long as this does, and its memory as long as anyone has it mapped.
+/// A file in /dev/shm, for processes that have nothing else in common, as in containers of their own. The
+/// name lasts as long as this object, and the memory as long as anyone has it mapped.
 class NamedMemory {
  public:
   /// Makes an empty file, or throws.
@@ -22,9 +22,9 @@ class NamedMemory {
   /// Throws if there is no room.
   void resize(std::uint64_t bytes);
 
-  /// True if this process finds the file, and may open it. Throws if it is out of descriptors.
+  /// True if this process finds the file, and may open it. Throws if descriptors have run out.
   static bool visible(std::uint64_t name);
-  /// May come before `resize`. Throws if it cannot be mapped.
+  /// May come before `resize`. Throws if the file cannot be mapped.
   static Mapping map(std::uint64_t name, std::uint64_t bytes);
 
  private:

@@ -11,7 +11,7 @@
 namespace transom::mr {
 namespace {
 
-/// Empty, with `errno` set, if it is refused.
+/// Empty, with `errno` set, if the kernel refuses.
 Mapping attach(int id, std::size_t bytes) noexcept {
   void* data = ::shmat(id, nullptr, 0);
   return address_of(data) != -1 ? Mapping::adopt(data, bytes) : Mapping();

@@ -1,5 +1,6 @@
-// System V shared memory. Unlike a nameless file it takes no descriptor, is not subject to the limit on file
-// sizes, and opens without the right to trace its owner. But a host has only some thousands of segments.
+// System V shared memory. Unlike a nameless file, a segment takes no descriptor, is not subject to the limit
+// on file sizes, and opens without the right to trace its owner. But a node has only some thousands of
+// segments.
 #pragma once
 
 #include <cstdint>
@@ -11,19 +12,19 @@ namespace transom::mr {
 
 struct Segment {
   int id;
-  int creator;  ///< Its process id as this process sees it; zero if it is in another PID namespace.
+  int creator;  ///< The creator's process id here; zero if it is in another PID namespace.
   Mapping mapping;
 };
 
 /// Zeroed memory that vanishes with its last mapping. Nothing if the system has no segment to give.
 std::optional<Segment> create_segment(std::uint64_t bytes, std::uint64_t token);
 
-/// False once the host has used half of its segments. The rest is for the host MPI, and for what we cannot do
+/// False once the node has used half of its segments. The rest is for the host MPI, and for what we cannot do
 /// without.
 bool segments_plentiful() noexcept;
 
-/// Maps all of it. Nothing unless it was created with `token`: in another IPC namespace, the id may name any
-/// segment. Throws if this process has no room for it.
+/// Maps a whole segment. Nothing unless the segment was created with `token`: in another IPC namespace, the
+/// id may name any segment. Throws if this process has no room for the mapping.
 std::optional<Segment> open_segment(int id, std::uint64_t token);
 
 }  // namespace transom::mr

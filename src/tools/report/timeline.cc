@@ -12,7 +12,7 @@ using trace::Event;
 
 double in_microseconds(std::int64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e3; }
 
-/// Waits on one track must not overlap, and those of different threads do. Gives a track from 1 on.
+/// Waits on one track must not overlap, and those of different threads do. Returns a track from 1 on.
 std::size_t take_track(std::vector<std::int64_t>& ends, std::int64_t start, std::int64_t end) {
   auto track = std::find_if(ends.begin(), ends.end(), [&](std::int64_t taken) { return taken <= start; });
   if (track == ends.end()) track = ends.emplace(track);
