@@ -1,6 +1,9 @@
 # TRANSOM_MPI
 # Finds the host MPI from its compiler wrapper. Sets MPI_CPPFLAGS and MPI_LIBS, and TRANSOM_HOST to
 # openmpi4, which gets the component, or to openmpi5 or mpich, which get the interposition library.
+# MPI_CPPFLAGS also carries these macros, so that every file which sees mpi.h sees them:
+#   TRANSOM_ABI_OPEN_MPI      the MPI is Open MPI; otherwise it is MPICH, or shares MPICH's ABI
+#   TRANSOM_HAVE_LARGE_COUNT  mpi.h declares MPI_Put_c and the other large-count calls
 AC_DEFUN([TRANSOM_MPI], [
   AC_ARG_VAR([MPICC], [the C compiler wrapper of the MPI to build for])
   AC_CHECK_PROGS([MPICC], [mpicc])
@@ -34,6 +37,8 @@ AC_DEFUN([TRANSOM_MPI], [
         [AC_MSG_ERROR([Transom needs Open MPI 4.1 or 5, or MPICH 4 or later])])
   AC_MSG_RESULT([$transom_name])
   AS_IF([test "$TRANSOM_HOST" = openmpi4], [TRANSOM_OMPI_COMPONENT])
+  AS_IF([test "$TRANSOM_HOST" != mpich], [MPI_CPPFLAGS="$MPI_CPPFLAGS -DTRANSOM_ABI_OPEN_MPI"])
+  AC_CHECK_DECL([MPI_Put_c], [MPI_CPPFLAGS="$MPI_CPPFLAGS -DTRANSOM_HAVE_LARGE_COUNT"], [], [#include <mpi.h>])
   CPPFLAGS=$transom_saved_CPPFLAGS
 
   AC_DEFINE_UNQUOTED([TRANSOM_HOST_NAME], ["$transom_name"], [The MPI that this build serves.])

@@ -6,8 +6,8 @@ namespace transom::host {
 
 /// The calls on an open window, with the signatures that MPI and an osc module share.
 ///
-/// `Adapter::serve(name, win, body)` calls `body(window)` and gives an MPI code, and
-/// `Adapter::wrap(request, win)` gives an MPI request.
+/// `Adapter::serve(name, win, body)` calls `body(window)` and returns an MPI code, and
+/// `Adapter::wrap(request, win)` returns an MPI request.
 template <class Adapter>
 struct Calls {
   template <class Count>

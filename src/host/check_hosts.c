@@ -1,4 +1,4 @@
-/* The MPI program behind `transom-info --check`. The first rank of each host tries the last rank of each. */
+/* The MPI program behind `transom-info --check`. The first rank of each node tries the last rank of each. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <stdio.h>
@@ -6,14 +6,14 @@
 #include <string.h>
 #include <time.h>
 
-/* A window has two counters, and then a slice for each host that is long enough for the direct route. It is
- * no shorter than a small job's would be, so that its registration meets the same limits. */
+/* A window has two counters, and then a slice for each node that is long enough for the direct route. The
+ * window is no shorter than a small job's would be, so that its registration meets the same limits. */
 enum { COUNTER, KNOCKS, FIRST_SLICE, WORDS = 1 << 12, LEAST_WORDS = 2 << 20, TEXT = 160 };
 enum { KNOCK_COUNT = 8, KNOCK_GAP_MS = 7, LONGEST_SLEEP_MS = 10000 };
 
 struct place {
   char host[MPI_MAX_PROCESSOR_NAME];
-  int first, last; /* Of the ranks of its host. */
+  int first, last; /* Of the ranks of its node. */
   int last_rank;
 };
 
@@ -126,7 +126,7 @@ static void try_atomics(int target, char* fault) {
   }
 }
 
-/* Gives the number of pairs that have failed. */
+/* Returns the number of pairs that have failed. */
 static int try_hosts(const struct place* places) {
   int failures = 0;
   MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
@@ -157,8 +157,8 @@ static int try_hosts(const struct place* places) {
   return failures;
 }
 
-/* The last rank of the host sleeps outside MPI, while the first rank of the host before it knocks. Returns
- * the number of faults. */
+/* The last rank of a node sleeps outside MPI, while the first rank of the node before it knocks: sends
+ * accumulates. Returns the number of faults. */
 static int try_sleeper(const struct place* places, int knocker, int sleeper, const volatile double* knocks) {
   const double one = 1;
   char fault[TEXT] = "";
@@ -176,7 +176,7 @@ static int try_sleeper(const struct place* places, int knocker, int sleeper, con
   return *fault != '\0' ? report_own(places, fault) : 0;
 }
 
-/* Local peering hosts take different turns, since none can knock while it sleeps. */
+/* Adjacent nodes take different turns, since none can knock while it sleeps. */
 static int try_sleepers(const struct place* places, int hosts, const volatile double* knocks) {
   int* firsts = calloc(hosts, sizeof *firsts);
   for (int other = 0, host = 0; other < ranks; ++other) {

@@ -12,8 +12,8 @@
 namespace transom::host {
 namespace {
 
-/// False if it is given up. A rank without TRANSOM_STATS never takes part, unless a window has told it of the
-/// others.
+/// Returns false if the gather times out. A rank without TRANSOM_STATS never takes part, unless it has learnt
+/// from a window that others have the setting.
 bool await_gather(MPI_Request request, const Settings& settings) {
   const Time start = Clock::now();
   bool warned = false;

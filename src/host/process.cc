@@ -36,7 +36,7 @@ bool spans_world(MPI_Comm comm) {
 }
 
 osc::Host host_of(const Adapter& adapter) {
-  // PMIx does our calls on a thread of the host's, which must have the stack for them.
+  // PMIx does our calls on a thread of the host MPI's, which must have the stack for them.
   osc::Host host{launcher_rank(), 0, adapter.drive_host, default_stack_is_cramped() ? nullptr : find_pmix()};
   if (!has_world()) return host;
   PMPI_Comm_rank(MPI_COMM_WORLD, &host.world_rank);
@@ -53,12 +53,12 @@ Settings settings_of(const Adapter& adapter) {
   return settings;
 }
 
-/// False if it is held for far longer than any running thread holds it.
+/// False if the mutex stays held for far longer than any running thread holds it.
 bool comes_free(EngineMutex& mutex) noexcept {
   // Counted, not timed, since the whole process may be stopped meanwhile.
   constexpr int kTries = 2000;
   for (int i = 0; i < kTries; ++i) {
-    if (osc::Lock(mutex, std::try_to_lock)) return true;
+    if (Lock(mutex, std::try_to_lock)) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return false;
@@ -104,7 +104,7 @@ void Process::abandon_if_stuck() noexcept {
   if (process->owner_ == ::getpid()) {
     if (!in_signal_handler() || comes_free(process->engine_mutex_)) return;
     log(LogLevel::warn, "setup",
-        Fields().add("hint", concat("MPI is ending within ", current_call,
+        Fields().add("hint", concat("MPI is ending within ", current_call.name,
                                     ", as from a signal handler; operations under way are dropped")));
     halt_threads();
   }

@@ -1,3 +1,4 @@
+// Owns Transom's state in this process, on behalf of either adapter.
 #pragma once
 
 #include <mpi.h>
@@ -19,13 +20,13 @@ struct Adapter {
   SettingSource setting;
   std::function<void()> drive_host;
   Requests::Finish finish_request;
-  std::function<bool(MPI_Datatype)> committed;  ///< Empty if the host checks that itself.
+  std::function<bool(MPI_Datatype)> committed;  ///< Empty if the host MPI checks that itself.
 };
 
 /// True between MPI_Init and MPI_Finalize. A program that uses sessions may have no such time.
 bool has_world() noexcept;
 
-/// True once a window has had all ranks of MPI_COMM_WORLD. Then it is so on all of them.
+/// True once a window has had all ranks of MPI_COMM_WORLD. All ranks then get that answer.
 bool whole_world_served() noexcept;
 
 /// Transom's state in this process. A program that creates no window never has one.
@@ -37,15 +38,14 @@ class Process {
   static Process* current() noexcept { return instance.load(std::memory_order_acquire); }
   /// No window may be left, and no peer may need this process any more.
   static void stop() noexcept;
-  /// For the start of the host's end. Forgets the process, and leaves all that it has as it is, if stopping
-  /// it would wait for good: in a forked child, or in a signal handler that has interrupted a call of
-  /// Transom's.
+  /// For the start of the host MPI's finalization. Forgets the process without destroying anything, if `stop`
+  /// would wait for good: in a forked child, or in a signal handler that has interrupted a call of Transom's.
   static void abandon_if_stuck() noexcept;
-  /// For exit without MPI_Finalize: libfabric's destructors must not meet the progress threads. It should
-  /// come as late as can be, since the program's exit handlers may still need them.
+  /// For exit without MPI_Finalize: libfabric's destructors must not meet the progress threads. Call this as
+  /// late as possible, since the program's exit handlers may still need them.
   static void halt_threads() noexcept;
 
-  /// The communicator's team. Collective the first time.
+  /// Returns the communicator's context. Collective the first time.
   std::shared_ptr<const osc::CommContext> context_of(MPI_Comm comm, const osc::Communicator& communicator);
 
   osc::Runtime runtime;

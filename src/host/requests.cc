@@ -7,12 +7,12 @@
 namespace transom::host {
 
 Requests::~Requests() {
-  const osc::Lock lock = runtime_.engine().lock();
+  const Lock lock = runtime_.engine().lock();
   monitor_.reset();
 }
 
 void Requests::add(osc::Request request, void* token) {
-  osc::Lock lock = runtime_.engine().lock();
+  Lock lock = runtime_.engine().lock();
   pending_.push_back({std::move(request), token, Clock::now(), current_call});
   any_.store(true, std::memory_order_relaxed);
   version_seen_.store(0, std::memory_order_relaxed);
@@ -24,16 +24,16 @@ void Requests::add(osc::Request request, void* token) {
 
 void Requests::pause() noexcept {
   std::this_thread::yield();
-  constexpr Duration kGap = progress::Pacer::kReviewGap;
+  constexpr Duration kGap = progress::intervals::kReviewGap;
   const Time now = Clock::now();
   const std::unique_lock reviewing(monitor_mutex_, std::try_to_lock);
   if (!reviewing || now - last_review_ < kGap) return;
   last_review_ = now;
-  osc::Lock lock = runtime_.engine().lock();
+  Lock lock = runtime_.engine().lock();
   if (pending_.empty() || now - pending_.front().issued < kGap) return;
   const Pending oldest = pending_.front();
   if (std::exchange(watched_, oldest.issued) != oldest.issued) monitor_.reset();
-  const char* outer_call = std::exchange(current_call, oldest.call);
+  const CallSite outer_call = std::exchange(current_call, oldest.call);
   if (const auto failure = capture_error([&] { oldest.request.review(lock, monitor_); })) failure->report();
   current_call = outer_call;
 }
@@ -45,13 +45,13 @@ bool Requests::finish_ready() noexcept {
 bool Requests::look_and_finish() noexcept {
   struct Ready {
     void* token;
-    const char* call;
+    CallSite call;
     std::optional<Error> error;
     osc::WindowName window;
   };
   std::vector<Ready> ready;
   {
-    const osc::Lock lock = runtime_.engine().lock();
+    const Lock lock = runtime_.engine().lock();
     version_seen_.store(runtime_.streams().version(), std::memory_order_relaxed);
     std::erase_if(pending_, [&](Pending& pending) {
       std::optional<Error> error;
@@ -65,8 +65,9 @@ bool Requests::look_and_finish() noexcept {
     sweep_at_ = pending_.size() + pending_.size() / 4 + kUnswept;
     any_.store(!pending_.empty(), std::memory_order_relaxed);
   }
+  TRANSOM_ASSERT(engine_unlocked());
   for (const auto& [token, call, error, window] : ready) {
-    if (error) error->report(Fields().add("call", call).add("window", window()));
+    if (error) error->report(Fields().add("call", call.name).add("window", window()));
     finish_(token, error ? mpi_code(error->code()) : MPI_SUCCESS);
     if (error) --failing_;
   }

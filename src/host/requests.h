@@ -10,13 +10,13 @@
 
 namespace transom::host {
 
-/// The host's requests whose operations are under way. Thread-safe.
+/// The host MPI's requests whose operations are under way. Thread-safe.
 ///
-/// Application threads complete them, from the host's progress loop: the progress thread may not
+/// Application threads complete them, from the host MPI's progress loop: the progress thread may not
 /// call MPI.
 class Requests {
  public:
-  /// Tells the host that the request `token` has finished with an MPI code.
+  /// Tells the host MPI that the request `token` has finished with an MPI code.
   using Finish = void (*)(void* token, int code);
 
   Requests(osc::Runtime& runtime, Finish finish) noexcept : runtime_(runtime), finish_(finish) {}
@@ -24,10 +24,11 @@ class Requests {
   Requests& operator=(const Requests&) = delete;
   ~Requests();
 
-  /// Now and then it finishes others: a program that frees its requests never enters the host's loop.
+  /// Also finishes other requests when many are pending: a program that frees its requests never enters the
+  /// host MPI's loop.
   void add(osc::Request request, void* token);
 
-  /// For the host's progress loop: drives the engine as much as is needed, and finishes requests.
+  /// For the host MPI's progress loop: drives the engine as much as is needed, and finishes requests.
   /// False if nothing happened.
   bool progress() noexcept {
     if (!any_.load(std::memory_order_relaxed)) return runtime_.engine().poll_from_host();
@@ -37,9 +38,10 @@ class Requests {
     return false;
   }
 
-  /// False if none was ready.
+  /// Finishes the requests that are ready. False if none was.
   bool finish_ready() noexcept;
-  /// The same, and waits for other threads that are at it: a failed request refers to its window.
+  /// The same, and waits for other threads that are reporting a failure: a failed request refers to its
+  /// window.
   void settle() noexcept;
 
  private:
@@ -47,7 +49,7 @@ class Requests {
     osc::Request request;
     void* token;
     Time issued;
-    const char* call;
+    CallSite call;
   };
   static constexpr unsigned kIdlePolls = 64;
   static constexpr std::size_t kUnswept = 256;
@@ -58,12 +60,12 @@ class Requests {
 
   osc::Runtime& runtime_;
   Finish finish_;
-  std::atomic<int> failing_{0};      ///< Threads that are telling the host of a failure.
+  std::atomic<int> failing_{0};      ///< Threads that are telling the host MPI of a failure.
   std::vector<Pending> pending_;     ///< Guarded by the engine's lock.
-  std::size_t sweep_at_ = kUnswept;  ///< The same. A size of `pending_`, which makes `add` finish requests.
-  std::mutex monitor_mutex_;         ///< Guards these three, since a vigil lets go of the engine's lock.
+  std::size_t sweep_at_ = kUnswept;  ///< Likewise. At this size of `pending_`, `add` finishes requests.
+  std::mutex monitor_mutex_;         ///< Guards these three, since the monitor releases the engine's lock.
   std::optional<osc::StallMonitor> monitor_;
-  Time watched_;  ///< When the vigil's request was issued.
+  Time watched_;  ///< When the monitored request was issued.
   Time last_review_;
   std::atomic<unsigned> idle_polls_{0};
   std::atomic<bool> any_{false};

@@ -67,7 +67,7 @@ osc::Flavor flavor_of(int mpi_flavor) noexcept {
   }
 }
 
-/// Creation is collective on the user's communicator, so it needs no duplicate, of which hosts have few.
+/// Creation is collective on the user's communicator, so it needs no duplicate, of which host MPIs have few.
 class Window::Communicator final : public osc::Communicator {
  public:
   explicit Communicator(MPI_Comm comm) : handle(comm) {
@@ -203,7 +203,7 @@ void Window::compare_and_swap_slow(const void* origin, const void* compare, void
 }
 
 void Window::fence(int asserts) {
-  // MPI_MODE_NOCHECK means nothing here, but the hosts let it pass.
+  // MPI_MODE_NOCHECK means nothing here, but the host MPIs let it pass.
   core_.fence(asserts_of(asserts, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
                                       MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK));
 }

@@ -1,3 +1,4 @@
+// Owns one window on behalf of an adapter. As thread-safe as osc::Window.
 #pragma once
 
 #include <mpi.h>
@@ -26,10 +27,10 @@ struct Remote {
 
 osc::Flavor flavor_of(int mpi_flavor) noexcept;
 
-/// A window in MPI's terms: turns handles and constants into the core's types. Both adapters call it.
+/// A window in MPI's terms: turns handles and constants into the core's types. Both adapters use this class.
 class Window {
  public:
-  /// The first step in creating one: calls `start`. If that fails, the other ranks fail too.
+  /// The first step in creating a window: calls `start`. If that fails, the other ranks fail too.
   static Process& start_process(MPI_Comm comm, Process& (*start)());
 
   /// Collective.
@@ -95,7 +96,8 @@ class Window {
   osc::SharedPart shared_query(int rank);
   /// Collective.
   void close();
-  /// After that. Not left to the destructor, which for a leaked window runs after the host has ended.
+  /// Follows `close`. Not left to the destructor, which for a leaked window runs after the host MPI has
+  /// ended.
   void free_group() noexcept { PMPI_Group_free(&group_); }
 
  private:
@@ -137,7 +139,7 @@ class Window {
   Process& process_;
   Hints hints_;
   osc::Window core_;
-  std::atomic<int> null_locks_{0};  ///< Of MPI_PROC_NULL, which the core does not hear of.
+  std::atomic<int> null_locks_{0};  ///< Locks of MPI_PROC_NULL, which the core never sees.
   MPI_Group group_ = MPI_GROUP_NULL;
 };
 

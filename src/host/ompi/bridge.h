@@ -13,7 +13,7 @@ extern "C" {
 
 /* From component.c. */
 
-/* The C++ side's window follows it in memory, which spares each call a load. */
+/* The C++ side's window follows this struct in memory, which spares each call a load. */
 typedef struct __attribute__((aligned(16))) {
   ompi_osc_base_module_t super;
   int hidden_index; /* Of the Fortran handle, after a refused free; otherwise zero. */
@@ -36,13 +36,18 @@ void transom_drive_host(void);
 
 /* From requests.c. */
 
-/* At the end of MPI_Init, when no other thread can be in a wait. */
 void transom_open_requests(void);
 void transom_close_requests(void);
 MPI_Request transom_finished_request(void);
 /* NULL if there is no memory. The request lasts until it has been both finished and freed. */
 MPI_Request transom_pending_request(MPI_Win win);
 void transom_finish_request(void* request, int code);
+
+/* From waits.c. */
+
+/* At the end of MPI_Init, when no other thread can be in a wait. */
+void transom_replace_waits(void);
+void transom_restore_waits(void);
 
 /* From info.c. */
 

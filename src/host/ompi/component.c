@@ -64,7 +64,8 @@ void transom_restore_index(MPI_Win win) {
 
 const char* transom_window_name(MPI_Win win) { return win->w_name; }
 
-/* Open MPI would do so only when the last failed request lets go of the window, and with no module to call.
+/* Open MPI would delete the attributes only when the last failed request lets go of the window, and with no
+ * module to call.
  */
 static void delete_attributes(ompi_win_t* win) {
   if (win->w_keyhash == NULL) return;
@@ -124,6 +125,7 @@ static void after_init(int argc, char** argv, int wanted, int* level) {
   (void)argc, (void)argv, (void)wanted, (void)level;
   transom_watch_for_finalize();
   transom_open_requests();
+  transom_replace_waits();
 }
 
 static ompi_hook_base_component_t hooks = {.hookm_mpi_init_bottom = after_init};
@@ -137,6 +139,7 @@ static int initialize(bool progress_threads, bool mpi_threads) {
 static int finalize(void) {
   opal_progress_unregister(transom_progress);
   ompi_hook_base_deregister_callbacks(&hooks);
+  transom_restore_waits();
   transom_close_requests();
   transom_stop();
   return OMPI_SUCCESS;

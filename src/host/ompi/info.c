@@ -1,7 +1,7 @@
 /* Makes a window's hints show in MPI_Win_get_info, and follow MPI_Win_set_info.
  *
- * Open MPI's own way takes 7 KiB for each window. So all windows use one table of subscriptions, which
- * it only reads, and those with equal hints use one info object until a hint is set. */
+ * Open MPI's own way takes 7 KiB for each window. So all windows use one table of subscriptions, which Open
+ * MPI only reads, and those with equal hints use one info object until a hint is set. */
 
 #include "host/ompi/bridge.h"
 /* That header comes first. */
@@ -21,7 +21,7 @@ static void replace_info(opal_infosubscriber_t* win, opal_info_t* info) {
   win->s_info = info;
 }
 
-/* Open MPI calls it before it changes the info object. */
+/* Open MPI calls this before it changes the info object. */
 static char* set_hint(opal_infosubscriber_t* win, char* key, char* value) {
   if (win == subscriptions) return NULL;
   if (((opal_object_t*)win->s_info)->obj_reference_count > 1) {
@@ -42,7 +42,7 @@ static void subscribe(void* window) {
   transom_hint(window, 0, &first);
   opal_infosubscribe_subscribe(subscriptions, (char*)first, "", set_hint);
   opal_hash_table_get_value_ptr(table, first, strlen(first), (void**)&callbacks);
-  /* That call would refuse the longer keys. */
+  /* opal_infosubscribe_subscribe would refuse the longer keys. */
   for (size_t i = 1; transom_hint(window, i, &key) != NULL; ++i) {
     OBJ_RETAIN(callbacks);
     opal_hash_table_set_value_ptr(table, key, strlen(key), callbacks);
@@ -84,7 +84,7 @@ void transom_open_info(MPI_Win win) {
 }
 
 void transom_close_info(MPI_Win win) {
-  replace_info(&win->super, NULL); /* Open MPI would release it twice. */
+  replace_info(&win->super, NULL); /* Open MPI would release the info twice. */
   OBJ_CONSTRUCT(&win->super.s_subscriber_table, opal_hash_table_t);
   opal_hash_table_init(&win->super.s_subscriber_table, 1);
 }

@@ -2,11 +2,12 @@
 
 #include <cstdlib>
 
+#include "fabric/api/types.h"
 #include "host/ending.h"
 #include "host/ompi/bridge.h"
 #include "host/support/opal.h"
 #include "host/window.h"
-#include "os/shared_library.h"
+#include "os/engine_lock.h"
 
 namespace transom::host {
 namespace {
@@ -16,17 +17,22 @@ std::string variable(const Setting& setting) {
   return value != nullptr ? value : setting.from_environment();
 }
 
-/// It follows the program's exit handlers, and precedes the destructors of libraries that are loaded later.
+/// Runs after the program's exit handlers, and before the destructors of libraries that are loaded later.
 [[gnu::destructor]] void on_unload() { Process::halt_threads(); }
 
 void on_first_window() {
   transom_enter_progress_loop();
-  // If the host has loaded libfabric, that may be destroyed before this module is.
-  if (SharedLibrary("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD).loaded()) std::atexit(Process::halt_threads);
+  // If the host MPI has loaded libfabric, that may be destroyed before this module is.
+  if (fabric::library_is_loaded()) std::atexit(Process::halt_threads);
+}
+
+void drive_host() {
+  TRANSOM_ASSERT(engine_unlocked());
+  transom_drive_host();
 }
 
 Process& process() {
-  return Process::start({variable, transom_drive_host, transom_finish_request, {}}, on_first_window);
+  return Process::start({variable, drive_host, transom_finish_request, {}}, on_first_window);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ void connect_calls(transom_entries& entries) {
   entries.Rget = Call::rget;
   entries.Raccumulate = Call::raccumulate;
   entries.Rget_accumulate = Call::rget_accumulate;
-#ifndef OPEN_MPI
+#ifdef TRANSOM_HAVE_LARGE_COUNT
   entries.Put_c = Call::put;
   entries.Get_c = Call::get;
   entries.Accumulate_c = Call::accumulate;

@@ -1,7 +1,7 @@
 // The wait and test calls, which raise a failed request's error on its window.
 //
-// A host would raise a generalized request's error on MPI_COMM_WORLD or MPI_COMM_SELF, where it is fatal
-// unless the program has said otherwise. So the host is told of success, and the error travels in the
+// A host MPI would raise a generalized request's error on MPI_COMM_WORLD or MPI_COMM_SELF, where it is fatal
+// unless the program has said otherwise. So the host MPI is told of success, and the error travels in the
 // status's source and tag, which mean nothing for RMA.
 
 #include <atomic>
@@ -21,7 +21,7 @@ int new_mark() noexcept {
   return INT_MIN + static_cast<int>(marks.fetch_add(1, std::memory_order_relaxed) % (INT_MAX / 2));
 }
 
-/// Collects the first failure that the host comes upon during one call.
+/// Collects the first failure that the host MPI comes upon during one call.
 class Completing {
  public:
   Completing() noexcept : outer_(std::exchange(innermost, this)) {}
@@ -42,13 +42,13 @@ class Completing {
 
   [[nodiscard]] bool failed() const noexcept { return first_.code != MPI_SUCCESS; }
 
-  /// Of a call that has completed one request.
+  /// Raises the failure and returns the code, for a call that has completed one request.
   [[nodiscard]] int result(int host_code) const {
     raise();
     return host_code != MPI_SUCCESS ? host_code : first_.code;
   }
 
-  /// Of one that has completed `count`.
+  /// The same for a call that has completed `count` requests.
   [[nodiscard]] int result(int host_code, MPI_Status* statuses, int count) const {
     if (statuses != MPI_STATUSES_IGNORE) {
       for (MPI_Status& status : std::span(statuses, count)) {
@@ -61,8 +61,9 @@ class Completing {
   }
 
  private:
-  /// Hosts give a freed window's handle to the next.
+  /// Compares serials, since host MPIs reuse a freed window's handle.
   void raise() const {
+    TRANSOM_ASSERT(engine_unlocked());
     innermost = outer_;  // The handler may leave by longjmp.
     const WindowEntry* entry = handles.find(first_.win);
     if (entry != nullptr && entry->serial == first_.serial) PMPI_Win_call_errhandler(first_.win, first_.code);
@@ -98,7 +99,7 @@ int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
 int test_all(int count, MPI_Request* requests, int* done, MPI_Status* statuses) {
   Completing call;
   const int code = real.Testall(count, requests, done, statuses);
-  // MPICH asks those that are complete, even if it then leaves all as they are.
+  // MPICH queries the complete requests, even if it then completes none.
   return call.failed() && (*done != 0 || code != MPI_SUCCESS) ? call.result(code, statuses, count) : code;
 }
 

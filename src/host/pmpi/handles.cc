@@ -8,7 +8,7 @@ void Handles::insert(MPI_Win handle, std::unique_ptr<WindowEntry> entry) {
   const std::lock_guard lock(mutex_);
   Node* free = nullptr;
   for (Node* node = bucket(handle); node != nullptr; node = node->next) {
-    // The host has reused the handle of a window that another thread is about to erase.
+    // The host MPI has reused the handle of a window that another thread is about to erase.
     if (node->handle == handle) node->handle = MPI_WIN_NULL;
     if (node->entry == nullptr) free = node;
   }
@@ -46,6 +46,7 @@ int reject_handle(const char* call, MPI_Win handle) {
   MPI_Group group = MPI_GROUP_NULL;
   if (const int code = real.Win_get_group(handle, &group); code != MPI_SUCCESS) return code;
   PMPI_Group_free(&group);
+  TRANSOM_ASSERT(engine_unlocked());
   PMPI_Win_call_errhandler(handle, MPI_ERR_WIN);
   return MPI_ERR_WIN;
 }

@@ -1,3 +1,4 @@
+// Owns the interposer's windows. The handle of each is that of its shadow: an empty window of the host MPI's.
 #pragma once
 
 #include <array>
@@ -7,6 +8,7 @@
 #include <mutex>
 
 #include "host/window.h"
+#include "os/engine_lock.h"
 
 namespace transom::host::pmpi {
 
@@ -41,7 +43,7 @@ class Handles {
 
   void insert(MPI_Win handle, std::unique_ptr<WindowEntry> entry);
   /// Calls `free_shadow`, during which the window can still be found, then destroys the window if
-  /// that has succeeded. Gives its code.
+  /// that has succeeded. Returns the code of `free_shadow`.
   int erase(MPI_Win handle, const std::function<int(WindowEntry&)>& free_shadow);
   void clear();
 
@@ -62,7 +64,7 @@ class Handles {
 
 inline constinit Handles handles;
 
-/// Raises MPI_ERR_WIN wherever the host would.
+/// Raises MPI_ERR_WIN wherever the host MPI would.
 int reject_handle(const char* call, MPI_Win handle);
 
 /// Runs one MPI call on a window. An error goes to the window's handler, which may throw or jump.
@@ -72,6 +74,7 @@ int serve(const char* call, MPI_Win handle, const Body& body) {
   if (entry == nullptr) [[unlikely]]
     return reject_handle(call, handle);
   const int code = guarded(call, &entry->window.core(), [&] { body(entry->window); });
+  TRANSOM_ASSERT(engine_unlocked());
   if (code != MPI_SUCCESS) [[unlikely]]
     PMPI_Win_call_errhandler(handle, code);
   return code;

@@ -3,11 +3,11 @@
 #include <atomic>
 #include <mutex>
 
+#include "fabric/api/types.h"
 #include "host/ending.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 #include "os/environment.h"
-#include "os/shared_library.h"
 #include "telemetry/statistics.h"
 
 namespace transom::host::pmpi {
@@ -15,7 +15,7 @@ namespace {
 
 /// The world model counts as one, and so does each session.
 std::atomic<int> users{0};
-std::atomic<int> staying{0};  ///< Those of them that have not begun to end.
+std::atomic<int> staying{0};  ///< The users that have not begun to end.
 std::atomic<bool> world_open{false};
 std::atomic<bool> world_has_been{false};
 std::mutex self_mutex;
@@ -29,7 +29,7 @@ bool committed(MPI_Datatype type) {
 template <class Start>
 int start(const Start& start_host) {
   const std::string last_library = mr::GpuDetector::last_library();
-  // Transom needs an endpoint besides the host's, which Intel MPI would forbid. PSM reads these when it
+  // Transom needs an endpoint besides the host MPI's, which Intel MPI would forbid. PSM reads these when it
   // starts.
   const ScopedDefaults endpoints({{"PSM2_MULTI_EP", "1"}, {"PSM3_MULTI_EP", "1"}});
   const int code = run_host_start(start_host);
@@ -45,7 +45,7 @@ int start(const Start& start_host) {
 template <class End>
 int end(const End& end_host) {
   {
-    // It may belong to the session that is ending.
+    // The private communicator may belong to the session that is ending.
     const std::lock_guard lock(self_mutex);
     if (self != MPI_COMM_NULL) PMPI_Comm_free(&self);
   }
@@ -53,7 +53,8 @@ int end(const End& end_host) {
     leave_progress_loop();
     Process::abandon_if_stuck();
   }
-  // Transom outlasts the host's end, which runs the program's callbacks and waits for the other ranks.
+  // Transom outlasts the host MPI's finalization, which runs the program's callbacks and waits for the other
+  // ranks.
   const int code = end_host();
   if (code != MPI_SUCCESS) {
     ++staying;
@@ -101,7 +102,7 @@ int tool_init(int wanted, int* level) {
   return code;
 }
 
-/// It follows the destructors of the program's libraries, and precedes those of libraries that are loaded
+/// Runs after the destructors of the program's libraries, and before those of libraries that are loaded
 /// later.
 [[gnu::destructor]] void on_unload() { Process::halt_threads(); }
 
@@ -145,9 +146,8 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
                                                                transom_interface* interface) {
   real = *host;
   mr::GpuDetector::claim_libraries_after({});  // This module has just been loaded.
-  // A libfabric that the host has linked is destroyed before this module is.
-  const bool linked = SharedLibrary("libfabric.so.1", RTLD_LAZY | RTLD_NOLOAD).loaded();
-  interface->halt_threads = linked ? Process::halt_threads : [] {};
+  // A libfabric that the host MPI has linked is destroyed before this module is.
+  interface->halt_threads = fabric::library_is_loaded() ? Process::halt_threads : [] {};
   connect_lifecycle(interface->entries);
   connect_windows(*interface);
   connect_calls(interface->entries);

@@ -1,4 +1,4 @@
-// Requests are the host's generalized requests, which its wait and test calls drive.
+// Requests are the host MPI's generalized requests, which its wait and test calls drive.
 
 #include <atomic>
 #include <memory>
@@ -15,7 +15,7 @@ struct State {
   Failure failure;
   MPI_Request request = MPI_REQUEST_NULL;
   std::atomic<bool> finished{false};
-  std::atomic<int> owners{2};  ///< The host, and Transom until it has finished the request.
+  std::atomic<int> owners{2};  ///< The host MPI, and Transom until it has finished the request.
 
   void let_go() noexcept {
     if (owners.fetch_sub(1) == 1) delete this;
@@ -46,7 +46,7 @@ MPI_Request finished_request() {
   return request;
 }
 
-/// One of those that can be handed out any number of times. Null if the host has none.
+/// A complete request that can be handed out any number of times. Null if the host MPI has none.
 MPI_Request constant_finished_request() {
   MPI_Request request = finished_request();
   MPI_Request constant = is_permanent(request) ? request : MPI_REQUEST_NULL;

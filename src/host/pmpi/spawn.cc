@@ -1,5 +1,5 @@
-// Spawned programs are started through transom-run. The launcher does not know that this process
-// was, and a child without Transom could share no window with it.
+// Spawned programs are started through transom-run. The launcher does not know that this process was started
+// so, and a child without Transom could share no window with it.
 
 #include <dlfcn.h>
 
@@ -17,7 +17,7 @@
 namespace transom::host::pmpi {
 namespace {
 
-/// Empty if it is missing.
+/// The path of transom-run. Empty if the program is missing.
 std::string runner() {
   Dl_info module{};
   if (::dladdr(reinterpret_cast<void*>(runner), &module) == 0) return {};
@@ -52,9 +52,9 @@ class Child {
   [[nodiscard]] MPI_Info info() const noexcept { return info_; }
 
  private:
-  /// Hydra would put the key `path` in front of transom-run. Open MPI ignores it.
+  /// Hydra would put the key `path` in front of transom-run. Open MPI ignores the key.
   void apply_path() {
-#ifndef OPEN_MPI
+#ifndef TRANSOM_ABI_OPEN_MPI
     std::array<char, MPI_MAX_INFO_VAL + 1> path{};
     int found = 0;
     if (plausible(info_, MPI_INFO_NULL)) PMPI_Info_get(info_, "path", MPI_MAX_INFO_VAL, path.data(), &found);

@@ -49,6 +49,7 @@ int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MP
   });
   if (code == MPI_SUCCESS) return code;
   if (shadow != MPI_WIN_NULL) real.Win_free(&shadow);
+  TRANSOM_ASSERT(engine_unlocked());
   PMPI_Comm_call_errhandler(comm, code);
   return code;
 }
@@ -80,7 +81,7 @@ int win_free(MPI_Win* handle) {
   const int code = serve("MPI_Win_free", *handle, [](Window& window) { window.close(); });
   if (code != MPI_SUCCESS) return code;
   return handles.erase(*handle, [handle](WindowEntry& entry) {
-    const int freed = real.Win_free(handle);  // It runs the program's callbacks, which may ask for the group.
+    const int freed = real.Win_free(handle);  // Runs the program's callbacks, which may ask for the group.
     if (freed == MPI_SUCCESS) entry.window.free_group();
     return freed;
   });
@@ -155,7 +156,7 @@ void connect_windows(transom_interface& interface) {
   entries.Win_allocate = win_allocate;
   entries.Win_allocate_shared = win_allocate_shared;
   entries.Win_shared_query = win_shared_query;
-#ifndef OPEN_MPI
+#ifdef TRANSOM_HAVE_LARGE_COUNT
   entries.Win_create_c = win_create;
   entries.Win_allocate_c = win_allocate;
   entries.Win_allocate_shared_c = win_allocate_shared;

@@ -100,11 +100,17 @@
   ENTRY(Waitsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
   ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all))
 
-#ifdef OPEN_MPI
+#ifdef TRANSOM_HAVE_LARGE_COUNT
+#define TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint)
+#else
+#define TRANSOM_LARGE_COUNT_ENTRIES(ENTRY)
+#endif
+
+/* What only pmpi/mpich takes over. */
+#ifdef TRANSOM_ABI_OPEN_MPI
 #define TRANSOM_HOST_ENTRIES(ENTRY)
 #else
 #define TRANSOM_HOST_ENTRIES(ENTRY) \
-  TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint) \
   ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
   ENTRY(T_cvar_get_num, (int* count), (count)) \
   ENTRY(T_cvar_get_index, (const char* name, int* index), (name, index)) \
@@ -139,7 +145,7 @@
 
 #define TRANSOM_ENTRIES(ENTRY) \
   TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_COMPLETION_ENTRIES(ENTRY) \
-  TRANSOM_HOST_ENTRIES(ENTRY)
+  TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_HOST_ENTRIES(ENTRY)
 
 /* clang-format on */
 
@@ -151,11 +157,11 @@ struct transom_entries {
 
 struct transom_interface {
   struct transom_entries entries;
-  /* Corrects what the host's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
+  /* Corrects what the host MPI's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
   void (*correct_fortran_attribute)(MPI_Fint win, MPI_Fint keyval, MPI_Aint* value);
   /* For a process that exits without MPI_Finalize. */
   void (*halt_threads)(void);
 };
 
-/* The one function that the module exports. It keeps `host`, and fills in `transom`. */
+/* The one function that the module exports. The module keeps `host`, and fills in `transom`. */
 typedef void transom_connect_fn(const struct transom_entries* host, struct transom_interface* transom);

@@ -58,7 +58,7 @@ void* transom_next_symbol(const char* name) {
 static bool has_our_abi(void* host, const char* file) {
   /* Open MPI 4 has neither sessions nor large counts, and neither has MPICH 3. */
   if (dlsym(host, "PMPI_Session_init") == NULL || strstr(file, "libmpi_abi") != NULL) return false;
-#ifdef OPEN_MPI
+#ifdef TRANSOM_ABI_OPEN_MPI
   return dlsym(host, "ompi_mpi_comm_world") != NULL;
 #else
   return dlsym(host, "ompi_mpi_comm_world") == NULL && dlsym(host, "PMPIX_Grequest_start") != NULL;
@@ -84,7 +84,7 @@ void* transom_module_symbol(const char* name) {
   const char* own = own_file();
   const char* slash = strrchr(own, '/');
   snprintf(path, sizeof path, "%.*stransom/interposer.so", slash != NULL ? (int)(slash + 1 - own) : 0, own);
-  /* Lazily, since a host may lack functions that the module calls only where they exist. */
+  /* Lazily, since a host MPI may lack functions that the module calls only where they exist. */
   void* module = dlopen(path, RTLD_LAZY | RTLD_LOCAL);
   void* symbol = module != NULL ? dlsym(module, name) : NULL;
   if (symbol == NULL) transom_give_up("cannot load", dlerror());

@@ -1,7 +1,7 @@
 /* libtransom: MPI's entry points, and nothing else.
  *
- * It links only the C library, so it does nothing to a process that never calls MPI, and never
- * displaces a library of the host's. The first call loads the module that does the work.
+ * This library links only the C library, so it does nothing to a process that never calls MPI, and never
+ * displaces a library of the host MPI's. The first call loads the module that does the work.
  *
  * Fortran bindings and profilers call PMPI_X, so that is what leads to Transom. MPI_X leads there
  * too, unless a profiler comes after this library in the search order: then it leads to that. */
@@ -46,8 +46,8 @@ static void connect_slowly(void) {
 
 static bool is_connected(void) { return atomic_load_explicit(&connected, memory_order_acquire); }
 
-/* This follows the program's exit handlers, which may still use windows. It precedes the destructors of the
- * host's libraries, as one of the module's would not. */
+/* Runs after the program's exit handlers, which may still use windows, and before the destructors of the host
+ * MPI's libraries, as one of the module's would not. */
 __attribute__((destructor)) static void on_unload(void) {
   if (is_connected()) transom.halt_threads();
 }
@@ -94,7 +94,7 @@ FORTRAN_GET_ATTR(PMPI_WIN_GET_ATTR)
 FORTRAN_GET_ATTR(pmpi_win_get_attr_f08_)
 FORTRAN_GET_ATTR(pmpir_win_get_attr_f08_)
 
-#ifndef OPEN_MPI
+#ifndef TRANSOM_ABI_OPEN_MPI
 /* Intel MPI's notified RMA would act on the empty window that stands behind each handle. The names are given
  * apart, since its own header declares them. */
 #define REFUSE_SYMBOL(symbol)                        \

@@ -73,7 +73,7 @@ int report_exception(const osc::Window* window) noexcept {
   try {
     const Error error = current_error();
     Fields context;
-    context.add("call", current_call);
+    context.add("call", current_call.name);
     if (window != nullptr) context.add("window", window->name());
     error.report(context);
     return mpi_code(error.code());

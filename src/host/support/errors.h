@@ -1,17 +1,19 @@
+// The border between MPI's error codes and Transom's exceptions.
 #pragma once
 
 #include <mpi.h>
 
+#include "base/call_site.h"
 #include "base/error.h"
 #include "osc/window.h"
 
 namespace transom::host {
 
-/// Throws if the host's `call` did not succeed.
+/// Throws if the host MPI's `call` did not succeed.
 void check(int result, const char* call);
 
-/// False for what cannot be a handle of the same kind as `null`, or is `null` itself. Given one, the
-/// host would raise the error on a communicator, not on the window.
+/// False for what cannot be a handle of the same kind as `null`, or is `null` itself. Given such a value, the
+/// host MPI would raise the error on a communicator, not on the window.
 template <class MpiHandle>
 bool plausible(MpiHandle handle, MpiHandle null) noexcept {
   if constexpr (std::is_pointer_v<MpiHandle>) {
@@ -34,13 +36,13 @@ Value& output(Value* pointer) {
 /// The standard's class for misuse, and one of Transom's own codes for a failure.
 int mpi_code(Errc code) noexcept;
 
-/// Logs the exception being handled, and gives its MPI code.
+/// Logs the exception being handled, and returns its MPI code.
 int report_exception(const osc::Window* window) noexcept;
 
 /// The border at which exceptions become MPI codes. `window` is null while there is none.
 template <class Body>
 int guarded(const char* call, const osc::Window* window, const Body& body) noexcept {
-  current_call = call;
+  current_call = {call};
   try {
     body();
     return MPI_SUCCESS;

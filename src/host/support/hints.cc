@@ -55,7 +55,7 @@ bool is_system_memory(std::string_view kind) {
 bool are_supported_kinds(std::string_view value) {
   return all_items(value, [](std::string_view kind) {
     return is_system_memory(kind) || kind == "mpi" || kind == "mpi:win_allocate" ||
-           (mr::built_with_cuda() && (kind == "cuda" || is_memory_kind(kind)));
+           (mr::supports(fabric::Vendor::cuda) && (kind == "cuda" || is_memory_kind(kind)));
   });
 }
 
@@ -78,7 +78,8 @@ const std::array<Row, 12> kRows{
      {"mpi_accumulate_granularity", "0", is_number},
      {"same_size", "false", is_boolean},
      {"same_disp_unit", "false", is_boolean},
-     {"mpi_memory_alloc_kinds", mr::built_with_cuda() ? "mpi,system,cuda" : "mpi,system", nullptr}}};
+     {"mpi_memory_alloc_kinds", mr::supports(fabric::Vendor::cuda) ? "mpi,system,cuda" : "mpi,system",
+      nullptr}}};
 constexpr std::size_t kNoncontig = 0;
 constexpr std::size_t kAlignment = 1;
 constexpr std::size_t kMemoryKind = 2;

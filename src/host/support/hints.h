@@ -24,7 +24,7 @@ class Hints {
   };
 
   static const std::vector<const char*>& keys();
-  /// That of `keys()[row]`, for while no other thread can set one. Empty if it has none.
+  /// The value of `keys()[row]`; empty if the key has none. No other thread may set a hint meanwhile.
   [[nodiscard]] const char* value(std::size_t row) const;
   [[nodiscard]] std::vector<Hint> all() const;
   [[nodiscard]] bool page_per_rank() const;
@@ -37,7 +37,7 @@ class Hints {
   /// Fixes what was decided when the window was created.
   void note_created(std::string provider);
 
-  /// Takes the value if it is a valid one, and gives the one in use; null if the key has none.
+  /// Takes the value if it is a valid one, and returns the one in use; null if the key has none.
   const char* set(std::string_view key, std::string_view text);
   void update(MPI_Info info);
 

@@ -14,8 +14,8 @@
 namespace transom::host {
 namespace {
 
-/// PMIx is found at run time, never linked or started: a second copy breaks the host, and starting
-/// it under a launcher without a server leaves it half up.
+/// PMIx is found at run time, never linked or started: a second copy breaks the host MPI, and starting PMIx
+/// under a launcher without a server leaves it half up.
 struct Functions {
   decltype(&PMIx_Initialized) initialized = nullptr;
   decltype(&PMIx_Register_event_handler) register_handler = nullptr;
@@ -27,7 +27,7 @@ struct Functions {
   }
 };
 
-/// Who hears of the deaths in a job. PMIx calls on a thread of its own, until the host ends it.
+/// Who hears of the deaths in a job. PMIx calls on a thread of its own, until the host MPI ends PMIx.
 struct FailureListener {
   std::mutex mutex;
   std::string job;
@@ -48,7 +48,7 @@ void on_event(std::size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc
     if (listener().on_death && listener().job == one.value.data.proc->nspace)
       listener().on_death(one.value.data.proc->rank);
   }
-  // The host's own handlers must still see the event.
+  // The host MPI's own handlers must still see the event.
   if (done != nullptr) done(PMIX_EVENT_NO_ACTION_TAKEN, nullptr, 0, nullptr, nullptr, data);
 }
 
@@ -67,7 +67,8 @@ class Pmix final : public osc::Launcher {
     }
     static std::array<pmix_status_t, 3> codes{PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_ABORTED_BY_SIG,
                                               PMIX_ERR_PROC_TERM_WO_SYNC};
-    // Whether it succeeds does not matter: many launchers send nothing, and the watchdog needs none.
+    // Whether the registration succeeds does not matter: many launchers send nothing, and the watchdog needs
+    // none.
     if (listens) {
       functions_.register_handler(
           codes.data(), codes.size(), nullptr, 0, on_event, [](pmix_status_t, std::size_t, void*) {},

@@ -1,3 +1,4 @@
+// What the launcher tells: the job's name, this process's rank, and the deaths of other ranks.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,7 @@
 
 namespace transom::host {
 
-/// The launcher's PMIx store. Null unless the host MPI has connected to one.
+/// Returns null unless the host MPI has connected to a PMIx server.
 std::unique_ptr<osc::Launcher> find_pmix();
 
 /// This process's rank as its launcher announces it, for when MPI_COMM_WORLD cannot be asked.

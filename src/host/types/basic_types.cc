@@ -36,9 +36,9 @@ Basic unsigned_integer(std::uint64_t bytes) { return {integer_of(bytes, false), 
 Basic character(std::uint64_t bytes) { return {integer_of(bytes, std::is_signed_v<char>), Family::integer}; }
 Basic logical(std::uint64_t bytes) { return {integer_of(bytes, false), Family::logical}; }
 
-// Each host allows more than MPI does. Open MPI reduces bytes and logicals of a given size as integers;
+// Each host MPI allows more than MPI does. Open MPI reduces bytes and logicals of a given size as integers;
 // Intel MPI accepts the logical operations on real numbers.
-#ifdef OPEN_MPI
+#ifdef TRANSOM_ABI_OPEN_MPI
 constexpr Family kBytes = Family::integer;
 constexpr Family kReals = Family::floating;
 constexpr Classify kSizedLogical = signed_integer;
@@ -82,8 +82,8 @@ Basic real_pair(std::uint64_t bytes) {
   return {bytes == 8 ? Element::float_float : Element::double_double, Family::pair};
 }
 
-/// The optional datatypes and the extensions go by their names. The library may run on another host than that
-/// whose mpi.h it has seen, and a host may crash on a handle that it lacks.
+/// The optional datatypes and the extensions go by their names. The library may run on another host MPI than
+/// that whose mpi.h it has seen, and a host MPI may crash on a handle that it lacks.
 Classify classify_by_name(MPI_Datatype type) {
   constexpr auto kKnown = std::to_array<std::pair<std::string_view, Classify>>({
       {"MPI_REAL2", real},

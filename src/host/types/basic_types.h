@@ -1,3 +1,4 @@
+// The layouts of MPI's predefined datatypes.
 #pragma once
 
 #include <mpi.h>
@@ -9,11 +10,12 @@
 
 namespace transom::host {
 
-/// The layouts of MPI's named datatypes, as far as the host has them.
+/// The layouts of MPI's named datatypes, as far as the host MPI has them.
 std::vector<std::pair<MPI_Datatype, LayoutPtr>> named_layouts();
 
 /// The layout of a predefined datatype that is not among those: one from MPI_Type_create_f90_*, whose
-/// `precision` is given, or the host's own. One that is unknown can be moved and replaced, but not reduced.
+/// `precision` is given, or the host MPI's own. One that is unknown can be moved and replaced, but not
+/// reduced.
 LayoutPtr other_predefined_layout(MPI_Datatype type, int combiner, int precision);
 
 std::int64_t extent_of(MPI_Datatype type);

@@ -8,7 +8,7 @@
 namespace transom::host {
 
 /// The arguments with which a datatype was made, to be read in the order of its constructor's.
-/// It hides where MPI keeps each, which differs for the large-count constructors.
+/// The class hides where MPI keeps each, which differs for the large-count constructors.
 class Contents {
  public:
   explicit Contents(MPI_Datatype type);

@@ -20,10 +20,10 @@ std::size_t slot_of(MpiHandle handle, int bits) noexcept {
 /// Finds the layout of a datatype. Thread-safe.
 ///
 /// A derived datatype is flattened at its first use, and the layout hangs on it as an attribute:
-/// hosts reuse a freed handle at once, so a table of handles would go stale.
+/// host MPIs reuse a freed handle at once, so a table of handles would go stale.
 class Datatypes {
  public:
-  /// `committed` is asked about each derived datatype, unless the host has checked it already.
+  /// `committed` is asked about each derived datatype, unless the host MPI has checked it already.
   explicit Datatypes(std::function<bool(MPI_Datatype)> committed);
 
   /// Valid until the datatype is freed. Throws if the datatype is not valid.
@@ -31,7 +31,7 @@ class Datatypes {
     const Layout* known = named(type);
     return known != nullptr ? *known : derived(type);
   }
-  /// Null unless it is a named datatype.
+  /// Null unless `type` is a named datatype.
   const Layout* named(MPI_Datatype type) noexcept { return slot_for(type).layout.get(); }
 
  private:

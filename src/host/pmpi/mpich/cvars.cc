@@ -19,7 +19,7 @@ std::optional<std::string>& written(const Setting& setting) {
   return values[&setting - setting_table().data()];
 }
 
-/// Null if the index is the host's to answer for.
+/// Null if the index is one of the host MPI's.
 const Setting* setting_at(int index) {
   int first = 0;
   if (real.T_cvar_get_num(&first) != MPI_SUCCESS || index < first) return nullptr;
@@ -101,7 +101,7 @@ int write(MPI_T_cvar_handle handle, const void* value) {
   const Setting* setting = setting_of(handle);
   if (setting == nullptr) return real.T_cvar_write(handle, value);
   if (value == nullptr) return MPI_T_ERR_INVALID;
-  if (Process::current() != nullptr) return MPI_T_ERR_CVAR_SET_NEVER;  // The first window has read it.
+  if (Process::current() != nullptr) return MPI_T_ERR_CVAR_SET_NEVER;  // The settings have been read.
   const std::string text(static_cast<const char*>(value),
                          ::strnlen(static_cast<const char*>(value), kValueCapacity));
   Settings trial;

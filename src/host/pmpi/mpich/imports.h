@@ -4,8 +4,8 @@
 
 namespace transom::host::pmpi {
 
-/// The word through which one loaded library calls a function of another. Changing it affects that library's
-/// calls alone, where exporting the name would catch those of the whole process.
+/// The word through which one loaded library calls a function of another. Changing the word affects that
+/// library's calls alone, where exporting the name would catch those of the whole process.
 class Import {
  public:
   /// In the library that holds `address`. Nothing if that does not import `name`.
@@ -13,7 +13,7 @@ class Import {
 
   /// With lazy binding, this is the function only once the library has called it.
   [[nodiscard]] void* function() const noexcept { return __atomic_load_n(slot_, __ATOMIC_RELAXED); }
-  /// False if the system forbids it. Other threads may be calling meanwhile.
+  /// False if the system forbids the change. Other threads may be calling meanwhile.
   [[nodiscard]] bool redirect(void* function) const noexcept;
 
  private:

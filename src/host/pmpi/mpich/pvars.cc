@@ -18,7 +18,7 @@ struct Reading {
 };
 
 std::mutex mutex;
-/// A handle of ours points to one. Never destroyed, since tools read theirs from exit handlers.
+/// A handle of ours points to a Reading. Never destroyed, since tools read theirs from exit handlers.
 std::list<Reading>& readings = *new std::list<Reading>;
 
 MPI_T_pvar_handle handle_of(Reading& reading) { return reinterpret_cast<MPI_T_pvar_handle>(&reading); }
@@ -33,7 +33,7 @@ std::optional<Reading> reading_of(MPI_T_pvar_session session, MPI_T_pvar_handle 
 
 std::string name_of(std::size_t counter) { return concat(kToolPrefix, kCounterNames[counter].name); }
 
-/// Nothing if the index is the host's to answer for.
+/// Nothing if the index is one of the host MPI's.
 std::optional<std::size_t> counter_at(int index) {
   int first = 0;
   if (real.T_pvar_get_num(&first) != MPI_SUCCESS || static_cast<std::size_t>(index - first) >= kCounters)

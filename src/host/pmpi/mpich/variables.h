@@ -1,5 +1,5 @@
-// Transom's MPI_T variables under MPICH, which has no call to register one. They are numbered after the
-// host's own, whose number never changes.
+// Transom's MPI_T variables under MPICH, which has no call to register one. They are numbered after the host
+// MPI's own, whose number never changes.
 #pragma once
 
 #include <string>

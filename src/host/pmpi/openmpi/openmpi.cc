@@ -1,11 +1,10 @@
-// Open MPI 5.
+// Open MPI 5: its variables, its progress loop and its requests.
 
-#include <cstdlib>
-#include <optional>
 #include <vector>
 
 #include "host/pmpi/module.h"
 #include "host/support/opal.h"
+#include "os/engine_lock.h"
 #include "os/shared_library.h"
 
 namespace transom::host::pmpi {
@@ -37,25 +36,13 @@ int progress() {
 
 void connect_host(transom_entries& /*entries*/) {}
 
-/// The host makes only shadows, and with this component it does so a hundred times as fast. It reads
-/// the variable only now, so the program and its children find it as the user has set it.
-int run_host_start(const std::function<int()>& start) {
-  constexpr const char* kVariable = "OMPI_MCA_osc";
-  const char* value = std::getenv(kVariable);
-  const auto users = value != nullptr ? std::optional<std::string>(value) : std::nullopt;
-  ::setenv(kVariable, "sm", 1);
-  const int code = start();
-  users ? ::setenv(kVariable, users->c_str(), 1) : ::unsetenv(kVariable);
-  return code;
-}
-
 void register_settings() {
   register_opal_counters();
   auto* add = loaded_function<RegisterVariable>("mca_base_var_register");
   for (const Setting& setting : setting_table()) {
     if (add == nullptr || storage_of(setting) != nullptr) continue;
     std::string value = setting.from_environment();
-    storage_of(setting) = value.data();  // Which is replaced by a copy.
+    storage_of(setting) = value.data();  // Open MPI replaces this by a copy.
     const int index = add("ompi", "osc", "transom", setting.name, setting.description().c_str(), kTypeString,
                           nullptr, 0, kFlagSettable, kLevelUserBasic, kScopeAllEqual, &storage_of(setting));
     if (index < 0) storage_of(setting) = nullptr;
@@ -67,21 +54,17 @@ std::string setting_value(const Setting& setting) {
 }
 
 void drive_host() {
+  TRANSOM_ASSERT(engine_unlocked());
   static auto* const drive = loaded_function<Progress>("opal_progress");
   drive();
 }
 
 void enter_progress_loop() { loaded_function<RegisterProgress>("opal_progress_register")(progress); }
 
-/// The callback may stay: the loop ends with the host, and the program's last callbacks may need it.
+/// The callback may stay: the loop ends with the host MPI, and the program's last callbacks may need it.
 void leave_progress_loop() {}
 
 void prepare_finalize() {}
-
-int create_shadow(MPI_Comm self, MPI_Win* shadow) {
-  void* base = nullptr;
-  return real.Win_allocate_shared(0, 1, MPI_INFO_NULL, self, &base, shadow);
-}
 
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
