@@ -1,15 +1,7 @@
 /* 2 ranks. Requests that are freed instead of waited for do not pile up, with flushes or without. */
-#include <sys/resource.h>
-
 #include "../rma/test.h"
 
 enum { GETS = 200000, ALLOWED_KIB = 16 << 10 };
-
-static long peak_kib(void) {
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
-}
 
 static void get_and_free(MPI_Win win, int per_flush) {
   static char seen[GETS];

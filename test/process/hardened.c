@@ -1,4 +1,4 @@
-/* hardened early|late|contained, on 2 ranks of one host that may not inspect each other: from before their
+/* hardened early|late|contained, on 2 ranks of one node that may not inspect each other: from before their
  * first window, from after it, or with IPC namespaces and host names of their own as well. */
 #define _GNU_SOURCE
 #include <linux/capability.h>
@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "neighbours.h"
+#include "local_peers.h"
 
 /* Root could inspect anything, so it gives up its capabilities. */
 static void drop_capabilities(void) {
@@ -30,7 +30,7 @@ int main(int argc, char** argv) {
     drop_capabilities();
   }
   if (strcmp(argv[1], "late") == 0) {
-    /* Neither window has contacted its target yet. */
+    /* Neither window has connected to its target yet. */
     struct window created = open_window(CREATE, 1 << 20);
     struct window allocated = open_window(ALLOCATE, 1 << 20);
     forbid_inspection();

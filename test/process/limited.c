@@ -1,9 +1,9 @@
-/* limited file_size KIB | descriptors, on 2 ranks of one host. Windows need no room in a file, and after the
+/* limited file_size KIB | descriptors, on 2 ranks of one node. Windows need no room in a file, and after the
  * first they need no descriptor. */
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "neighbours.h"
+#include "local_peers.h"
 
 static void set_limit(int resource, rlim_t value) {
   struct rlimit limit;

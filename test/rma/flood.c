@@ -1,17 +1,9 @@
 /* Ranks that flood each other, with no flush, finish in bounded memory. */
-#include <sys/resource.h>
-
 #include "test.h"
 
 enum { WORDS = 1024, OPERATIONS = 600 * WORDS, ALLOWED_KIB = 16 << 10 };
 
 static long got[OPERATIONS];
-
-static long peak_kib(void) {
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
-}
 
 static void flood(const struct window* on, int operations) {
   static const long one = 1;

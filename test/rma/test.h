@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "memory.h"
@@ -26,6 +27,12 @@ enum { SANITIZED = 0 };
 #endif
 
 static int rank, ranks, failures;
+
+static inline long peak_kib(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
 
 /* Whether each piece of an operation costs about a millisecond, as on the direct route of an emulated NIC. */
 static inline int transfers_are_slow(void) { return getenv("TEST_SLOW_TRANSFERS") != NULL; }

@@ -1,15 +1,7 @@
 /* 2 ranks. MPI_Win_free releases the window: creating and freeing in a loop needs bounded memory. */
-#include <sys/resource.h>
-
 #include "test.h"
 
 enum { WARM_UP = 100, ROUNDS = 600, ALLOWED_KIB = 1024 };
-
-static long peak_kib(void) {
-  struct rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
-}
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);

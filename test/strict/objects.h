@@ -65,7 +65,7 @@ struct Packet {
   Name from{};
 };
 
-/// One that has been posted and has not completed. Its buffers are read as late as is allowed.
+/// An operation that has been posted and has not completed. Its buffers are read as late as is allowed.
 struct Operation {
   Packet packet;
   fi_addr_t to = 0;
@@ -159,7 +159,7 @@ int register_memory(fid* handle, const void* base, std::size_t bytes, std::uint6
                     std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** result,
                     void* context);
 int register_with_attributes(fid* handle, const fi_mr_attr* attributes, std::uint64_t flags, fid_mr** result);
-/// Checks that the operation may use the buffer, and gives it as the NIC finds it.
+/// Checks that the operation may use the buffer, and returns it as the NIC finds it.
 iovec claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* descriptor,
             std::uint64_t access);
 /// The memory that a packet from a peer names. Null if it has been revoked.
@@ -171,7 +171,7 @@ int try_wait(fid_fabric* fabric, fid** queues, int count);
 
 // endpoint.cc
 int open_endpoint(fid_domain* handle, fi_info* info, fid_ep** result, void* context);
-/// Drops all its operations, and takes no more.
+/// Drops all the endpoint's operations, and takes no more.
 void abandon(Endpoint& endpoint);
 /// Drops the operations that use the region, which then never touch their buffers.
 void revoke(Endpoint& endpoint, const Region& region);

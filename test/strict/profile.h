@@ -2,23 +2,22 @@
 // operations in messages of a real one, and aborts on any breach of the contract.
 //
 //   FI_PROVIDER_PATH         the folder of libstrict-fi.so
-//   FI_STRICT_PROFILE        cxi, efa, verbs, opx or psm3, whose name it takes in place of the real
-//   provider's;
+//   FI_STRICT_PROFILE        cxi, efa, verbs, opx or psm3, which replaces the real provider of that name;
 //                            or pedant, which makes every demand at once and is called strict
 //   FI_STRICT_NAME           another name to take
 //   FI_STRICT_FABRIC         the name of its fabric
-//   FI_STRICT_FAULTS         separated by commas. At random: again, delay, register, error. Always: domain
-//   (none
-//                            opens), link (all but the first sends fail), stray (an error that has no
-//                            context), congestion (after the first sends, all posts are pushed back for three
-//                            seconds)
+//   FI_STRICT_FAULTS         separated by commas. At random: again, delay, register, error. Always:
+//                              domain      no domain opens
+//                              link        all but the first sends fail
+//                              stray       an error comes that has no context
+//                              congestion  after the first sends, all posts are pushed back for three seconds
 //   FI_STRICT_SEED           for the faults
 //   FI_STRICT_KEYS           the most remote keys that may be live
 //   FI_STRICT_REGISTRATIONS  the most that may be made in all
-//   FI_STRICT_CALLS_CUDA     if set, it will not promise to leave the CUDA driver alone
+//   FI_STRICT_CALLS_CUDA     if set, the provider will not promise to leave the CUDA driver alone
 //   FI_STRICT_EMULATES       if set, efa says that it emulates reads and writes
-//   FI_STRICT_REVOKES        if set, closing a region that is in use is no breach: as on a NIC, the access is
-//   refused
+//   FI_STRICT_REVOKES        if set, closing a region that is in use is no breach: as on a NIC, the access
+//                            is refused
 //
 // When an endpoint closes, it prints the most atomics that it had in flight at once.
 #pragma once
@@ -70,7 +69,7 @@ struct Profile {
   std::size_t endpoints = 1;   ///< The most that one domain may have.
   std::size_t receives = 32;   ///< Up to 32 it pushes back; where it is fewer, one more is a breach.
   bool multi_receive = false;
-  bool lists_gids = false;  ///< It offers an FI_SOCKADDR_IB first, on a port that leads nowhere.
+  bool lists_gids = false;  ///< Offers an FI_SOCKADDR_IB first, on a port that leads nowhere.
 };
 
 /// Empty if it is not set.

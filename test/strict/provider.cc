@@ -24,7 +24,7 @@ bool acceptable(const fi_info& hints, const Profile& rules) {
          (rules.delivery_complete || (hints.tx_attr->op_flags & FI_DELIVERY_COMPLETE) == 0);
 }
 
-/// It grants what was asked for and no more, so that nothing else can be relied on.
+/// Grants what was asked for and no more, so that nothing else can be relied on.
 void disguise(fi_info& info, const fi_info& hints, const Profile& rules) {
   const bool chooses_keys = (hints.domain_attr->mr_mode & FI_MR_PROV_KEY) != 0;
   std::free(info.fabric_attr->prov_name);

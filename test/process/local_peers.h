@@ -1,6 +1,6 @@
-/* For 2 ranks on one host: uses every way in which they share memory. */
-#ifndef TRANSOM_TEST_NEIGHBOURS_H
-#define TRANSOM_TEST_NEIGHBOURS_H
+/* For 2 ranks on one node: uses every way in which they share memory. */
+#ifndef TRANSOM_TEST_LOCAL_PEERS_H
+#define TRANSOM_TEST_LOCAL_PEERS_H
 
 #include "../rma/test.h"
 
