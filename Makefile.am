@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 SUBDIRS = . test
 
 AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include
-AM_CFLAGS = $(WARNINGS) $(SANITIZE) -pthread -fvisibility=hidden
+AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread -fvisibility=hidden
 AM_CXXFLAGS = $(AM_CFLAGS) -fvisibility-inlines-hidden
 
 include_HEADERS = include/transom.h

@@ -52,6 +52,12 @@ AS_CASE([$enable_sanitizer],
 AS_CASE([$enable_sanitizer], [*thread*], [SANITIZE="$SANITIZE -Wno-tsan"])
 AC_SUBST([SANITIZE])
 
+AC_ARG_ENABLE([assertions],
+  [AS_HELP_STRING([--enable-assertions], [check the locking rules at run time (default: with a sanitizer)])],
+  [], [AS_IF([test -n "$SANITIZE"], [enable_assertions=yes])])
+AS_IF([test "$enable_assertions" = yes], [ASSERTIONS=-DTRANSOM_ASSERTIONS])
+AC_SUBST([ASSERTIONS])
+
 # Only their headers: these libraries are found at run time, so that the host MPI's copies are used.
 TRANSOM_HEADERS([FABRIC], [libfabric], [rdma/fabric.h], [libfabric-dev])
 TRANSOM_HEADERS([HWLOC], [hwloc], [hwloc.h], [libhwloc-dev])

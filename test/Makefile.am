@@ -2,7 +2,7 @@
 
 AUTOMAKE_OPTIONS = subdir-objects -Wno-gnu
 AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/include $(MPI_CPPFLAGS)
-AM_CFLAGS = $(WARNINGS) $(SANITIZE) -pthread
+AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread
 AM_CXXFLAGS = $(AM_CFLAGS)
 AM_LDFLAGS = $(MPI_RPATH)
 # After the user's flags: optimizing the tests further would only take time.

@@ -1,6 +1,5 @@
 // The communication calls: their checks, before a route takes over.
 
-#include "datatype/cursor.h"
 #include "osc/window.h"
 
 namespace transom::osc {
@@ -42,21 +41,22 @@ void check_same_element(const Buffer& buffer, const char* name, const Buffer& at
 
 }  // namespace
 
+/// Returns the target once an operation may be issued to it.
 inline Target& Window::enter(int rank) {
-  Target& entered = target(rank);
-  if (!open_to(entered)) enter_slow(entered);
-  require_resolved(entered);
-  require_alive(entered);
-  return entered;
+  Target& target = targets_.at(rank);
+  if (!epochs_.open_to(target.sync)) await_epoch(target);
+  targets_.require_resolved(target);
+  target.require_alive();
+  return target;
 }
 
-void Window::enter_slow(Target& target) {
-  if (!target.started.load(std::memory_order_relaxed)) {
+void Window::await_epoch(Target& target) {
+  if (!target.sync.started()) {
     fail(Errc::sync, "no access epoch is open to rank ", target.rank,
          "; it needs a lock, a fence or MPI_Win_start");
   }
-  Lock lock = engine().lock();
-  await_post(lock, target);
+  Lock lock = target.channel.lock();
+  pscw_.await_post(lock, target);
 }
 
 /// Turns the displacement of a buffer that is not empty into an offset, and checks its range. This
@@ -68,11 +68,11 @@ inline Buffer Window::locate(const Target& target, const Buffer& at) {
   if (!bounds || at.address < 0 || !within(bounds->begin, bounds->bytes(), target.part.size)) [[unlikely]] {
     check_outside(target, at.address, buffer, bounds);
   }
-  if (epoch() == Epoch::fence_idle) set_epoch(Epoch::fence);
+  epochs_.note_operation();
   return buffer;
 }
 
-/// Only a dynamic window, which has no size, may be reached beyond it.
+/// Only a dynamic window, which has no size, may be reached beyond its size.
 void Window::check_outside(const Target& target, Address displacement, const Buffer& buffer,
                            std::optional<Bounds> bounds) {
   const Part& part = target.part;
@@ -83,20 +83,7 @@ void Window::check_outside(const Target& target, Address displacement, const Buf
     fail(Errc::range, "bytes ", bounds->begin, " to ", bounds->end - 1, " lie outside the window of rank ",
          target.rank, ", which has ", part.size);
   }
-  if (target.mapped) check_attached(buffer);
-}
-
-void Window::check_attached(const Buffer& buffer) {
-  const Lock lock = engine().lock();
-  Cursor cursor(buffer);
-  for (std::uint64_t left = buffer.bytes(); left != 0;) {
-    const Run run = cursor.take(left);
-    if (!exposure_.holds(run)) {
-      fail(Errc::range, "the memory at ", Hex{static_cast<std::uint64_t>(run.offset)},
-           " is not attached to the window");
-    }
-    left -= run.bytes();
-  }
+  if (target.paths.mapped) memory_.require_attached(buffer);
 }
 
 inline void Window::dispatch(Target& target, const Operation& operation) {
@@ -107,56 +94,56 @@ inline void Window::dispatch(Target& target, const Operation& operation) {
 }
 
 void Window::put(const Buffer& origin, int rank, const Buffer& at) {
-  Target& there = enter(rank);
+  Target& target = enter(rank);
   const std::uint64_t bytes = bytes_moved(origin, "origin", at, "target");
   if (bytes == 0) return;
   check_not_null(origin);
-  dispatch(there, {.opcode = Opcode::put, .bytes = bytes, .target = locate(there, at), .origin = origin});
+  dispatch(target, {.opcode = Opcode::put, .bytes = bytes, .target = locate(target, at), .origin = origin});
 }
 
 void Window::get(const Buffer& result, int rank, const Buffer& at) {
-  Target& there = enter(rank);
+  Target& target = enter(rank);
   const std::uint64_t bytes = bytes_moved(at, "target", result, "origin");
   if (bytes == 0) return;
   check_not_null(result);
-  dispatch(there, {.opcode = Opcode::get, .bytes = bytes, .target = locate(there, at), .result = result});
+  dispatch(target, {.opcode = Opcode::get, .bytes = bytes, .target = locate(target, at), .result = result});
 }
 
 void Window::accumulate(const Buffer& origin, int rank, const Buffer& at, Op op) {
-  Target& there = enter(rank);
+  Target& target = enter(rank);
   if (op == Op::no_op) fail(Errc::operation, "MPI_NO_OP is only for the calls that fetch");
   const std::uint64_t bytes = bytes_moved(origin, "origin", at, "target");
   if (bytes == 0) return;
   check_operation(at, op);
   check_same_element(origin, "origin", at);
-  dispatch(there, {.opcode = Opcode::accumulate,
-                   .bytes = bytes,
-                   .target = locate(there, at),
-                   .origin = origin,
-                   .op = op});
+  dispatch(target, {.opcode = Opcode::accumulate,
+                    .bytes = bytes,
+                    .target = locate(target, at),
+                    .origin = origin,
+                    .op = op});
 }
 
 void Window::get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op) {
-  Target& there = enter(rank);
+  Target& target = enter(rank);
   const std::uint64_t fetched = bytes_moved(at, "target", result, "result");
   const std::uint64_t updated = op == Op::no_op ? 0 : bytes_moved(origin, "origin", at, "target");
   if (fetched == 0) return;
   check_operation(at, op);
   check_same_element(result, "result", at);
   if (updated != 0) check_same_element(origin, "origin", at);
-  const Buffer memory = locate(there, at);
+  const Buffer memory = locate(target, at);
   // With a short origin buffer, all is read, and then the front is read again and updated.
   if (updated < fetched) {
     const Operation read{Opcode::get_accumulate, fetched, memory, {}, result, Op::no_op};
-    if (updated != 0 && there.part.dynamic && !there.mapped) probe_attached(there, read);
-    dispatch(there, read);
+    if (updated != 0 && target.part.dynamic && !target.paths.mapped) probe_attached(target, read);
+    dispatch(target, read);
   }
-  if (updated != 0) dispatch(there, {Opcode::get_accumulate, updated, memory, origin, result, op});
+  if (updated != 0) dispatch(target, {Opcode::get_accumulate, updated, memory, origin, result, op});
 }
 
 void Window::compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
                               const Buffer& at) {
-  Target& there = enter(rank);
+  Target& target = enter(rank);
   check_operation(at, Op::compare_and_swap);
   check_not_null(result);
   if (value == nullptr || expected == nullptr) fail(Errc::buffer, "the buffer is null");
@@ -172,18 +159,19 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
   } else {
     operand = {address_of(packed.emplace(value, expected, bytes).data()), 2, at.layout};
   }
-  dispatch(there, {Opcode::get_accumulate, bytes, locate(there, at), operand, result, Op::compare_and_swap});
+  dispatch(target,
+           {Opcode::get_accumulate, bytes, locate(target, at), operand, result, Op::compare_and_swap});
 }
 
 Request Window::request(int rank) {
-  Target& there = target(rank);
-  if (!there.dirty() && !there.replies.errors.any()) {
+  Target& target = targets_.at(rank);
+  if (!target.channel.dirty() && !target.channel.replies.errors.any()) {
     std::atomic_thread_fence(std::memory_order_acquire);  // A get from mapped memory is complete.
-    engine().poll_seldom();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
+    context_.engine().poll_seldom();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
     return {};
   }
-  const Lock lock = engine().lock();
-  return Request(there);
+  const Lock lock = target.channel.lock();
+  return Request(target);
 }
 
 }  // namespace transom::osc

@@ -19,6 +19,7 @@ FramePtr Streams::make_control(const Peer& peer, ControlMessage control, Bytes b
 }
 
 void Streams::send_control(Peer& peer, ControlMessage control, Bytes body) {
+  TRANSOM_ASSERT(engine_locked());
   if (peer.failure) return;
   peer.backlog.push_back(make_control(peer, control, body));
   activate(peer);
@@ -36,7 +37,7 @@ void Streams::on_control(Peer& from, Bytes control) {
   if (from.failure) return dismiss(from);
   if (header.kind == ControlMessage::Kind::ping) return send_control(from, {ControlMessage::Kind::pong}, {});
   if (header.kind == ControlMessage::Kind::pong) return;
-  if (header.kind == ControlMessage::Kind::message) return receiver_.on_message(from, body);
+  if (header.kind == ControlMessage::Kind::message) return receiver_->on_message(from, body);
   if (header.kind > ControlMessage::Kind::message || !network_)
     return drop("it is a notice of no known kind");
   if (const auto failure = capture_error([&] { network_->rma_endpoints().on_control(from, header, body); })) {

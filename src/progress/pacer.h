@@ -3,38 +3,38 @@
 #include <functional>
 #include <thread>
 
-#include "base/clock.h"
+#include "os/engine_lock.h"
+#include "progress/intervals.h"
 
 namespace transom::progress {
 
-/// What a waiting thread does between polls, without the engine's lock.
+/// Moves the host MPI's own traffic a step. Only application threads call it, and never under the engine's
+/// lock, because the host MPI's progress loop calls back.
+using DriveHost = std::function<void()>;
+
+/// What one waiting thread does between polls: spin at first, then yield and drive the host MPI.
 class Pacer {
  public:
-  explicit Pacer(const std::function<void()>& drive_host) noexcept : drive_host_(drive_host) {}
+  explicit Pacer(const DriveHost& drive_host) noexcept : drive_host_(drive_host) {}
 
-  /// True now and then once the wait has become long: it is time to look into it.
+  /// Returns true now and then once the wait has become long, when the caller should review it.
   bool pause(Time now, bool worked) {
+    TRANSOM_ASSERT(engine_unlocked());
     if (start_ == Time{}) start_ = last_review_ = now;
-    if (now - start_ < kSpin) return false;
-    // The peer may be blocked in a send to us, and come to our epoch only after it.
+    if (now - start_ < intervals::kSpin) return false;
+    // The peer may be blocked in a send to this rank, and reach its epoch only after that send.
     if (now >= next_host_poll_) {
       drive_host_();
-      next_host_poll_ = now + kHostPollGap;
+      next_host_poll_ = now + intervals::kHostPollGap;
     }
     if (!worked) std::this_thread::yield();
-    if (now - last_review_ < kReviewGap) return false;
+    if (now - last_review_ < intervals::kReviewGap) return false;
     last_review_ = now;
     return true;
   }
 
-  static constexpr Duration kReviewGap = std::chrono::milliseconds(10);
-
  private:
-  /// Longer than a round trip, which a poll of the host or a yield would lengthen.
-  static constexpr Duration kSpin = std::chrono::microseconds(40);
-  static constexpr Duration kHostPollGap = std::chrono::microseconds(20);
-
-  const std::function<void()>& drive_host_;
+  const DriveHost& drive_host_;
   Time start_;
   Time next_host_poll_;
   Time last_review_;

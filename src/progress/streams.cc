@@ -31,6 +31,7 @@ std::unique_ptr<Network> Streams::open_network(fabric::Offer offer, const Settin
 }
 
 Peer* Streams::find(ProcessId id) const noexcept {
+  TRANSOM_ASSERT(engine_locked());
   const auto found = by_id_.find(id);
   return found != by_id_.end() ? found->second : nullptr;
 }
@@ -43,6 +44,7 @@ Peer& Streams::peer_with(ProcessId id) {
 }
 
 Peer& Streams::connect(const ProcInfo& proc, const fabric::Name& name) {
+  TRANSOM_ASSERT(engine_locked());
   Peer& peer = peer_with(proc.id);
   if (!peer.known) {
     peer.proc = proc;
@@ -91,6 +93,7 @@ void Streams::open_next(Peer& peer) {
 }
 
 void Streams::send(Peer& peer) {
+  TRANSOM_ASSERT(engine_locked());
   if (!peer.open) return;
   const std::uint64_t number = peer.open_number++;
   const bool wants_ack = peer.credits.seal(number, std::exchange(peer.open_wants_ack, false));
@@ -108,11 +111,13 @@ void Streams::send(Peer& peer) {
 }
 
 void Streams::send_soon(Peer& peer) {
+  TRANSOM_ASSERT(engine_locked());
   if (!peer.open) open_next(peer);
   peer.due = true;
 }
 
 bool Streams::want_ack(Peer& peer, std::uint64_t number) {
+  TRANSOM_ASSERT(engine_locked());
   if (peer.acked >= number || peer.ack_asked >= number) return false;
   send_soon(peer);
   peer.open_wants_ack = true;
@@ -120,6 +125,7 @@ bool Streams::want_ack(Peer& peer, std::uint64_t number) {
 }
 
 std::uint64_t Streams::submit(Peer& peer, Transfer transfer) {
+  TRANSOM_ASSERT(engine_locked());
   network_->submit(peer, std::move(transfer));
   note_traffic(Clock::now());
   if (!serve(peer)) activate(peer);
@@ -176,7 +182,8 @@ bool Streams::serve(Peer& peer) {
 }
 
 void Streams::serve_active() {
-  if (receiver_unfinished_) receiver_unfinished_ = receiver_.resume();
+  TRANSOM_ASSERT(engine_locked());
+  if (receiver_unfinished_) receiver_unfinished_ = receiver_->resume();
   // By index, since serving one peer may activate another.
   for (std::size_t i = 0; i < active_.size();) {
     Peer& peer = *active_[i];
@@ -198,12 +205,13 @@ void Streams::sweep() {
 }
 
 void Streams::on_failure(Peer& peer, const Error& error) {
+  TRANSOM_ASSERT(engine_locked());
   if (peer.failure) return;
   peer.failure = error;
   peer.held.clear();
   peer.resume_at = 0;
   if (network_) network_->rma_endpoints().shut_out(peer);
-  receiver_.on_failure(peer);
+  receiver_->on_failure(peer);
   note_change();
 }
 
@@ -221,6 +229,7 @@ void Streams::give_up(Peer& peer, Errc code, const char* status, Duration waited
 }
 
 bool Streams::poll(Time now, Sources sources) {
+  TRANSOM_ASSERT(engine_locked());
   now_ = now;
   bool arrived = false;
   for (Ring& ring : node_.mailbox().rings()) {
@@ -244,6 +253,7 @@ bool Streams::poll(Time now, Sources sources) {
 }
 
 void Streams::handle(std::span<const fabric::Event> events, Time now) {
+  TRANSOM_ASSERT(engine_locked());
   note_traffic(now);
   network_->handle(events);
   serve_active();
@@ -290,8 +300,8 @@ bool Streams::execute(Peer& peer, Bytes frame) {
   std::size_t done = std::exchange(peer.resume_at, 0);
   if (done == 0) done = sizeof header + ((header.flags & FrameHeader::kHello) != 0 ? sizeof(Hello) : 0);
   if (done < frame.size()) {
-    done += receiver_.execute(peer, frame.subspan(done));
-    receiver_unfinished_ = receiver_.resume();
+    done += receiver_->execute(peer, frame.subspan(done));
+    receiver_unfinished_ = receiver_->resume();
   }
   if (peer.failure) return true;
   if (done < frame.size()) {

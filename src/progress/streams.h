@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "os/engine_lock.h"
 #include "progress/net/network.h"
 #include "progress/node.h"
 #include "progress/peer/peer.h"
@@ -35,10 +36,13 @@ enum class Sources : std::uint8_t { all, rings };
 /// Nothing here blocks. Guarded by the engine's lock.
 class Streams final : private Listener {
  public:
-  Streams(Node& node, Receiver& receiver) noexcept : node_(node), receiver_(receiver) {}
+  explicit Streams(Node& node) noexcept : node_(node) {}
   Streams(const Streams&) = delete;
   Streams& operator=(const Streams&) = delete;
   ~Streams();
+
+  /// Once, before the first poll.
+  void set_receiver(Receiver& receiver) noexcept { receiver_ = &receiver; }
 
   /// A network that these streams do not use yet. It needs no lock. Throws if the provider does not open.
   std::unique_ptr<Network> open_network(fabric::Offer offer, const Settings& settings, int world_size);
@@ -58,6 +62,7 @@ class Streams final : private Listener {
   /// Room for a record in the peer's open frame, whose number is `peer.open_number` afterwards.
   /// The frame leaves when it is full, on request, or after a short while.
   std::byte* append(Peer& peer, std::size_t bytes) {
+    TRANSOM_ASSERT(engine_locked());
     if (!peer.open || peer.open->size + bytes > peer.payload + kFrameOverhead) open_next(peer);
     return peer.open->data.data() + std::exchange(peer.open->size, peer.open->size + bytes);
   }
@@ -141,7 +146,7 @@ class Streams final : private Listener {
   void drop(const char* why);
 
   Node& node_;
-  Receiver& receiver_;
+  Receiver* receiver_ = nullptr;
   FramePool pool_;
   std::unique_ptr<Network> network_;
   std::vector<std::unique_ptr<Peer>> peers_;

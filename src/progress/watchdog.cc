@@ -60,6 +60,7 @@ void Watchdog::note_death(std::uint32_t job, std::int32_t rank) {
 }
 
 void Watchdog::tick(Time now) {
+  TRANSOM_ASSERT(engine_locked());
   // Some thread polls at least every few milliseconds, unless all are stopped.
   const Duration gap = now - std::exchange(last_tick_, now);
   const Duration elapsed = gap > 2 * period_ + 100ms ? period_ : gap;

@@ -26,7 +26,7 @@ class Limited {
   rlimit before_{};
 };
 
-TEST_CASE("blocks are zeroed, also when reused, and a neighbour sees them") {
+TEST_CASE("blocks are zeroed, also when reused, and a local peer sees them") {
   const std::uint64_t bytes = GENERATE(1, 4000, Arena::kLargestInSlab, Arena::kLargestInSlab + 1, 3 * kMiB);
   const Limited file_size(RLIMIT_FSIZE, GENERATE(as<rlim_t>(), RLIM_INFINITY, kMiB, kMiB / 2));
   Arena arena;
@@ -48,7 +48,7 @@ TEST_CASE("the place of a freed block is used again") {
   CHECK((first.segment() || second.offset == first.offset));
 }
 
-TEST_CASE("gaps are filled from below, and join their neighbours") {
+TEST_CASE("gaps are filled from below, and join adjacent ones") {
   Gaps gaps;
   for (std::uint64_t offset = 0; offset < 50; offset += 10) {
     REQUIRE(gaps.find(10) == offset);

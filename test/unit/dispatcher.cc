@@ -122,22 +122,24 @@ TEST_CASE_METHOD(Pair, "a request that is withdrawn applies nothing and holds up
   CHECK(memory[0] == 5);
 }
 
-TEST_CASE_METHOD(Pair, "what a dead neighbour holds is released, and what a silent one holds is not") {
+TEST_CASE_METHOD(Pair, "what a dead local peer holds is released, and what a silent one holds is not") {
   const Errc fate = GENERATE(Errc::transport, Errc::timeout);
   slots[0].request(shared_state.lock, LockMode::exclusive, 0);
   REQUIRE(shared_state.accumulate.try_lock(0));
   const TicketLock::Ticket next = slots[1].request(shared_state.lock, LockMode::shared, 1);
   const StatusQuery query{.reason = WaitReason::lock, .window = window};
-  const StatusReply before = target.dispatcher.examine(nullptr, query);
+  const StatusReply before = target.dispatcher.status().examine(nullptr, query);
   CHECK((before.error == Errc::none && before.exclusive && before.holders.ranks[0] == 0));
   CHECK((before.queue.count == 1 && before.queue.ranks[0] == 1));
 
   target.streams.on_failure(*target.streams.find(origin.node.proc().id), Error(fate, "lost"));
-  const StatusReply after = target.dispatcher.examine(nullptr, query);
-  CHECK(target.dispatcher.examine(nullptr, {.reason = WaitReason::operations, .window = window}).error ==
-        Errc::none);
-  CHECK(target.dispatcher.examine(nullptr, {.reason = WaitReason::accumulate, .window = window}).error ==
-        after.error);
+  const StatusReply after = target.dispatcher.status().examine(nullptr, query);
+  CHECK(target.dispatcher.status()
+            .examine(nullptr, {.reason = WaitReason::operations, .window = window})
+            .error == Errc::none);
+  CHECK(target.dispatcher.status()
+            .examine(nullptr, {.reason = WaitReason::accumulate, .window = window})
+            .error == after.error);
   target.streams.poll(Clock::now());
   CHECK(after.error == (fate == Errc::timeout ? fate : Errc::none));
   CHECK(shared_state.lock.granted(next) == (fate == Errc::transport));

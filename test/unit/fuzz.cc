@@ -124,7 +124,7 @@ TEST_CASE_METHOD(Fuzzed, "mutated records stay within the window") {
   CHECK((failures > total / 20 && failures < total));
 }
 
-TEST_CASE_METHOD(Fuzzed, "mutated notices change no memory") {
+TEST_CASE_METHOD(Fuzzed, "mutated control messages change no memory") {
   for (int round = 0; round < rounds(); ++round) {
     Message message = header(progress::FrameHeader::kHello | progress::FrameHeader::kControl);
     append(message, progress::Hello{origin.node.proc(), {}});

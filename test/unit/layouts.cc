@@ -4,7 +4,7 @@
 
 #include "datatype/cursor.h"
 #include "matchers.h"
-#include "osc/handlers/attachments.h"
+#include "osc/tables/attachments.h"
 
 namespace transom::osc {
 namespace {

@@ -8,13 +8,13 @@ namespace transom::osc {
 inline constexpr std::uint32_t kJob = 77;
 
 struct Side {
-  explicit Side(int rank) : node(settings, rank, kJob) { dispatcher.reply_through(streams); }
+  explicit Side(int rank) : node(settings, rank, kJob) {}
 
   Settings settings = parse_settings([](const Setting& setting) { return setting.fallback; });
   progress::Node node;
   Tables tables;
-  Dispatcher dispatcher{tables};
-  progress::Streams streams{node, dispatcher};
+  progress::Streams streams{node};
+  Dispatcher dispatcher{tables, streams};
 };
 
 struct Pair {
@@ -57,6 +57,8 @@ struct Pair {
     return peer.acked >= sent;
   }
 
+  EngineMutex mutex;
+  Lock engine_lock{mutex};  ///< One for both sides, held throughout.
   Side origin{0};
   Side target{1};
   progress::Peer& peer = origin.streams.connect(target.node.proc(), {});

@@ -208,7 +208,7 @@ progress::Peer& CommContext::connect(int rank) const {
   const progress::ProcInfo& proc = procs_[rank];
   const bool needs_name = network_ != nullptr && (runtime_.provider_atomics() != nullptr ||
                                                   engine.node().local_peer(proc) == nullptr);
-  const progress::Lock lock = engine.lock();
+  const Lock lock = engine.lock();
   return engine.streams().connect(proc, needs_name ? name_of(rank) : fabric::Name{});
 }
 

@@ -12,19 +12,20 @@ namespace transom::osc {
 /// first window and shared by the later ones. Immutable.
 class CommContext {
  public:
-  /// Collective. Starts what the team needs: ranks that all share a node never open the provider.
+  /// Collective. Starts what the ranks need: ranks that all share a node never open the provider.
   CommContext(Runtime& runtime, const Communicator& communicator);
-  /// Takes the place of that on a rank that has no runtime, so that the others fail too. Throws `failure`.
+  /// Takes the constructor's place on a rank that has no runtime, so that the others fail too. Throws
+  /// `failure`.
   static void refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure);
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
   [[nodiscard]] int size() const noexcept { return static_cast<int>(procs_.size()); }
   [[nodiscard]] const progress::ProcInfo& proc(int rank) const noexcept { return procs_[rank]; }
   [[nodiscard]] std::span<const progress::ProcInfo> procs() const noexcept { return procs_; }
-  /// How many of its ranks this host has, and which of them this one is.
+  /// How many of the communicator's ranks this node has, and which of them this one is.
   [[nodiscard]] std::size_t slots() const noexcept { return local_ranks_.size(); }
   [[nodiscard]] std::size_t slot() const noexcept { return slot_; }
-  /// Nothing for a rank of another host.
+  /// Nothing for a rank of another node.
   [[nodiscard]] std::optional<std::size_t> slot_of(int rank) const noexcept;
 
   /// True if some two ranks have only the provider between them.

@@ -1,3 +1,4 @@
+// What the core needs from the host MPI. src/host implements it, and so do the unit tests.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "os/engine_lock.h"
 
 namespace transom::osc {
 
@@ -17,20 +19,20 @@ class Launcher {
 
   /// Equal in the processes that were launched together. Never zero.
   [[nodiscard]] virtual std::uint64_t job() const noexcept = 0;
-  /// Has `on_death` called, on any thread, if the launcher tells of one. An empty one ends that.
+  /// Has `on_death` called, on any thread, if the launcher tells of one. An empty function ends that.
   virtual void watch(std::function<void(std::uint32_t rank)> on_death) = 0;
 };
 
-/// What the core needs from the host MPI.
+/// The process as the host MPI knows it.
 struct Host {
   int world_rank = 0;
   int world_size = 0;  ///< Zero if there is no MPI_COMM_WORLD.
-  /// Moves the host's own traffic a step.
+  /// Moves the host MPI's own traffic a step.
   std::function<void()> drive;
   std::unique_ptr<Launcher> launcher;  ///< Null without PMIx.
 };
 
-/// The host's communicator, lent for the creation of one window.
+/// The host MPI's communicator, lent for the creation of one window.
 class Communicator {
  public:
   [[nodiscard]] virtual int rank() const noexcept = 0;
@@ -44,6 +46,7 @@ class Communicator {
   std::vector<Record> exchange(Record mine, const std::unique_ptr<Error>& failure) const {
     mine.status = failure ? failure->code() : Errc::none;
     std::vector<Record> all(size());
+    TRANSOM_ASSERT(engine_unlocked());
     allgather(&mine, all.data(), sizeof mine);
     if (failure) throw Error(*failure);
     for (int other = 0; other < size(); ++other) {

@@ -1,52 +1,31 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <string>
-#include <vector>
 
 #include "osc/context/comm_context.h"
 #include "osc/context/runtime.h"
+#include "osc/context/window_spec.h"
 
 namespace transom::osc {
 
-using progress::Lock;
-
-class Target;
-
-/// Gives a window's current name. It may call the host, so the engine's lock must not be held.
-using WindowName = std::function<std::string()>;
-
-/// What the targets of one window have in common.
+/// What all parts of one window have in common. It is constant once the window exists, but where noted.
 struct WindowContext {
+  WindowContext(Runtime& of_process, const CommContext& of_comm, const WindowSpec& spec);
+
+  [[nodiscard]] progress::Engine& engine() const noexcept { return runtime.engine(); }
+
   Runtime& runtime;
   const CommContext& comm;
-  WindowName name;
-  int rank;
-  /// Gives a rank's Target, and needs the engine's lock. It lets go of that for a first contact.
-  std::function<Target&(Lock&, int)> reach;
-  Handle window = Handle::none;  ///< Of its Exposure.
-  std::string known_name{};      ///< For statistics and traces. Needs the engine's lock.
-
-  /// The targets with operations that are not known to be complete. Needs the engine's lock.
-  std::vector<Target*> dirty{};
-  std::atomic<bool> any_dirty{false};
-  /// Some target may have been given up on another rank's account.
-  std::atomic<bool> any_blameless{false};
-  /// Those that the program relies on, as bits of fabric::Order.
-  std::atomic<std::uint8_t> accumulate_orders{fabric::kAllOrders};
-};
-
-/// Lets go of a lock for a scope.
-class Unlocked {
- public:
-  explicit Unlocked(Lock& lock) : lock_(lock) { lock_.unlock(); }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() { lock_.lock(); }
-
- private:
-  Lock& lock_;
+  const WindowName name;
+  const int rank;
+  const Flavor flavor;
+  /// Null if CPUs do all of this window's accumulates.
+  const ProviderAtomics* const provider_atomics;
+  Handle window = Handle::none;  ///< Of the window's Exposure.
+  std::string known_name;        ///< For statistics and traces. Changes under the engine's lock.
+  /// The orders that the program relies on, as bits of fabric::Order. MPI_Win_set_info changes them.
+  std::atomic<std::uint8_t> accumulate_orders;
 };
 
 }  // namespace transom::osc

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/rank_list.h"
-#include "osc/origin/target.h"
 
 namespace transom::osc {
 namespace {
@@ -103,10 +102,10 @@ Diagnosis of_holder(const WindowContext& context, const Wait& wait, int target, 
   return diagnosis;
 }
 
-Diagnosis of_target(const WindowContext& context, const Wait& wait, const Target& target,
+Diagnosis of_target(const WindowContext& context, const Wait& wait, int target, const progress::Peer* peer,
                     const StatusPoll& poll) {
-  const std::span<const int> ranks(&target.rank, 1);
-  const StatusReply* reply = poll.reply(target.rank);
+  const std::span<const int> ranks(&target, 1);
+  const StatusReply* reply = poll.reply(target);
   if (reply != nullptr && reply->error == Errc::invalid_key) {
     Diagnosis diagnosis = of_ranks(context.comm, poll, ranks, "freed", "freed the window");
     diagnosis.error = reply->error;
@@ -115,10 +114,10 @@ Diagnosis of_target(const WindowContext& context, const Wait& wait, const Target
   if (wait.reason == WaitReason::post) {
     return of_ranks(context.comm, poll, ranks, "no_post", "not called MPI_Win_post");
   }
-  if (reply != nullptr && reply->holders.count > 0) return of_holder(context, wait, target.rank, *reply);
+  if (reply != nullptr && reply->holders.count > 0) return of_holder(context, wait, target, *reply);
   Diagnosis diagnosis = of_ranks(context.comm, poll, ranks, "congested", "not yet worked off what was sent");
-  if (target.peer != nullptr) {
-    diagnosis.fields.add("backlog_bytes", target.peer->credits.spent() + target.peer->bytes_in_flight);
+  if (peer != nullptr) {
+    diagnosis.fields.add("backlog_bytes", peer->credits.spent() + peer->bytes_in_flight);
   }
   if (reply != nullptr) diagnosis.fields.add("senders", reply->senders);
   return diagnosis;
@@ -126,8 +125,9 @@ Diagnosis of_target(const WindowContext& context, const Wait& wait, const Target
 
 }  // namespace
 
-Diagnosis diagnose(Lock& lock, WindowContext& context, const Wait& wait, std::span<const int> awaited,
+Diagnosis diagnose(Lock& lock, RankLookup& lookup, const Wait& wait, std::span<const int> awaited,
                    const StatusPoll& poll) {
+  const WindowContext& context = lookup.context();
   Diagnosis diagnosis;
   if (wait.in_barrier()) {
     diagnosis = of_barrier(context.comm, wait, awaited, poll);
@@ -136,9 +136,9 @@ Diagnosis diagnose(Lock& lock, WindowContext& context, const Wait& wait, std::sp
   } else if (wait.reason == WaitReason::lease) {
     diagnosis = of_ranks(context.comm, poll, awaited, "in_use", "a transfer to the memory under way");
   } else {
-    diagnosis = of_target(context, wait, context.reach(lock, awaited.front()), poll);
+    diagnosis = of_target(context, wait, awaited.front(), lookup.find(lock, awaited.front()).peer, poll);
   }
-  diagnosis.fields.add(context.reach(lock, diagnosis.culprit).fields());
+  diagnosis.fields.add(lookup.fields(lock, diagnosis.culprit));
   return diagnosis;
 }
 

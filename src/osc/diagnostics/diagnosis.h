@@ -25,11 +25,12 @@ struct Diagnosis {
   int culprit = 0;  ///< That rank in the window; for a lock, the target.
   bool culprit_lives = true;
   Errc error = Errc::none;  ///< Set if the wait is hopeless.
-  bool quiet = false;       ///< Another rank reports it.
+  bool quiet = false;       ///< Another rank reports the stall.
 };
 
-/// Makes sense of the answers. `awaited` are the ranks from which the wait expects something.
-Diagnosis diagnose(Lock& lock, WindowContext& context, const Wait& wait, std::span<const int> awaited,
+/// Finds the cause in the replies to a finished poll. `awaited` are the ranks from which the wait expects
+/// something.
+Diagnosis diagnose(Lock& lock, RankLookup& lookup, const Wait& wait, std::span<const int> awaited,
                    const StatusPoll& poll);
 
 }  // namespace transom::osc

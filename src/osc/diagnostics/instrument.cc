@@ -4,22 +4,35 @@
 #include "telemetry/trace.h"
 
 namespace transom::osc {
+namespace {
 
-static_assert(static_cast<std::size_t>(Opcode::get_accumulate) + 1 == trace::kOperationNames.size());
+/// The operation's index in trace::kOperationNames, which stored traces fix for good.
+std::uint8_t trace_number(Opcode opcode) noexcept {
+  TRANSOM_ASSERT(is_operation(opcode));
+  switch (opcode) {
+    case Opcode::put: return 0;
+    case Opcode::get: return 1;
+    case Opcode::accumulate: return 2;
+    default: return 3;
+  }
+}
 
-void record_operation(const WindowContext& context, int target, Route route, Opcode opcode,
-                      std::uint64_t bytes) {
-  const int peer = context.comm.proc(target).world_rank;
-  counters.add(by_route(Counter::mapped_ops, route));
-  counters.add(by_route(Counter::mapped_bytes, route), bytes);
-  if (statistics().enabled()) statistics().note_operation(peer, bytes);
+}  // namespace
+
+void record_operation(const WindowContext& context, const IssuedOperation& operation) {
+  const int peer = context.comm.proc(operation.target).world_rank;
+  counters.add(by_route(Counter::mapped_ops, operation.route));
+  counters.add(by_route(Counter::mapped_bytes, operation.route), operation.bytes);
+  if (statistics().enabled()) statistics().note_operation(peer, operation.bytes);
   if (!trace::recorder.on()) return;
-  trace::Event event{trace::Type::operation, opcode, route, peer, context.window};
-  event.bytes = bytes;
+  trace::Event event{trace::Type::operation, trace_number(operation.opcode), operation.route, peer,
+                     context.window};
+  event.bytes = operation.bytes;
   trace::recorder.add(trace::kFrequent, event);
 }
 
 void note_name(WindowContext& context) {
+  TRANSOM_ASSERT(engine_unlocked());
   if (!statistics().enabled() && !trace::recorder.on()) return;
   std::string name = context.name();
   const Lock lock = context.runtime.engine().lock();
@@ -28,7 +41,7 @@ void note_name(WindowContext& context) {
   context.known_name = std::move(name);
 }
 
-/// The trace gets it now, since the wait that matters most is the one that never ends.
+/// The trace gets the event now, since the wait that matters most is the one that never ends.
 void TimedWait::begin() noexcept {
   start_ = Clock::now();
   if (!trace::recorder.on()) return;
@@ -39,6 +52,7 @@ void TimedWait::begin() noexcept {
 }
 
 void TimedWait::end() noexcept {
+  TRANSOM_ASSERT(engine_locked());
   const std::chrono::nanoseconds waited = Clock::now() - start_;
   counters.add(by_route(Counter::mapped_wait_ns, route_), waited.count());
   if (event_ != 0) trace::recorder.end_wait(event_, waited);

@@ -6,19 +6,23 @@
 
 namespace transom::osc {
 
-[[gnu::cold]] void record_operation(const WindowContext& context, int target, Route route, Opcode opcode,
-                                    std::uint64_t bytes);
+/// One operation, or one slice of it, as it is issued.
+struct IssuedOperation {
+  int target;
+  Route route;
+  Opcode opcode;
+  std::uint64_t bytes;
+  Bounds range;  ///< Of the target's memory, from the window's base. Gaps in the datatype are included.
+};
 
-inline void note_operation(const WindowContext& context, int target, Route route, Opcode opcode,
-                           std::uint64_t bytes) {
-  if (counters.enabled()) [[unlikely]]
-    record_operation(context, target, route, opcode, bytes);
-}
+/// The one hook for operations. Call it only if `counters.enabled()`, as Target::note does.
+[[gnu::cold]] void record_operation(const WindowContext& context, const IssuedOperation& operation);
 
-/// Asks the host for the window's name, for what follows. The engine's lock must be free.
+/// Asks the host MPI for the window's name, for later events. The engine's lock must be free.
 void note_name(WindowContext& context);
 
-/// A wait for a rank of the window, for as long as this lives. It ends under the engine's lock.
+/// Times a wait for a rank of the window, from construction to destruction. The latter needs the engine's
+/// lock.
 class TimedWait {
  public:
   TimedWait(const WindowContext& context, WaitReason reason, int rank, Route route = Route::sync) noexcept

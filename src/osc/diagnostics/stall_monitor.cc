@@ -3,52 +3,48 @@
 #include <algorithm>
 #include <numeric>
 
-#include "osc/origin/target.h"
-
 namespace transom::osc {
 
 StallMonitor::StallMonitor(Runtime& runtime, const Wait& wait)
     : runtime_(runtime),
       wait_(wait),
-      start_(runtime.engine().watchdog().awake() - progress::Pacer::kReviewGap),
+      start_(runtime.engine().watchdog().awake() - progress::intervals::kReviewGap),
       next_routine_(runtime.engine().watchdog().patience()),
       next_warning_(runtime.settings().warn_after),
       looks_(runtime.engine().watchdog().looks()) {}
 
-std::optional<WaitFailure> StallMonitor::review(Lock& lock, WindowContext& context,
+std::optional<WaitFailure> StallMonitor::review(Lock& lock, RankLookup& lookup,
                                                 std::span<const int> awaited) {
   if (awaited.empty()) return std::nullopt;
-  for (const int rank : awaited) context.reach(lock, rank).suspect();
+  for (const int rank : awaited) lookup.suspect(lock, rank);
   if (!poll_) {
     const std::optional<Occasion> occasion = due();
     if (!occasion) return std::nullopt;
     occasion_ = *occasion;
-    start_poll(context, awaited);
+    start_poll(lookup.context(), awaited);
   }
   if (enough_known()) poll_->cut_short();
-  return poll_->advance(lock, context) ? conclude(lock, context, awaited) : std::nullopt;
+  return poll_->advance(lock, lookup) ? conclude(lock, lookup, awaited) : std::nullopt;
 }
 
 std::optional<StallMonitor::Occasion> StallMonitor::due() {
   const progress::Watchdog& watchdog = runtime_.engine().watchdog();
   const Duration so_far = waited();
   if (std::exchange(looks_, watchdog.looks()) != watchdog.looks()) return Occasion::look;
-  const bool for_a_call = wait_.reason >= WaitReason::lock && wait_.reason != WaitReason::lease;
-  if (for_a_call && so_far >= runtime_.settings().sync_timeout.value_or(Duration::max()))
+  if (awaits_call(wait_.reason) && so_far >= runtime_.settings().sync_timeout.value_or(Duration::max()))
     return Occasion::timeout;
   if (so_far >= next_warning_) {
     next_warning_ = 2 * so_far;
     return Occasion::stall;
   }
-  // Only the target can tell that a lock's holder has died or fallen silent, and only when asked.
-  if (wait_.reason > WaitReason::post || so_far < next_routine_) return std::nullopt;
+  if (!awaits_target(wait_.reason) || so_far < next_routine_) return std::nullopt;
   next_routine_ = so_far + watchdog.patience();
   return Occasion::routine;
 }
 
 void StallMonitor::start_poll(const WindowContext& context, std::span<const int> awaited) {
   std::vector<int> ranks(awaited.begin(), awaited.end());
-  // If any rank is absent from a barrier, some rank is stuck in its first round. Only those go round.
+  // If any rank is absent from a barrier, some rank is stuck in its first round. Only such ranks ask all.
   if (wait_.in_barrier() && (wait_.round == 0 || occasion_ != Occasion::stall)) {
     ranks.resize(context.comm.size());
     std::iota(ranks.begin(), ranks.end(), 0);
@@ -62,7 +58,8 @@ void StallMonitor::start_poll(const WindowContext& context, std::span<const int>
                             .waited_ns = std::chrono::nanoseconds(waited()).count()});
 }
 
-/// In a large window: if another rank is reporting, or more are absent than a line can hold.
+/// Spares a large window the rest of a poll. True if another rank is reporting, or more are absent than a
+/// line can hold.
 bool StallMonitor::enough_known() const {
   constexpr int kMaxNamed = 256;
   int absent = 0;
@@ -74,9 +71,9 @@ bool StallMonitor::enough_known() const {
   return false;
 }
 
-std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, WindowContext& context,
+std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, RankLookup& lookup,
                                                   std::span<const int> awaited) {
-  Diagnosis diagnosis = diagnose(lock, context, wait_, awaited, *poll_);
+  Diagnosis diagnosis = diagnose(lock, lookup, wait_, awaited, *poll_);
   poll_.reset();
   Fields& fields = diagnosis.fields.add("vendor_err", 0).add("waited_s", in_seconds(waited()));
   if (diagnosis.error != Errc::none || occasion_ == Occasion::timeout) {
@@ -90,9 +87,9 @@ std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, WindowContext& con
   if (occasion_ == Occasion::routine || (occasion_ == Occasion::stall && diagnosis.quiet)) {
     return std::nullopt;
   }
-  const WindowName name = context.name;
+  const WindowName name = lookup.context().name;  // Another thread may free the window meanwhile.
   const Unlocked unlocked(lock);
-  fields.add("call", current_call).add("window", name());
+  fields.add("call", current_call.name).add("window", name());
   fields.add("hint", concat("waiting for ", wait_.what, ": ", diagnosis.hint));
   if (occasion_ == Occasion::look) {
     log_always(LogLevel::info, "status", fields);

@@ -14,15 +14,15 @@ struct WaitFailure {
 };
 
 /// Looks after one wait that has become long: sets the watchdog on the awaited ranks, finds the
-/// cause, reports a stall, and keeps the time. Its whole life needs the engine's lock.
+/// cause, reports a stall, and keeps the time. The monitor's whole life needs the engine's lock.
 class StallMonitor {
  public:
   StallMonitor(Runtime& runtime, const Wait& wait);
 
   [[nodiscard]] WaitReason reason() const noexcept { return wait_.reason; }
 
-  /// To be called every few milliseconds. It lets go of the lock for a moment now and then.
-  std::optional<WaitFailure> review(Lock& lock, WindowContext& context, std::span<const int> awaited);
+  /// Call it every few milliseconds. Returns a failure if the wait must end.
+  std::optional<WaitFailure> review(Lock& lock, RankLookup& lookup, std::span<const int> awaited);
 
  private:
   /// Why the ranks are being asked.
@@ -32,7 +32,7 @@ class StallMonitor {
   std::optional<Occasion> due();
   void start_poll(const WindowContext& context, std::span<const int> awaited);
   [[nodiscard]] bool enough_known() const;
-  std::optional<WaitFailure> conclude(Lock& lock, WindowContext& context, std::span<const int> awaited);
+  std::optional<WaitFailure> conclude(Lock& lock, RankLookup& lookup, std::span<const int> awaited);
 
   Runtime& runtime_;
   Wait wait_;

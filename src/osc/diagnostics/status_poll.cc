@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
-#include "osc/origin/target.h"
-
 namespace transom::osc {
 namespace {
 
-constexpr std::size_t kBatch = 64;
-constexpr Duration kAnswerTime = std::chrono::milliseconds(750);
+constexpr std::size_t kRanksPerStep = 64;
+constexpr Duration kReplyTime = std::chrono::milliseconds(750);
 
 }  // namespace
 
@@ -17,16 +15,16 @@ StatusPoll::StatusPoll(Runtime& runtime, std::vector<int> ranks, const StatusQue
   query_.inbox = runtime_.tables().inboxes.insert({});
 }
 
-void StatusPoll::ask(Target& target) {
-  query_.asked = target.rank;
-  query_.window = target.part.window;
-  if (target.own()) {
-    const StatusReply reply = runtime_.dispatcher().examine(nullptr, query_);
-    inbox()[target.rank] = reply;
+void StatusPoll::ask(int rank, RankLookup::Entry entry, bool own) {
+  query_.asked = rank;
+  query_.window = entry.window;
+  if (own) {
+    const StatusReply reply = runtime_.dispatcher().status().examine(nullptr, query_);
+    inbox()[rank] = reply;
     ++expected_;
     return;
   }
-  progress::Peer& peer = *target.peer;
+  progress::Peer& peer = *entry.peer;
   peer.liveness.suspected = true;
   // Queries would only pile up at a peer that ignores the watchdog's pings.
   if (peer.failure || peer.liveness.unresponsive()) return;
@@ -34,12 +32,13 @@ void StatusPoll::ask(Target& target) {
   ++expected_;
 }
 
-bool StatusPoll::advance(Lock& lock, WindowContext& context) {
+bool StatusPoll::advance(Lock& lock, RankLookup& lookup) {
   const progress::Watchdog& watchdog = runtime_.engine().watchdog();
-  for (const std::size_t end = std::min(asked_ + kBatch, ranks_.size()); asked_ < end; ++asked_) {
+  for (const std::size_t end = std::min(asked_ + kRanksPerStep, ranks_.size()); asked_ < end; ++asked_) {
+    const int rank = ranks_[asked_];
     // A rank that cannot even be looked up is one that does not answer.
-    std::ignore = capture_error([&] { ask(context.reach(lock, ranks_[asked_])); });
-    deadline_ = watchdog.awake() + kAnswerTime;
+    std::ignore = capture_error([&] { ask(rank, lookup.find(lock, rank), rank == lookup.context().rank); });
+    deadline_ = watchdog.awake() + kReplyTime;
   }
   return asked_ == ranks_.size() && (inbox().size() >= expected_ || watchdog.awake() >= deadline_);
 }

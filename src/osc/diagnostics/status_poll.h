@@ -3,12 +3,12 @@
 #include <map>
 #include <vector>
 
-#include "osc/context/window_context.h"
+#include "osc/diagnostics/rank_lookup.h"
 #include "osc/protocol/status.h"
 
 namespace transom::osc {
 
-/// Puts one query to the engines of some ranks of a window, a few at a time. It never blocks. Its
+/// Puts one StatusQuery to the engines of some ranks of a window, a few at a time. It never blocks, and its
 /// whole life needs the engine's lock.
 class StatusPoll {
  public:
@@ -18,7 +18,7 @@ class StatusPoll {
   ~StatusPoll() { runtime_.tables().inboxes.erase(query_.inbox); }
 
   /// Asks the next ranks. True once all have answered, or have had time enough.
-  bool advance(Lock& lock, WindowContext& context);
+  bool advance(Lock& lock, RankLookup& lookup);
   /// Asks no more ranks.
   void cut_short() { ranks_.resize(asked_); }
 
@@ -30,7 +30,7 @@ class StatusPoll {
   [[nodiscard]] std::map<int, StatusReply>& inbox() const {
     return *runtime_.tables().inboxes.find(query_.inbox);
   }
-  void ask(Target& target);
+  void ask(int rank, RankLookup::Entry entry, bool own);
 
   Runtime& runtime_;
   std::vector<int> ranks_;

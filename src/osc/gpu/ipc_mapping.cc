@@ -1,10 +1,12 @@
 #include "osc/gpu/ipc_mapping.h"
 
 #include "base/error.h"
+#include "os/engine_lock.h"
 
 namespace transom::osc {
 
 std::optional<IpcMapping::View> IpcMapping::view(mr::Gpu* gpu) {
+  TRANSOM_ASSERT(engine_unlocked());
   const std::lock_guard lock(mutex_);
   if (gpu_ == nullptr && gpu != nullptr) {
     gpu_ = gpu;

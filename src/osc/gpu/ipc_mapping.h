@@ -23,7 +23,7 @@ class IpcMapping {
 
   explicit IpcMapping(const IpcExport& exported) noexcept : export_(exported) {}
 
-  /// Nothing if it is not mapped, and cannot be on `gpu`, which may be null.
+  /// Nothing if the window is not mapped yet, and cannot be mapped on `gpu`, which may be null.
   std::optional<View> view(mr::Gpu* gpu);
   /// Must come before the owner frees the memory. No copy may be under way.
   void unmap();
@@ -31,7 +31,7 @@ class IpcMapping {
  private:
   const IpcExport export_;
   std::mutex mutex_;
-  mr::Gpu* gpu_ = nullptr;  ///< Set by the one attempt.
+  mr::Gpu* gpu_ = nullptr;  ///< Set by the one attempt to map.
   mr::GpuMemory memory_;
 };
 

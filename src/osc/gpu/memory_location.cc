@@ -3,10 +3,12 @@
 #include "base/error.h"
 #include "datatype/cursor.h"
 #include "mr/gpu/detector.h"
+#include "os/engine_lock.h"
 
 namespace transom::osc {
 
 std::optional<MemoryLocation> locate_memory(Bounds bounds) {
+  TRANSOM_ASSERT(engine_unlocked());
   const auto found = bounds.bytes() != 0 ? mr::GpuDetector::find(bounds.begin) : std::nullopt;
   if (!found) return std::nullopt;
   return MemoryLocation{*found, found->covers(bounds.begin, bounds.end)};

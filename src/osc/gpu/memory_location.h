@@ -1,4 +1,4 @@
-// Where memory is: on the host, or on which GPU.
+// Where memory is: in system memory, or on which GPU.
 #pragma once
 
 #include <map>
@@ -9,10 +9,10 @@
 
 namespace transom::osc {
 
-/// Of memory that is not wholly the host's.
+/// The location of memory that is not wholly system memory.
 struct MemoryLocation {
-  mr::Allocation allocation;  ///< One that it has a part in.
-  bool whole;                 ///< It lies within that one.
+  mr::Allocation allocation;  ///< One allocation that the memory overlaps.
+  bool whole;                 ///< The memory lies within that allocation.
 
   [[nodiscard]] mr::Gpu& gpu() const noexcept { return *allocation.gpu; }
   /// What to tell a provider, if the memory can be registered at all.
@@ -27,7 +27,7 @@ std::optional<MemoryLocation> locate_memory(Bounds bounds);
 /// Only a buffer of absolute addresses may reach several objects, so only there is each block looked up.
 std::optional<MemoryLocation> locate_memory(const Buffer& buffer, bool absolute);
 
-/// The parts of a window's memory that are not the host's. Not thread-safe.
+/// The parts of a window's memory that are on GPUs. Not thread-safe.
 class GpuRegions {
  public:
   [[nodiscard]] bool empty() const noexcept { return by_end_.empty(); }
@@ -38,7 +38,7 @@ class GpuRegions {
     if (bounds.bytes() != 0) by_end_.erase(bounds.end);
   }
 
-  /// Nothing if none of these addresses is in one.
+  /// Nothing if none of these addresses is on a GPU.
   [[nodiscard]] std::optional<MemoryLocation> find(Bounds bounds) const noexcept;
 
  private:

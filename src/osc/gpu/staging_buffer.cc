@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMaxLent = 4;
 constexpr int kSignsPerTimeout = 8;
 
-/// Its mutex is never held across a call to the driver.
+/// The pool's mutex is never held across a call to the driver.
 struct Pool {
   struct OfGpu {
     std::unique_ptr<StagingBuffer> engine;
@@ -45,7 +45,7 @@ class StagingBuffer::Side {
  public:
   explicit Side(Cursor& walked, bool staged = false) noexcept : cursor(walked), staged_(staged) {}
 
-  /// Finds where the next byte is, and gives how many follow it there without a gap.
+  /// Finds where the next byte is, and returns how many follow it there without a gap.
   std::uint64_t locate() {
     const Address at = cursor.address();
     if (staged_) return cursor.contiguous();
@@ -89,13 +89,14 @@ StagingBuffer::StagingBuffer(mr::Gpu& gpu, const Settings& settings)
       pinned_(gpu.allocate(mr::MemoryKind::pinned, kPinnedBytes)) {}
 
 StagingBuffer::Loan StagingBuffer::borrow(mr::Gpu& gpu, const Settings& settings) {
+  TRANSOM_ASSERT(engine_unlocked());
   std::unique_lock lock(pool().mutex);
-  Pool::OfGpu& stages = pool().gpus[&gpu];
-  pool().returned.wait(lock, [&] { return stages.lent < kMaxLent; });
-  ++stages.lent;
-  if (!stages.idle.empty()) {
-    Loan loan(stages.idle.back().release());
-    stages.idle.pop_back();
+  Pool::OfGpu& buffers = pool().gpus[&gpu];
+  pool().returned.wait(lock, [&] { return buffers.lent < kMaxLent; });
+  ++buffers.lent;
+  if (!buffers.idle.empty()) {
+    Loan loan(buffers.idle.back().release());
+    buffers.idle.pop_back();
     return loan;
   }
   lock.unlock();
@@ -103,7 +104,7 @@ StagingBuffer::Loan StagingBuffer::borrow(mr::Gpu& gpu, const Settings& settings
     return Loan(new StagingBuffer(gpu, settings));
   } catch (...) {
     lock.lock();
-    --stages.lent;
+    --buffers.lent;
     pool().returned.notify_all();
     throw;
   }
@@ -113,13 +114,14 @@ void StagingBuffer::GiveBack::operator()(StagingBuffer* staging) const noexcept 
   // After an error, copies may still be under way on the caller's buffers.
   std::ignore = capture_error([&] { staging->wait(); });
   const std::lock_guard lock(pool().mutex);
-  Pool::OfGpu& stages = pool().gpus[&staging->gpu_];
-  stages.idle.emplace_back(staging);
-  --stages.lent;
+  Pool::OfGpu& buffers = pool().gpus[&staging->gpu_];
+  buffers.idle.emplace_back(staging);
+  --buffers.lent;
   pool().returned.notify_all();
 }
 
 void StagingBuffer::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
+  TRANSOM_ASSERT(engine_unlocked());
   std::unique_lock lock(pool().mutex);
   std::unique_ptr<StagingBuffer>& engine = pool().gpus[&gpu].engine;
   if (engine) return;
@@ -135,6 +137,7 @@ void StagingBuffer::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
 }
 
 StagingBuffer& StagingBuffer::of_engine(mr::Gpu& gpu) {
+  TRANSOM_ASSERT(engine_locked());
   const std::lock_guard lock(pool().mutex);
   return *pool().gpus.at(&gpu).engine;
 }

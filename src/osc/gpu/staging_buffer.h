@@ -13,8 +13,8 @@ namespace transom::osc {
 /// A queue of copies on one GPU, and the pinned memory through which data passes between it and the
 /// CPU. Copies are under way until `wait`. One thread at a time.
 ///
-/// A GPU has one stage for the engine, so that no long copy of the program's holds that up, and a few
-/// for the program's threads. They last as long as the process.
+/// A GPU has one staging buffer for the engine, so that no long copy of the program's holds the engine up,
+/// and a few for the program's threads. They last as long as the process.
 class StagingBuffer {
  public:
   /// Long enough to reach most of the bus's speed, and short enough to overlap with the network.
@@ -32,13 +32,13 @@ class StagingBuffer {
   /// Waits if the program's other threads have all of them.
   static Loan borrow(mr::Gpu& gpu, const Settings& settings);
   static void prepare_engine(mr::Gpu& gpu, const Settings& settings);
-  /// It has been prepared. Needs the engine's lock.
+  /// `prepare_engine` must have been called for the GPU. Needs the engine's lock.
   static StagingBuffer& of_engine(mr::Gpu& gpu);
 
   [[nodiscard]] mr::Gpu& gpu() const noexcept { return gpu_; }
   [[nodiscard]] std::byte* pinned() const noexcept { return pinned_.get(); }
 
-  /// Each block of either side may be anywhere: on any GPU, or on the host.
+  /// Each block of either side may be anywhere: on any GPU, or in system memory.
   void copy(Cursor& to, Cursor& from, std::uint64_t bytes);
   /// The same between a buffer and a part of the pinned memory.
   void download(std::byte* to, Cursor& from, std::uint64_t bytes);
@@ -49,10 +49,11 @@ class StagingBuffer {
   void accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
                   const std::byte* operand, bool fetches, std::byte* scratch);
 
-  /// For the engine's, whose waits hold the engine's lock: has them tell peers that this process lives.
+  /// For the engine's buffer, whose waits hold the engine's lock: has them tell peers that this process
+  /// lives.
   void reassure_through(progress::Streams& streams) noexcept { streams_ = &streams; }
 
-  /// Reports a stall if it takes long.
+  /// Reports a stall if the copies take long.
   void wait();
 
  private:

@@ -1,5 +1,5 @@
-// The fast paths for the commonest records: single blocks, and their answers. Each stops at the first
-// record that is anything else, or in any way wrong, and gives the bytes that it has dealt with.
+// The fast paths for the commonest records: contiguous operations, and their replies. Each loop stops at the
+// first record that is anything else, or in any way wrong, and returns the bytes that it has dealt with.
 #include "datatype/kernels.h"
 #include "osc/handlers/dispatcher.h"
 #include "osc/handlers/proxy_access.h"
@@ -25,13 +25,13 @@ std::size_t Dispatcher::run_fast(const Sender& sender, Bytes records) {
       const Kernels& kernels = kernels_for(header.element);
       kernel = kernels[Op{header.detail}];
       if (kernel == nullptr || header.bytes != kernels.element_bytes) return false;
-      if (held_ != &exposure.shared_state->accumulate && !hold(exposure)) return false;
+      if (!hold_.take(exposure.shared_state->accumulate)) return false;
     }
 
     std::byte* memory = pointer_to(exposure.base) + offset;
-    std::byte* result = reads(opcode)
-                            ? append_data(sender.peer, load<Handle>(record + sizeof header), header.bytes)
-                            : nullptr;
+    std::byte* result =
+        reads(opcode) ? append_data(streams_, sender.peer, load<Handle>(record + sizeof header), header.bytes)
+                      : nullptr;
     by_proxy([&] {
       if (reads(opcode)) copy_bytes(result, memory, header.bytes);
       if (opcode == Opcode::put) copy_bytes(memory, place + sizeof offset, header.bytes);
@@ -40,8 +40,8 @@ std::size_t Dispatcher::run_fast(const Sender& sender, Bytes records) {
     record += record_bytes(header);
     return true;
   };
-  while (end - record >= std::ptrdiff_t{sizeof(RecordHeader)} &&
-         load<Opcode>(record) <= Opcode::get_accumulate && with_constant(load<Opcode>(record), execute_one)) {
+  while (end - record >= std::ptrdiff_t{sizeof(RecordHeader)} && is_operation(load<Opcode>(record)) &&
+         with_constant(load<Opcode>(record), execute_one)) {
   }
   return record - records.data();
 }

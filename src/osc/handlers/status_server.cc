@@ -1,8 +1,6 @@
-// Telling a rank that waits what it is waiting for.
+#include "osc/handlers/status_server.h"
 
 #include <algorithm>
-
-#include "osc/handlers/dispatcher.h"
 
 namespace transom::osc {
 namespace {
@@ -13,7 +11,8 @@ Sample sample_of(const std::vector<int>& ranks) {
   return sample;
 }
 
-/// Its lock can be given to another. A silent peer may come back, and go on as if it held it.
+/// True if the peer's lock can be given to another. A peer that is only silent may come back, and go on as
+/// the holder.
 bool is_dead(const progress::Peer* peer) {
   return peer != nullptr && peer->cut_off() && peer->failure->code() == Errc::transport;
 }
@@ -30,7 +29,7 @@ bool settle_claim(Exposure::Claim& claim, const progress::Peer* asker, const Sta
 }  // namespace
 
 /// The ranks that hold what the asker waits for. The watchdog is set on each.
-class Dispatcher::Suspects {
+class StatusServer::Suspects {
  public:
   /// `peer` is null for this process.
   void add(const progress::ProcInfo& proc, progress::Peer* peer) {
@@ -66,17 +65,19 @@ class Dispatcher::Suspects {
   std::vector<One> all_;
 };
 
-void Dispatcher::on_message(progress::Peer& from, Bytes message) {
+void StatusServer::on_message(progress::Peer& from, Bytes message) {
   if (message.size() == sizeof(StatusQuery)) {
     const auto query = load<StatusQuery>(message.data());
-    if (query.reason <= WaitReason::lease) streams_->send_message(from, bytes_of(examine(&from, query)));
+    if (static_cast<std::size_t>(query.reason) < kWaitReasonNames.size())
+      streams_.send_message(from, bytes_of(examine(&from, query)));
   } else if (message.size() == sizeof(StatusReply)) {
     const auto reply = load<StatusReply>(message.data());
     if (auto* inbox = tables_.inboxes.find(reply.inbox)) (*inbox)[reply.asked] = reply;
   }
 }
 
-StatusReply Dispatcher::examine(const progress::Peer* asker, const StatusQuery& query) {
+StatusReply StatusServer::examine(const progress::Peer* asker, const StatusQuery& query) {
+  TRANSOM_ASSERT(engine_locked());
   StatusReply reply{.inbox = query.inbox, .asked = query.asked, .holders{}, .queue{}, .holder_host{}};
   Exposure** found = tables_.exposures.find(query.window);
   if (found == nullptr) {
@@ -92,8 +93,8 @@ StatusReply Dispatcher::examine(const progress::Peer* asker, const StatusQuery& 
     exposure.claims.resize(kWaitReasonNames.size());
     reply.reported = settle_claim(exposure.claims.at(static_cast<std::size_t>(query.reason)), asker, query);
   }
-  if (query.reason <= WaitReason::lock) {
-    for (const auto& peer : streams_->peers()) reply.senders += peer->liveness.busy ? 1 : 0;
+  if (awaits_service(query.reason)) {
+    for (const auto& peer : streams_.peers()) reply.senders += peer->liveness.busy ? 1 : 0;
   }
 
   Suspects suspects;
@@ -106,16 +107,16 @@ StatusReply Dispatcher::examine(const progress::Peer* asker, const StatusQuery& 
   if (blocked != nullptr && (held_up || turn_has_come || query.reason == WaitReason::accumulate))
     examine_accumulate(**blocked, suspects);
   suspects.describe(reply);
-  if (!rechecks_.empty()) streams_->resume_receiver_soon();
+  if (locks_.has_work()) streams_.resume_receiver_soon();
   return reply;
 }
 
-void Dispatcher::examine_lock(Handle window, Exposure& exposure, Suspects& suspects, StatusReply& reply) {
+void StatusServer::examine_lock(Handle window, Exposure& exposure, Suspects& suspects, StatusReply& reply) {
   const TicketLock& lock = exposure.shared_state->lock;
-  recheck(window);  // A local peer may have released it and failed before it said so.
+  locks_.recheck(window);  // A local peer may have released the lock, and failed before saying so.
   for (const auto& [rank, holder] : std::vector(exposure.holders.begin(), exposure.holders.end())) {
     if (is_dead(holder.peer)) {
-      release_lock(window, exposure, rank);
+      locks_.release(window, exposure, rank);
       continue;
     }
     suspects.add(holder.peer->proc, holder.peer);
@@ -129,15 +130,15 @@ void Dispatcher::examine_lock(Handle window, Exposure& exposure, Suspects& suspe
   for (LocalSlot& slot : exposure.slots) {
     if (!slot.occupied()) continue;
     const int rank = slot.rank();
-    progress::Peer* peer = streams_->connect_local_peer(exposure.procs[rank]);
+    progress::Peer* peer = streams_.connect_local_peer(exposure.procs[rank]);
     const std::optional<TicketLock::Ticket> ticket = slot.ticket();
     if (ticket && is_dead(peer)) {
       slot.vacate();
-      adopt(window, exposure, *ticket);
+      locks_.adopt(window, exposure, *ticket);
     } else if (ticket && !lock.granted(*ticket)) {
       queue.emplace(lock.place(*ticket), exposure.procs[rank].world_rank);
     } else {
-      // One that died within a request or a release has left the lock in a state that nobody knows.
+      // A rank that died within a request or a release has left the lock in a state that nobody knows.
       suspects.add(exposure.procs[rank], peer);
       reply.exclusive |= ticket && ticket->mode == LockMode::exclusive;
     }
@@ -147,11 +148,11 @@ void Dispatcher::examine_lock(Handle window, Exposure& exposure, Suspects& suspe
   reply.queue = sample_of(ranks);
 }
 
-void Dispatcher::examine_accumulate(Exposure& exposure, Suspects& suspects) {
+void StatusServer::examine_accumulate(Exposure& exposure, Suspects& suspects) {
   AccumulateLock& lock = exposure.shared_state->accumulate;
   const int rank = lock.holder();
   if (rank < 0) return;
-  progress::Peer* peer = streams_->connect_local_peer(exposure.procs[rank]);
+  progress::Peer* peer = streams_.connect_local_peer(exposure.procs[rank]);
   if (is_dead(peer)) return lock.unlock();
   suspects.add(exposure.procs[rank], peer);
 }

@@ -16,7 +16,7 @@ Parts::Parts(const Communicator& communicator, const Part& own, const std::uniqu
     gathered_ = communicator.exchange(own, failure);
     return;
   }
-  connected_.emplace(communicator.rank(), own);
+  requested_.emplace(communicator.rank(), own);
   // No window has the handle of a rank that has failed. So if one has, all go on to hear which.
   const Handle window = failure ? Handle::none : own.window;
   if (communicator.all_have(static_cast<std::uint64_t>(window)) && !failure) {
@@ -30,7 +30,7 @@ Parts::Parts(const Communicator& communicator, const Part& own, const std::uniqu
 
 Part& Parts::of(int rank) {
   if (gathered()) return gathered_[rank];
-  const auto [entry, is_new] = connected_.try_emplace(rank);
+  const auto [entry, is_new] = requested_.try_emplace(rank);
   if (is_new) entry->second.window = windows_.empty() ? common_window_ : windows_[rank];
   return entry->second;
 }

@@ -22,12 +22,13 @@ class Parts {
 
   [[nodiscard]] bool gathered() const noexcept { return !gathered_.empty(); }
 
-  /// Stays where it is. Unless it is this rank's or was gathered, it starts with only its `window`.
+  /// The reference stays valid. A part that is not this rank's, and was not gathered, starts with only
+  /// `window`.
   Part& of(int rank);
 
  private:
   std::vector<Part> gathered_;
-  std::map<int, Part> connected_;
+  std::map<int, Part> requested_;
   Handle common_window_ = Handle::none;
   std::vector<Handle> windows_;  ///< By rank, if they differ.
 };

@@ -36,15 +36,6 @@ struct Skip {
 
 }  // namespace
 
-void WindowSpec::check() const {
-  if (failure) throw Error(*failure);
-  if (size < 0) fail(Errc::size, "the window's size is negative: ", size);
-  if (disp_unit <= 0) fail(Errc::displacement, "the displacement unit is not positive: ", disp_unit);
-  if (flavor == Flavor::create && base == nullptr && size != 0) {
-    fail(Errc::argument, "the window's base is null, and its size is ", size);
-  }
-}
-
 SharedMemory::SharedMemory(Runtime& runtime, const CommContext& comm, const Communicator& communicator,
                            const WindowSpec& spec) {
   progress::Node& node = runtime.engine().node();
@@ -96,7 +87,7 @@ bool SharedMemory::share_arena(progress::Node& node, mr::LocalPeer* owner, const
 void SharedMemory::share_by_name(const CommContext& comm, const Communicator& communicator,
                                  std::uint64_t bytes) {
   bytes = std::max<std::uint64_t>(bytes, 1);
-  // The file is sized only once all have found it, so that ranks of different hosts get the error for that.
+  // The file is sized only once all have found it, so that ranks of different nodes get the error for that.
   std::optional<mr::NamedMemory> file;
   auto failure = comm.rank() == 0 ? capture_error([&] { file.emplace(); }) : nullptr;
   const auto name = communicator.exchange(Name{Errc::none, file ? file->name() : 0}, failure).front().name;

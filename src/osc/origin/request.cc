@@ -3,38 +3,42 @@
 namespace transom::osc {
 
 Request::Request(Target& target)
-    : point_(target.flush_point(Completion::local)),
+    : point_(target.channel.flush_point(Completion::local)),
       id_(RequestScope::current()),
-      frame_(target.last_frame()) {
-  if (target.reached(point_) && !target.replies.errors.any() && !target.failed()) {
-    target.order_direct_access(frame_);
+      frame_(target.channel.issued().frame) {
+  TRANSOM_ASSERT(engine_locked());
+  Channel& channel = target.channel;
+  if (channel.reached(point_) && !channel.replies.errors.any() && !channel.failed()) {
+    channel.order_direct_access(frame_);
     return;
   }
   target_ = target.shared_from_this();
   // A lone request leaves now, to overlap with what the program does next. Those behind it share a
   // frame, which leaves at the next poll.
-  progress::Peer& peer = *target.peer;
+  progress::Peer& peer = *channel.peer;
   const bool idle = peer.acked >= peer.ack_asked;
-  if (target.runtime().streams().want_ack(peer, point_.mark.frame) && idle) target.send();
+  if (channel.streams().want_ack(peer, point_.mark.frame) && idle) channel.send();
 }
 
 bool Request::test(std::optional<Error>& error, WindowName& window) {
   if (!target_) return true;
+  Channel& channel = target_->channel;
+  DeferredErrors& errors = channel.replies.errors;
   if (const Error* broken = target_->runtime().engine().failure()) {
     error = *broken;
-  } else if (target_->failed()) {
-    error = target_->failure();
+  } else if (channel.failed()) {
+    error = target_->health.failure();
     if (!error) return false;
-    target_->replies.errors.take(id_);
-  } else if (target_->reached(point_)) {
-    target_->order_direct_access(frame_);
-    error = target_->replies.errors.take(id_);
-  } else if (target_->was_given_up(point_) && target_->replies.errors.has(id_)) {
-    error = target_->replies.errors.take(id_);
+    errors.take(id_);
+  } else if (channel.reached(point_)) {
+    channel.order_direct_access(frame_);
+    error = errors.take(id_);
+  } else if (target_->health.dropped(point_) && errors.has(id_)) {
+    error = errors.take(id_);
   } else {
     return false;
   }
-  if (error) window = target_->window_name();
+  if (error) window = target_->context().name;
   target_.reset();
   return true;
 }
@@ -43,7 +47,7 @@ void Request::review(Lock& lock, std::optional<StallMonitor>& monitor) const {
   const std::shared_ptr<Target> target = target_;  // Another thread may finish this request meanwhile.
   const Wait wait = target->wait_for(point_);
   if (monitor && monitor->reason() != wait.reason) monitor.reset();
-  target->review(lock, monitor, wait);
+  target->health.review(lock, monitor, wait);
 }
 
 }  // namespace transom::osc

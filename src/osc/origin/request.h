@@ -8,17 +8,18 @@ namespace transom::osc {
 
 /// The local completion of what had been issued to one target when the request was made.
 ///
-/// Its owner asks it; no completion refers to it, so it may be dropped at any time. It is complete
-/// once its window is closed, and must be asked a last time before that is destroyed.
+/// The owner tests the request. No completion refers to a request, so one may be dropped at any time. A
+/// request is complete once its window is closed, and must be tested a last time before the window is
+/// destroyed.
 class Request {
  public:
-  /// One that is complete.
+  /// Makes a request that is complete.
   Request() = default;
   /// Within the operation's RequestScope. Needs the engine's lock.
   explicit Request(Target& target);
 
   [[nodiscard]] bool pending() const noexcept { return target_ != nullptr; }
-  /// For one that has been pending for long. See StallMonitor.
+  /// For a request that has been pending for long. See StallMonitor.
   void review(Lock& lock, std::optional<StallMonitor>& monitor) const;
 
   /// True once the request is complete, or has failed and set `error` and `window`. Needs the engine's lock.
@@ -28,7 +29,7 @@ class Request {
   std::shared_ptr<Target> target_;
   FlushPoint point_;
   RequestId id_ = RequestId::none;
-  std::uint64_t frame_ = 0;  ///< Of its operation.
+  std::uint64_t frame_ = 0;  ///< Of the request's operation.
 };
 
 }  // namespace transom::osc

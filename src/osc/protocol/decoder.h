@@ -8,7 +8,7 @@
 
 namespace transom::osc {
 
-/// A record that has a place, taken apart.
+/// A record of RecordClass::access, taken apart. It points into the record.
 class DecodedRecord {
  public:
   /// `record` has as many bytes as its header says.
@@ -30,7 +30,7 @@ class DecodedRecord {
 
   [[nodiscard]] std::span<const Run> runs() const noexcept { return {runs_.data(), count_}; }
 
-  /// True if executing it stays within the record and the runs, and needs a reply of at most `limit`.
+  /// True if executing the record stays within its body and its runs, and needs a reply of at most `limit`.
   [[nodiscard]] bool well_formed(RecordHeader header, std::size_t limit) const noexcept;
 
   Handle read = Handle::none;

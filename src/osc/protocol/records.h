@@ -1,3 +1,5 @@
+// The bodies of the records that frames carry. Each record is a RecordHeader and a body, padded to eight
+// bytes. A change to any of them raises progress::kWireVersion.
 #pragma once
 
 #include <cstdint>
@@ -7,53 +9,24 @@
 #include "datatype/layout.h"
 #include "mr/key.h"
 #include "mr/shm/arena.h"
+#include "osc/protocol/opcode.h"
 
 namespace transom::osc {
 
-/// The records that frames carry. Each is a RecordHeader and a body, padded to eight bytes.
-enum class Opcode : std::uint8_t {
-  // From origin to target. These are put aside while their origin waits for the lock.
-  put,             ///< Place, data.
-  get,             ///< Handle of the read, place.
-  accumulate,      ///< Place, operand.
-  get_accumulate,  ///< Handle of the read, place, operand.
-  probe,           ///< Handle of a read of no bytes, place. Refused unless it is attached; nothing else.
-  lease,           ///< LeaseRequest. The detail is a LeaseKey.
-  unlock,          ///< The detail is the mode.
-  // From origin to target.
-  select,           ///< Selection, for the sender's records from here on.
-  ask_part,         ///< Handle of the read. Answered by data holding the target's Part.
-  lock,             ///< The detail is the mode. Answered by `granted`, sooner or later.
-  try_lock,         ///< Shared. Answered at once, by `granted` or `denied`.
-  withdraw,         ///< The origin no longer waits for the lock; what was put aside is dropped.
-  orphan,           ///< A local peer's ticket, to be released once it is granted. The detail is the mode.
-  recheck,          ///< A local peer has released the lock.
-  post,             ///< From the target of an epoch to its origin, which here is the target of the record.
-  complete,         ///< The end of an access epoch.
-  barrier,          ///< Of a fence. The detail is the round.
-  free_barrier,     ///< The same for MPI_Win_free.
-  barrier_failure,  ///< Breach.
-  end_lease,        ///< LeaseEnd.
-  // From target to origin.
-  data,     ///< Handle of the read, data.
-  granted,  ///< Handle of the origin's Target. What had been put aside has been executed.
-  denied,   ///< Handle of the origin's Target.
-  nack,     ///< Refusal. The detail is the Errc.
-};
-
-/// A place is one offset if `runs` is zero, and otherwise that many Runs. Offsets count from the
-/// window's base, which is zero for a dynamic window.
+/// A record's place, the memory that it accesses, is one offset if `runs` is zero, and otherwise that many
+/// Runs. Offsets count from the window's base, which is zero for a dynamic window.
 struct RecordHeader {
   Opcode opcode{};
-  std::uint8_t detail = 0;  ///< For an accumulate, the Op.
+  std::uint8_t detail = 0;  ///< See Opcode.
   Element element{};
   std::uint8_t runs = 0;
-  std::uint32_t bytes = 0;  ///< How many the place has, or the data.
+  std::uint32_t bytes = 0;  ///< Of the place, or of the data.
 };
 
+/// Names the window and the origin of the records that follow.
 struct Selection {
   Handle window = Handle::none;    ///< At the target.
-  Handle reply_to = Handle::none;  ///< The origin's Target.
+  Handle reply_to = Handle::none;  ///< The origin's ReplyState.
   std::int64_t rank = 0;           ///< The origin's, in the window.
 };
 
@@ -66,14 +39,14 @@ struct Part {
   Address base = 0;
   std::uint64_t size = 0;
   std::int64_t disp_unit = 1;
-  mr::Place memory;        ///< If it was allocated. On a GPU, its IpcExport, if it has one.
-  std::uint64_t skip = 0;  ///< From there to the base.
+  mr::Place memory;        ///< Of allocated memory. For a GPU's memory, of its IpcExport, if any.
+  std::uint64_t skip = 0;  ///< From `memory` to the base.
   mr::Place shared_state;
   mr::KeyDescriptor key;
 };
 
-/// For which memory the origin can use a key. With none, it gets a lease only on the host's.
-enum class LeaseKey : std::uint8_t { none, host, any };
+/// For which memory the origin can use a key. With `none`, it gets a lease only on system memory.
+enum class LeaseKey : std::uint8_t { none, system, any };
 
 /// Asks that attached memory stay so until the lease ends. Answered by data holding a Lease.
 struct LeaseRequest {
@@ -94,16 +67,17 @@ struct LeaseEnd {
 /// Says that a barrier of the window has failed, and with it all later ones.
 struct BarrierFailure {
   std::uint64_t barrier;
-  std::int32_t culprit;  ///< Its rank in the window.
+  std::int32_t culprit;  ///< A rank of the window.
   Errc code;
-  bool culprit_lives;  ///< It answers, but has not made the call.
+  bool culprit_lives;  ///< The culprit answers, but has not made the call.
   std::uint16_t unused = 0;
 };
 
+/// Says that the target has not executed a record.
 struct Nack {
   Handle reply_to;
-  Handle read;          ///< Which gets no data, or none.
-  Run run;              ///< The first that was at fault.
+  Handle read;          ///< The PendingRead that will get no data, if any.
+  Run run;              ///< The first run that was at fault.
   FixedText<80> cause;  ///< If the target's GPU has failed.
 };
 
@@ -111,31 +85,10 @@ static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run
               sizeof(LeaseRequest) == 24 && sizeof(Lease) == 64 && sizeof(BarrierFailure) == 16 &&
               sizeof(LeaseEnd) == 16 && sizeof(Nack) == 128 && sizeof(Part) == 136);
 
-constexpr bool has_place(Opcode opcode) noexcept { return opcode <= Opcode::probe; }
-constexpr bool needs_lock(Opcode opcode) noexcept { return opcode <= Opcode::unlock; }
-constexpr bool reads(Opcode opcode) noexcept {
-  return opcode == Opcode::get || opcode == Opcode::get_accumulate;
-}
-constexpr bool names_read(Opcode opcode) noexcept { return reads(opcode) || opcode == Opcode::probe; }
-constexpr bool accumulates(Opcode opcode) noexcept {
-  return opcode == Opcode::accumulate || opcode == Opcode::get_accumulate;
-}
-
 /// What an access does to the target's memory.
 constexpr Op op_of(RecordHeader header) noexcept {
   if (accumulates(header.opcode)) return Op{header.detail};
   return reads(header.opcode) ? Op::no_op : Op::replace;
-}
-
-/// Calls `visit` with a put, a get or one of the accumulates as a constant.
-template <class Visit>
-[[gnu::always_inline]] inline auto with_constant(Opcode opcode, const Visit& visit) {
-  switch (opcode) {
-    case Opcode::put: return visit(std::integral_constant<Opcode, Opcode::put>());
-    case Opcode::get: return visit(std::integral_constant<Opcode, Opcode::get>());
-    case Opcode::accumulate: return visit(std::integral_constant<Opcode, Opcode::accumulate>());
-    default: return visit(std::integral_constant<Opcode, Opcode::get_accumulate>());
-  }
 }
 
 /// The data or operand that follows a record's place.
@@ -144,7 +97,7 @@ constexpr std::uint64_t payload_bytes(RecordHeader header) noexcept {
   return header.opcode == Opcode::put ? header.bytes : 0;
 }
 
-/// The whole record's.
+/// The length of the whole record.
 constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
   constexpr std::uint64_t kHeader = sizeof header;
   if (has_place(header.opcode)) {
@@ -167,7 +120,7 @@ constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
   }
 }
 
-/// Those of the record that answers it.
+/// The length of the record that answers this one.
 constexpr std::uint64_t reply_bytes(RecordHeader header) noexcept {
   return reads(header.opcode) ? record_bytes({.opcode = Opcode::data, .bytes = header.bytes}) : 0;
 }

@@ -1,3 +1,4 @@
+// What the ranks of a node share for each window, besides its memory. They reach it without any engine.
 #pragma once
 
 #include <array>
@@ -100,10 +101,10 @@ class LocalSlot {
     return engine_waits;
   }
 
-  /// Whoever calls it takes charge of the ticket.
+  /// The caller takes charge of the ticket.
   void vacate() noexcept { state_.store(State::empty, std::memory_order_release); }
 
-  /// The calls of the local peer's that need no frame, as counts.
+  /// The calls of the local peer's that need no frame, as counts; see sync/announce.h.
   enum Call : std::uint8_t { kBarrier, kPost, kComplete, kCalls };
   void announce(Call call) noexcept {
     calls_[call].store(calls_[call].load(std::memory_order_relaxed) + 1, std::memory_order_release);
@@ -117,7 +118,7 @@ class LocalSlot {
     return state_.load(std::memory_order_acquire) != State::empty;
   }
   [[nodiscard]] int rank() const noexcept { return rank_.load(std::memory_order_relaxed); }
-  /// Nothing also in the instant in which the local peer requests or releases.
+  /// Nothing if the slot is empty, or while its owner is requesting or releasing.
   [[nodiscard]] std::optional<TicketLock::Ticket> ticket() const noexcept {
     const State state = state_.load(std::memory_order_acquire);
     if (state < State::shared) return std::nullopt;
@@ -147,7 +148,7 @@ class AccumulateLock {
                                            std::memory_order_relaxed);
   }
   [[nodiscard]] bool held() const noexcept { return holder() != kNobody; }
-  /// Its rank in the window, or else negative.
+  /// The holder's rank in the window, or else negative.
   [[nodiscard]] int holder() const noexcept { return holder_.load(std::memory_order_relaxed); }
   void unlock() noexcept { holder_.store(kNobody, std::memory_order_release); }
 

@@ -1,3 +1,8 @@
+// How a rank that has waited long finds the cause. Both messages travel as control messages, past any frames
+// that are held up, and are answered by the other rank's engine whatever its program is doing.
+//
+//   waiter -> asked rank  StatusQuery  what the waiter waits for
+//   asked rank -> waiter  StatusReply  how far the asked rank has come, and who holds its locks
 #pragma once
 
 #include <array>
@@ -10,7 +15,23 @@
 
 namespace transom::osc {
 
-/// What a rank that has waited for long asks another's engine. It travels as a notice.
+/// True if the wait is for another rank's call, so that TRANSOM_SYNC_TIMEOUT limits it.
+constexpr bool awaits_call(WaitReason reason) noexcept {
+  using enum WaitReason;
+  return reason == lock || reason == post || reason == complete || reason == fence || reason == close;
+}
+
+/// True if heavy traffic at the target can explain the wait.
+constexpr bool awaits_service(WaitReason reason) noexcept {
+  return reason == WaitReason::operations || reason == WaitReason::accumulate || reason == WaitReason::lock;
+}
+
+/// True if the wait is an origin's for one target. Only that target can tell that it has freed the window, or
+/// that the holder of its lock has failed, and only when asked.
+constexpr bool awaits_target(WaitReason reason) noexcept {
+  return awaits_service(reason) || reason == WaitReason::post;
+}
+
 struct StatusQuery {
   WaitReason reason{};
   std::uint8_t claim = 0;  ///< The asker means to report the stall, unless another rank has.
@@ -28,18 +49,18 @@ struct Sample {
   std::array<std::int32_t, 15> ranks{};
 };
 
-/// The answer, told from a query by its size.
+/// Told from a StatusQuery by its size.
 struct StatusReply {
   Handle inbox = Handle::none;
   std::int32_t asked = 0;
   Errc error = Errc::none;  ///< Why the wait is hopeless, if it is. Then the first holder is at fault.
-  bool reported = false;    ///< By another rank, during the asker's wait.
-  bool entered = false;     ///< The fence, or MPI_Win_free.
-  bool signalled = false;   ///< It has sent that round of the barrier.
+  bool reported = false;    ///< Another rank has reported the stall during the asker's wait.
+  bool entered = false;     ///< The asked rank has entered the fence, or MPI_Win_free.
+  bool signalled = false;   ///< The asked rank has sent that round of the barrier.
   bool exclusive = false;
   bool holder_silent = false;
   std::uint16_t unused = 0;
-  std::uint32_t senders = 0;  ///< Who are sending to it just now.
+  std::uint32_t senders = 0;  ///< How many ranks are sending to the asked one just now.
   Sample holders;             ///< Of the lock, or of the accumulate lock; the lowest first.
   Sample queue;               ///< In the order of their turns.
   FixedText<48> holder_host;

@@ -1,3 +1,5 @@
+// Accumulates by fi_atomic. ProviderAtomics says which elements take this route.
+
 #include <algorithm>
 #include <array>
 
@@ -13,12 +15,12 @@ using progress::Transfer;
 /// Sends one accumulate to the provider, piece by piece.
 class Issuer {
  public:
-  Issuer(Target& target, const Operation& operation, const ProviderAtomics& atomics)
-      : lock_(target.runtime().engine().lock()),
+  Issuer(Target& target, const Operation& operation)
+      : lock_(target.channel.lock()),
         target_(target),
         operation_(operation),
-        atomics_(atomics),
-        traits_(target.runtime().streams().network()->traits()),
+        atomics_(*target.context().provider_atomics),
+        traits_(target.channel.streams().network()->traits()),
         element_bytes_(kernels_for(operation.element()).element_bytes),
         operands_(operation.operands()),
         results_(operation.results()) {}
@@ -47,12 +49,13 @@ class Issuer {
       left -= bytes;
     }
     if (traits_.atomic_orders != fabric::kAllOrders)
-      target_.atomics.push_back({bounds, last_transfer_, reads(operation_.opcode), operation_.has_operand()});
+      target_.channel.atomics().push_back(
+          {bounds, last_transfer_, reads(operation_.opcode), operation_.has_operand()});
   }
 
  private:
   /// The orders that decide whether this accumulate follows `earlier`.
-  [[nodiscard]] unsigned orders_after(const Target::Atomics& earlier) const noexcept {
+  [[nodiscard]] unsigned orders_after(const PendingAtomic& earlier) const noexcept {
     using namespace fabric;
     const unsigned after = (earlier.fetches ? kReadAfterRead | kWriteAfterRead : 0) |
                            (earlier.writes ? kReadAfterWrite | kWriteAfterWrite : 0);
@@ -64,12 +67,13 @@ class Issuer {
   /// MPI orders an origin's accumulates on the same memory. Where the provider would not, the earlier
   /// ones finish first.
   void keep_order(Bounds bounds) {
-    const unsigned missing = target_.accumulate_orders() & ~traits_.atomic_orders;
+    const unsigned missing =
+        target_.context().accumulate_orders.load(std::memory_order_relaxed) & ~traits_.atomic_orders;
     std::uint64_t latest = 0;
-    std::erase_if(target_.atomics, [&](const Target::Atomics& earlier) {
+    std::erase_if(target_.channel.atomics(), [&](const PendingAtomic& earlier) {
       const bool overlaps = earlier.bounds.begin < bounds.end && bounds.begin < earlier.bounds.end;
       if (overlaps && (orders_after(earlier) & missing) != 0) latest = earlier.last_transfer;
-      return earlier.last_transfer <= target_.peer->transfers_done;
+      return earlier.last_transfer <= target_.channel.peer->transfers_done;
     });
     target_.await_transfers(lock_, latest);
   }
@@ -78,7 +82,7 @@ class Issuer {
               const std::function<void(const Transfer&)>& on_result) {
     // Where completion does not mean delivery, only a result shows that the memory has changed.
     const bool fetch = on_result || !traits_.delivery_complete;
-    const fabric::RemoteSpan remote = target_.key->span(offset, bytes);
+    const fabric::RemoteSpan remote = target_.paths.key->span(offset, bytes);
     const fabric::Atomic atomic =
         ProviderAtomics::describe(operation_.element(), op, fetch, bytes / element_bytes_);
     // Frames cannot stand in if no buffer can be registered, but earlier transfers will free theirs.
@@ -111,7 +115,7 @@ class Issuer {
     do {
       if (watchdog.awake() - start > target_.runtime().settings().peer_timeout.value_or(Duration::max())) {
         throw Error(Errc::timeout, "other origins kept changing the element",
-                    target_.peer->fields().add(target_.fields()));
+                    target_.channel.peer->fields().add(target_.health.fields()));
       }
       std::memcpy(&swap[bytes], found.data(), bytes);
       std::memcpy(swap.data(), found.data(), bytes);
@@ -129,10 +133,12 @@ class Issuer {
     const LayoutPtr element = builder.finish(static_cast<std::int64_t>(element_bytes_));
     std::vector<std::byte> result(bytes);
     const auto at = [&](Address address) { return Buffer{address, bytes / element_bytes_, element.get()}; };
+    const Operation piece{
+        operation_.opcode, bytes, at(offset), at(address_of(operand_.data())), at(address_of(result.data())),
+        operation_.op};
     {
       const Unlocked unlocked(lock_);
-      issue_for_cpu(target_, {operation_.opcode, bytes, at(offset), at(address_of(operand_.data())),
-                              at(address_of(result.data())), operation_.op});
+      target_.paths.mapped ? issue_mapped(target_, piece) : issue_frames(target_, piece);
     }
     if (!reads(operation_.opcode)) return;
     target_.complete(lock_, Completion::local);
@@ -153,10 +159,10 @@ class Issuer {
 
 }  // namespace
 
-void issue_atomics(Target& target, const Operation& operation, const ProviderAtomics& atomics) {
-  if (target.key_failure) throw Error(*target.key_failure);
-  target.note(Route::direct, operation.opcode, operation.bytes);
-  Issuer(target, operation, atomics).run();
+void issue_atomics(Target& target, const Operation& operation) {
+  if (target.paths.key_failure) throw Error(*target.paths.key_failure);
+  operation.note(target, Route::direct);
+  Issuer(target, operation).run();
 }
 
 }  // namespace transom::osc

@@ -1,4 +1,4 @@
-// One contiguous block, by the two routes that small operations take. Every instruction counts here.
+// The fast paths: one contiguous block, into mapped memory or into a frame. Every instruction counts here.
 #pragma once
 
 #include "datatype/kernels.h"
@@ -6,7 +6,7 @@
 
 namespace transom::osc {
 
-/// An operation that has been checked, and whose buffers are on the host.
+/// An operation that has been checked, and whose buffers are in system memory.
 struct ContiguousOp {
   std::uint64_t offset;  ///< From the window's base.
   std::uint64_t bytes;
@@ -14,6 +14,10 @@ struct ContiguousOp {
   std::byte* result;
   Element element;
   Op op;
+
+  [[nodiscard]] Bounds range() const noexcept {
+    return {static_cast<Address>(offset), static_cast<Address>(offset + bytes)};
+  }
 };
 
 /// The operand of Op::compare_and_swap.
@@ -32,10 +36,7 @@ class SwapOperand {
   std::array<std::byte, 2 * kMaxBytes> packed_;
 };
 
-/// How much is accumulated before others get a turn at the lock.
-inline constexpr std::size_t kAccumulateBytes = 16 * kKiB;
-
-/// Whether this thread has written to mapped memory since it last completed that.
+/// Whether this thread has written to mapped memory since its last `complete_mapped`.
 [[gnu::tls_model("initial-exec")]] inline thread_local bool mapped_stores = false;
 
 /// Completes this thread's operations on mapped memory, and with `own_stores` those that the program has made
@@ -55,15 +56,15 @@ void contend_for_accumulate_lock(Target& target);
 
 /// Waits for the accumulate lock of a target whose SharedState is mapped.
 inline std::lock_guard<AccumulateLock> hold_accumulate_lock(Target& target) {
-  AccumulateLock& wanted = target.shared_state->accumulate;
-  if (!wanted.try_lock(target.origin_rank())) [[unlikely]]
+  AccumulateLock& wanted = target.paths.shared_state->accumulate;
+  if (!wanted.try_lock(target.context().rank)) [[unlikely]]
     contend_for_accumulate_lock(target);
   return {wanted, std::adopt_lock};
 }
 
 template <Opcode kOpcode>
 [[gnu::always_inline]] inline void issue_mapped_fast(Target& target, const ContiguousOp& operation) {
-  std::byte* memory = pointer_to(*target.mapped + static_cast<Address>(operation.offset));
+  std::byte* memory = pointer_to(*target.paths.mapped + static_cast<Address>(operation.offset));
   if constexpr (accumulates(kOpcode)) {
     const auto held = hold_accumulate_lock(target);
     if (reads(kOpcode)) copy_bytes(operation.result, memory, operation.bytes);
@@ -74,24 +75,22 @@ template <Opcode kOpcode>
     copy_bytes(operation.result, memory, operation.bytes);
   }
   if (kOpcode != Opcode::get) mapped_stores = true;
-  target.note(Route::mapped, kOpcode, operation.bytes);
+  target.note(Route::mapped, kOpcode, operation.bytes, [&] { return operation.range(); });
 }
 
-/// It fits one record.
+/// The operation fits one record.
 template <Opcode kOpcode>
 [[gnu::noinline]] void issue_frame_fast(Target& target, const ContiguousOp& operation) {
   const RecordHeader header{kOpcode, static_cast<std::uint8_t>(operation.op), operation.element, 0,
                             static_cast<std::uint32_t>(operation.bytes)};
-  target.note(Route::frames, kOpcode, operation.bytes);
-  Lock lock = target.runtime().engine().lock();
+  target.note(Route::frames, kOpcode, operation.bytes, [&] { return operation.range(); });
+  Lock lock = target.channel.lock();
   std::byte* body = target.begin_request(lock, header, reply_bytes(header));
-  if constexpr (reads(kOpcode)) {
-    body = store(body, target.runtime().tables().reads.insert(
-                           {target.peer, target.handle, operation.bytes, address_of(operation.result)}));
-  }
+  if constexpr (reads(kOpcode))
+    body = store(body, target.channel.expect(operation.bytes, address_of(operation.result)));
   body = store(body, operation.offset);
   if (payload_bytes(header) != 0) copy_bytes(body, operation.operand, payload_bytes(header));
-  target.end_request();
+  target.channel.end_request();
 }
 
 }  // namespace transom::osc

@@ -1,3 +1,5 @@
+// Operations as records in frames, which the target's engine executes. This route can carry anything.
+
 #include <algorithm>
 
 #include "datatype/cursor.h"
@@ -11,20 +13,18 @@ RecordHeader header_for(Opcode opcode, const Operation& operation, std::uint64_t
           static_cast<std::uint8_t>(runs), static_cast<std::uint32_t>(bytes)};
 }
 
-/// Takes the next `bytes` of the result buffer.
-PendingRead read_into(Cursor& results, const Operation& operation, const Target& target,
-                      std::uint64_t bytes) {
-  PendingRead read{target.peer, target.handle, bytes, results.address()};
+/// Returns the handle of a read into the next `bytes` of the result buffer.
+Handle read_into(Cursor& results, const Operation& operation, Channel& channel, std::uint64_t bytes) {
+  const Address address = results.address();
   mr::Gpu* gpu = operation.local_gpu != nullptr ? &operation.local_gpu->gpu() : nullptr;
-  if (results.contiguous() < bytes || gpu != nullptr) {
-    read.scatter =
-        std::make_unique<Scatter>(Scatter{results, operation.result.layout->shared_from_this(), gpu});
-  }
+  std::unique_ptr<Scatter> scatter;
+  if (results.contiguous() < bytes || gpu != nullptr)
+    scatter = std::make_unique<Scatter>(Scatter{results, operation.result.layout->shared_from_this(), gpu});
   results.skip(bytes);
-  return read;
+  return channel.expect(bytes, address, std::move(scatter));
 }
 
-/// Sends the operation, or with the read of a probe only its places.
+/// Sends the operation, or only its places if `probe` names a read.
 void send_chunks(Lock& lock, Target& target, const Operation& operation, std::uint64_t limit,
                  Handle probe = Handle::none) {
   const Opcode opcode = probe != Handle::none ? Opcode::probe : operation.opcode;
@@ -38,37 +38,36 @@ void send_chunks(Lock& lock, Target& target, const Operation& operation, std::ui
     if (opcode == Opcode::probe) {
       body = store(body, probe);
     } else if (reads(opcode)) {
-      body = store(
-          body, target.runtime().tables().reads.insert(read_into(results, operation, target, chunk.bytes())));
+      body = store(body, read_into(results, operation, target.channel, chunk.bytes()));
     }
     for (const Run& run : chunk.runs()) body = store(body, run);
     operands.pack(body, payload_bytes(header));
-    target.end_request();
+    target.channel.end_request();
     left -= chunk.bytes();
   }
 }
 
 void probe(Lock& lock, Target& target, const Operation& operation) {
   const RequestScope scope;
-  SlotTable<PendingRead>& reads = target.runtime().tables().reads;
-  const Handle read = reads.insert({target.peer, target.handle});
+  const Handle read = target.channel.expect(0, 0);
   const auto failure = capture_error([&] {
-    send_chunks(lock, target, operation, target.peer->payload, read);
+    send_chunks(lock, target, operation, target.channel.peer->payload, read);
     target.complete(lock, Completion::remote);
   });
-  reads.erase(read);
+  target.channel.reads().erase(read);
   if (failure) throw Error(*failure);
 }
 
 void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
-  std::uint64_t payload = target.peer->payload;
+  std::uint64_t payload = target.channel.peer->payload;
   // In two frames at least, the target can execute one while the next travels.
   if (!reads(operation.opcode))
-    payload = std::clamp<std::uint64_t>(operation.bytes / 2 + kCacheLine, target.peer->batch, payload);
+    payload =
+        std::clamp<std::uint64_t>(operation.bytes / 2 + kCacheLine, target.channel.peer->batch, payload);
   const std::uint64_t limit =
       accumulates(operation.opcode) ? Chunk::limit_for(operation.element(), payload) : payload;
   if (target.part.dynamic) {
-    // Only the target knows what is attached. If there are several records, it checks them all
+    // Only the target knows what is attached. If there are several records, the target checks them all
     // before the first changes anything.
     Cursor there(operation.target);
     if (Chunk(there, std::min(operation.bytes, limit)).bytes() < operation.bytes)
@@ -80,18 +79,18 @@ void send_in_chunks(Lock& lock, Target& target, const Operation& operation) {
 }  // namespace
 
 void probe_attached(Target& target, const Operation& operation) {
-  Lock lock = target.runtime().engine().lock();
+  Lock lock = target.channel.lock();
   probe(lock, target, operation);
 }
 
 void issue_frames(Target& target, const Operation& operation) {
-  if (operation.bytes <= target.peer->payload && operation.contiguous() &&
+  if (operation.bytes <= target.channel.peer->payload && operation.contiguous() &&
       operation.element() != Element::short_int && operation.local_gpu == nullptr) {
     return operation.as_contiguous(
         [&](auto opcode, const ContiguousOp& single) { issue_frame_fast<opcode()>(target, single); });
   }
-  target.note(Route::frames, operation.opcode, operation.bytes);
-  Lock lock = target.runtime().engine().lock();
+  operation.note(target, Route::frames);
+  Lock lock = target.channel.lock();
   send_in_chunks(lock, target, operation);
 }
 

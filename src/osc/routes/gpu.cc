@@ -1,5 +1,5 @@
 // Operations with memory on a GPU at either end. What the driver or the NIC cannot move by itself
-// passes through pinned memory, a slice at a time, and takes the host's routes from there.
+// passes through pinned memory, a slice at a time, and takes the routes for system memory from there.
 
 #include <algorithm>
 
@@ -33,7 +33,7 @@ LayoutPtr packed(const std::byte* data, std::uint64_t bytes, Basic basic) {
 /// operand comes down from the GPU. A result is in its buffer on return.
 class Pipeline {
  public:
-  /// With `on_own_gpu`, the target is this rank, and its memory not the host's.
+  /// With `on_own_gpu`, the target is this rank, and its memory is on a GPU.
   Pipeline(Target& target, const Operation& operation, mr::Gpu& gpu, bool on_own_gpu)
       : target_(target),
         operation_(operation),
@@ -44,9 +44,9 @@ class Pipeline {
     // An accumulate on a GPU needs room for the old values and the new.
     limit_ = on_own_gpu ? StagingBuffer::kSliceBytes / 2 : StagingBuffer::kSliceBytes;
     if (accumulates(operation.opcode)) limit_ -= limit_ % kernels_for(operation.element()).element_bytes;
-    if (!target.own() && !target.mapped) {
-      // No stage is kept while a lock is awaited: its holder may need one to get on.
-      Lock lock = target.runtime().engine().lock();
+    if (!target.own() && !target.paths.mapped) {
+      // No staging buffer is kept while a lock is awaited: the lock's holder may need one to get on.
+      Lock lock = target.channel.lock();
       target.await_lock(lock);
       lock.unlock();
       if (target.part.dynamic && operation.bytes > limit_) probe_attached(target, operation);
@@ -85,8 +85,8 @@ class Pipeline {
     // Frames take a copy, so the pinned memory is free again at once.
     operation_.opcode == Opcode::put ? issue_frames(target_, slice) : issue(target_, slice);
     if (!reads(operation_.opcode)) return;
-    if (target_.dirty()) {
-      Lock lock = target_.runtime().engine().lock();
+    if (target_.channel.dirty()) {
+      Lock lock = target_.channel.lock();
       target_.complete(lock, Completion::local);
     }
     staging_->upload(results_, result, bytes);
@@ -94,7 +94,7 @@ class Pipeline {
 
   void accumulate_here(std::uint64_t bytes, const std::byte* operand, std::byte* scratch) {
     const LayoutPtr at = cut(there_, bytes, {});
-    target_.note(Route::mapped, operation_.opcode, bytes);
+    target_.note(Route::mapped, operation_.opcode, bytes, [&] { return *Buffer{0, 1, at.get()}.bounds(); });
     {
       const auto held = hold_accumulate_lock(target_);
       staging_->accumulate(at->runs, target_.part.base, bytes, operation_.element(), operation_.op, operand,
@@ -126,19 +126,20 @@ void copy_by_driver(Target& target, const Operation& operation, mr::Gpu& gpu, Ad
   staging->wait();
 }
 
-/// False if the local peer's memory cannot be mapped, as when the thread has no context to map it in.
+/// False if the local peer's memory cannot be mapped, as when the thread has no context to map that memory
+/// in.
 bool copy_by_ipc(Target& target, const Operation& operation) {
-  if (!target.ipc) return false;
+  if (!target.paths.ipc) return false;
   mr::GpuDriver* driver = mr::GpuDetector::driver();
   mr::Gpu* gpu = operation.local_gpu != nullptr ? &operation.local_gpu->gpu()
                  : driver != nullptr            ? driver->current()
                                                 : nullptr;
-  const std::optional<IpcMapping::View> view = target.ipc->view(gpu);
+  const std::optional<IpcMapping::View> view = target.paths.ipc->view(gpu);
   if (!view) return false;
-  Lock lock = target.runtime().engine().lock();
+  Lock lock = target.channel.lock();
   target.await_direct_access(lock);
-  if (target.shared_state->freed.load()) fail(Errc::invalid_key, "the target has freed the window");
-  target.note(Route::ipc, operation.opcode, operation.bytes);
+  if (target.paths.shared_state->freed.load()) fail(Errc::invalid_key, "the target has freed the window");
+  operation.note(target, Route::ipc);
   const TimedWait timed = target.time_copy(Route::ipc);
   const Unlocked unlocked(lock);
   copy_by_driver(target, operation, *view->gpu, view->base);
@@ -146,15 +147,17 @@ bool copy_by_ipc(Target& target, const Operation& operation) {
 }
 
 void move_data(Target& target, Operation operation, const MaybeGpu& local, const MaybeGpu& own) {
-  if (target.own() || target.mapped) {
-    target.note(Route::mapped, operation.opcode, operation.bytes);
+  if (target.own() || target.paths.mapped) {
+    operation.note(target, Route::mapped);
     return copy_by_driver(target, operation, (own ? own : local)->gpu(),
-                          target.mapped.value_or(target.part.base));
+                          target.paths.mapped.value_or(target.part.base));
   }
   if (local) operation.local_gpu = &*local;
   if (copy_by_ipc(target, operation)) return;
   if (!local) return issue(target, operation);
-  if (suits_direct(target, operation) && issue_direct(target, operation)) return;
+  if (choose_route(target.paths.traits, operation.shape()) == RouteKind::direct &&
+      issue_direct(target, operation))
+    return;
   if (operation.opcode == Opcode::put) return Pipeline(target, operation, local->gpu(), false).run();
   StagingBuffer::prepare_engine(local->gpu(), target.runtime().settings());
   issue_frames(target, operation);

@@ -1,3 +1,5 @@
+// Operations by loads and stores, on memory that is mapped into this process.
+
 #include <algorithm>
 
 #include "datatype/accumulate.h"
@@ -33,7 +35,7 @@ void accumulate_chunks(Target& target, const Operation& operation) {
     std::byte* result = in_place ? pointer_to(results.take(bytes).offset) : packed_result.data();
     {
       const auto held = hold_accumulate_lock(target);
-      accumulate(chunk.runs(), *target.mapped, operation.element(), operation.op, operand,
+      accumulate(chunk.runs(), *target.paths.mapped, operation.element(), operation.op, operand,
                  has_result ? result : nullptr);
     }
     if (has_result && !in_place) results.unpack(result, bytes);
@@ -45,14 +47,14 @@ void accumulate_chunks(Target& target, const Operation& operation) {
 
 void contend_for_accumulate_lock(Target& target) {
   constexpr int kSpins = 2000;
-  AccumulateLock& wanted = target.shared_state->accumulate;
+  AccumulateLock& wanted = target.paths.shared_state->accumulate;
   for (int i = 0; i < kSpins; ++i) {
-    if (!wanted.held() && wanted.try_lock(target.origin_rank())) return;
+    if (!wanted.held() && wanted.try_lock(target.context().rank)) return;
     cpu_relax();
   }
-  Lock lock = target.runtime().engine().lock();
-  target.wait(lock, {WaitReason::accumulate, "another accumulate on the target"},
-              [&] { return wanted.try_lock(target.origin_rank()); });
+  Lock lock = target.channel.lock();
+  target.health.wait(lock, {WaitReason::accumulate, "another accumulate on the target"},
+                     [&] { return wanted.try_lock(target.context().rank); });
 }
 
 void issue_mapped(Target& target, const Operation& operation) {
@@ -60,12 +62,12 @@ void issue_mapped(Target& target, const Operation& operation) {
     return operation.as_contiguous(
         [&](auto opcode, const ContiguousOp& single) { issue_mapped_fast<opcode()>(target, single); });
   }
-  target.note(Route::mapped, operation.opcode, operation.bytes);
+  operation.note(target, Route::mapped);
   mapped_stores = true;
   if (accumulates(operation.opcode)) return accumulate_chunks(target, operation);
 
   Buffer memory = operation.target;
-  memory.address += *target.mapped;
+  memory.address += *target.paths.mapped;
   if (operation.opcode == Opcode::put) return copy(memory, operation.origin, operation.bytes);
   copy(operation.result, memory, operation.bytes);
 }

@@ -129,7 +129,7 @@ fabric::Posted Network::post_frame(Peer& peer, fabric::Destination to, FramePtr&
 /// If no more can be registered, the sends in flight will free their slots.
 bool Network::has_send_slot() {
   const auto failure = capture_error([this] { send_slots_.reserve(); });
-  if (failure && !std::exchange(slab_failed_, true))
+  if (failure && !std::exchange(faults_.slab_failed, true))
     log(LogLevel::warn, "setup",
         Fields().add("hint", concat(failure->what(), "; frames wait for each other's buffers")));
   return !failure;
@@ -139,7 +139,7 @@ std::string Network::shortage(const Peer& peer) const {
   // Without a shared receive queue, RxM pins more for a new connection, and only pushes back if it may not.
   const bool connecting = traits().pins && !traits().refusal_means_loss && !peer.liveness.connected;
   if (connecting && peer.liveness.pushed_back) return fabric::pinning_shortfall(kProviderPoolBytes);
-  const bool lacks_slot = slab_failed_ && send_slots_.exhausted();
+  const bool lacks_slot = faults_.slab_failed && send_slots_.exhausted();
   return lacks_slot ? fabric::pinning_shortfall(kSendsPerPeer * frame_bytes(traits())) : "";
 }
 
@@ -191,7 +191,7 @@ void Network::handle(std::span<const fabric::Event> events) {
 void Network::on_stray(const fabric::Event& event) {
   counters.add(Counter::stale_completions);
   const bool unexplained = event.error != 0 && event.handle == Handle::none;
-  if (unexplained && !std::has_single_bit(++stray_errors_)) return;
+  if (unexplained && !std::has_single_bit(++faults_.stray_errors)) return;
   Fields fields;
   fields.add("provider", traits().provider).add("device", traits().device);
   fields.add("status", fabric::error_text(event.error)).add("vendor_err", event.vendor_error);

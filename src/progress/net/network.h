@@ -74,6 +74,13 @@ class Network {
     std::size_t bytes = 0;
   };
 
+  /// What has gone wrong so far, so that the log is not flooded with it.
+  struct Faults {
+    std::uint64_t stray_errors = 0;
+    bool registration_failed = false;  ///< Of a transfer's buffer.
+    bool slab_failed = false;
+  };
+
   // network.cc
   fabric::Destination destination(Peer& peer);
   bool has_send_slot();
@@ -101,9 +108,7 @@ class Network {
   SlabPool send_slots_;  ///< For a provider that pins what it sends.
   std::vector<fabric::LocalSpan> unposted_receives_;
   RmaEndpoints rma_endpoints_;
-  std::uint64_t stray_errors_ = 0;
-  bool registration_failed_ = false;  ///< Of a transfer; it is logged once, as is the next.
-  bool slab_failed_ = false;
+  Faults faults_;
   std::array<fabric::Event, fabric::CompletionQueue::kBatch> events_;
 };
 

@@ -47,7 +47,7 @@ void Network::submit(Peer& peer, Transfer transfer) {
   try {
     rma.admit(transfer);
   } catch (const Error& error) {
-    if (!std::exchange(registration_failed_, true)) {
+    if (!std::exchange(faults_.registration_failed, true)) {
       log(LogLevel::warn, "key",
           Fields()
               .add("bytes", transfer.remote.bytes())

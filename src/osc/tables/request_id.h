@@ -5,11 +5,11 @@
 
 namespace transom::osc {
 
-/// Names one operation of this process, so that who waits for it gets its error and no other.
+/// Names one operation of this process, so that its waiter gets that operation's error and no other.
 enum class RequestId : std::uint64_t { none };
 
-/// While one exists, the reads that its thread issues have errors of their own, apart from those that the
-/// next synchronisation reports. They go to its Request, or to a wait within the scope.
+/// While a scope exists, the reads that its thread issues have errors of their own, apart from those that the
+/// next synchronisation reports. Those errors go to a Request made within the scope, or to a wait within it.
 class RequestScope {
  public:
   RequestScope() noexcept {

@@ -12,7 +12,7 @@ class Attachments {
  public:
   /// Throws if the memory overlaps some that is attached.
   void attach(Address base, std::uint64_t bytes);
-  /// Gives what was attached at `base`. Throws if nothing was.
+  /// Returns what was attached at `base`. Throws if nothing was.
   Bounds detach(Address base);
 
   /// Regions that touch count as one.

@@ -7,13 +7,13 @@
 
 #include "base/slot_table.h"
 #include "datatype/cursor.h"
-#include "osc/handlers/deferred_errors.h"
-#include "osc/handlers/exposure.h"
 #include "osc/protocol/status.h"
+#include "osc/tables/deferred_errors.h"
+#include "osc/tables/exposure.h"
 
 namespace transom::osc {
 
-/// The rest of a buffer that is not contiguous, or not on the host.
+/// The rest of a buffer that is not contiguous, or not in system memory.
 struct Scatter {
   Cursor cursor;
   LayoutPtr layout;
@@ -23,26 +23,26 @@ struct Scatter {
 /// Where the data that a record asked for must go.
 struct PendingRead {
   const progress::Peer* peer = nullptr;
-  Handle owner = Handle::none;  ///< Its ReplyState.
+  Handle owner = Handle::none;  ///< The ReplyState of the Channel that asked.
   std::uint64_t bytes = 0;
   Address address = 0;
-  std::unique_ptr<Scatter> scatter{};  ///< If set, it replaces the address.
+  std::unique_ptr<Scatter> scatter{};  ///< If set, `address` is not used.
   RequestId request = RequestScope::current();
 };
 
 /// What a target has answered to one window of this process.
 struct ReplyState {
   const progress::Peer* peer = nullptr;
-  std::atomic<bool> failed{false};  ///< The peer has, or the window has given it up. Needs no lock.
+  std::atomic<bool> failed{false};  ///< The peer has failed, or the window has given it up. Needs no lock.
   bool lock_denied = false;
   std::uint64_t lock_replies = 0;
   DeferredErrors errors;
 };
 
-/// All that records can name. They do so by handle, so one that comes after its object has gone
+/// All that records can name. Records name objects by handle, so one that comes after its object has gone
 /// finds nothing. Guarded by the engine's lock.
 struct Tables {
-  /// The one that the peer has sent last.
+  /// The Selection that the peer has sent last.
   Selection& selection_of(const progress::Peer& peer) {
     if (peer.index >= selections.size()) [[unlikely]]
       selections.resize(peer.index + 1);

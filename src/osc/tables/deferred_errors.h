@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "osc/handlers/request_id.h"
+#include "osc/tables/request_id.h"
 
 namespace transom::osc {
 

@@ -9,9 +9,9 @@
 
 #include "mr/registry.h"
 #include "osc/gpu/memory_location.h"
-#include "osc/handlers/attachments.h"
 #include "osc/protocol/records.h"
 #include "osc/protocol/shared_state.h"
+#include "osc/tables/attachments.h"
 #include "progress/peer/peer.h"
 
 namespace transom::osc {
@@ -23,7 +23,7 @@ struct Exposure {
     progress::Peer* peer;
     Selection selection;
     TicketLock::Ticket ticket;
-    std::vector<std::byte> parked;  ///< Its records so far. The origin keeps them few.
+    std::vector<std::byte> parked;  ///< The origin's records since its request, which it keeps few.
   };
 
   /// An origin for which the engine holds the lock.
@@ -32,7 +32,7 @@ struct Exposure {
     LockMode mode;
   };
 
-  /// The last rank that has taken it upon itself to report a stall.
+  /// The last rank that has undertaken to report a stall.
   struct Claim {
     Time time;
     const progress::Peer* peer = nullptr;
@@ -41,7 +41,7 @@ struct Exposure {
   /// What has come for one round of the barrier.
   struct Round {
     std::uint64_t arrivals = 0;
-    bool free_barrier = false;  ///< The last of them is that of MPI_Win_free.
+    bool free_barrier = false;  ///< The last arrival is that of MPI_Win_free.
   };
 
   struct Leased {
@@ -58,7 +58,7 @@ struct Exposure {
     return bounds && within(bounds->begin, bounds->bytes(), size);
   }
 
-  /// True if its memory is one range on the host, and nobody's records are being put aside.
+  /// True if the window is one range of system memory, and no origin's records are being parked.
   [[nodiscard]] bool plain() const noexcept { return !attachments && gpu_regions.empty() && queue.empty(); }
 
   Address base = 0;
@@ -68,7 +68,7 @@ struct Exposure {
   std::span<const progress::ProcInfo> procs;  ///< By rank in the window.
   std::unique_ptr<mr::Registration> registration;
   GpuRegions gpu_regions;
-  std::unique_ptr<const Part> part;  ///< For origins that ask. Null if all have gathered it.
+  std::unique_ptr<const Part> part;  ///< For origins that ask. Null if the parts were gathered.
 
   // Dynamic windows.
   std::unique_ptr<Attachments> attachments;
@@ -81,20 +81,20 @@ struct Exposure {
   std::list<Waiter> queue;                                      ///< In the order of their tickets.
   std::map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
   std::map<std::int64_t, Holder> holders;
-  std::vector<TicketLock::Ticket> orphans;  ///< Whose origins have died or given up.
+  std::vector<TicketLock::Ticket> orphans;  ///< Tickets whose origins have died or given up.
 
   // Active target.
-  std::map<std::int64_t, std::uint64_t> posts;  ///< By sender, since they come early too.
-  std::vector<int> completed;                   ///< The origins that have, in this epoch.
+  std::map<std::int64_t, std::uint64_t> posts;  ///< Unused posts by sender, since they come early too.
+  std::vector<int> completed;                   ///< The origins that have completed this epoch.
   std::vector<Round> rounds;
-  std::vector<std::array<std::uint8_t, LocalSlot::kCalls>> taken;  ///< By slot, once there is any.
+  std::vector<std::array<std::uint8_t, LocalSlot::kCalls>> taken;  ///< Announcements seen, by slot.
   std::optional<BarrierFailure> barrier_failure;
 
   // What this rank tells those who wait for it.
-  std::uint64_t barriers = 0;   ///< That it has entered.
-  std::size_t rounds_sent = 0;  ///< Of the last.
+  std::uint64_t barriers = 0;   ///< How many it has entered.
+  std::size_t rounds_sent = 0;  ///< Of the last barrier.
   bool closing = false;
-  std::vector<Claim> claims;  ///< By WaitReason, once there is any.
+  std::vector<Claim> claims;  ///< By WaitReason; empty until the first.
 };
 
 }  // namespace transom::osc

@@ -1,4 +1,4 @@
-#include "osc/handlers/attachments.h"
+#include "osc/tables/attachments.h"
 
 #include "base/error.h"
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "osc/handlers/accumulate_hold.h"
+#include "osc/handlers/sender.h"
+#include "osc/tables/tables.h"
+
+namespace transom::osc {
+
+/// Takes each window's TicketLock for the origins that cannot reach it themselves, and for tickets that their
+/// owners have abandoned. The queues are in the Exposure; sync/lock_frames.h lists the messages. Guarded by
+/// the engine's lock.
+class LockServer {
+ public:
+  /// Executes the records that were parked while their sender waited.
+  using Replay = std::function<void(const Sender&, Bytes records)>;
+
+  LockServer(Tables& tables, progress::Streams& streams, AccumulateHold& hold, Replay replay)
+      : tables_(tables), streams_(streams), hold_(hold), replay_(std::move(replay)) {}
+
+  /// Grants the lock at once, or queues the sender.
+  void request(const Sender& sender, LockMode mode);
+  /// Grants a shared lock if that needs no waiting, and otherwise denies it.
+  void try_shared(const Sender& sender);
+  /// Keeps the record for the grant, and returns true, if its sender is queued.
+  static bool park(const Sender& sender, Bytes record);
+  /// Does nothing unless `rank` holds the lock.
+  void release(Handle window, Exposure& exposure, std::int64_t rank);
+  /// Ends the sender's request, whether it is still queued or has been granted meanwhile.
+  void withdraw(const Sender& sender);
+
+  /// Has the ticket released once it is granted.
+  void adopt(Handle window, Exposure& exposure, TicketLock::Ticket ticket);
+  /// Has the next `resume` look at the window's queue.
+  void recheck(Handle window) { rechecks_.push_back(window); }
+
+  [[nodiscard]] bool has_work() const noexcept { return !rechecks_.empty(); }
+  /// Grants the requests whose turn has come. Returns `has_work`.
+  bool resume();
+
+ private:
+  bool grant_waiters(Exposure& exposure);
+  void reply(progress::Peer& peer, const Selection& selection, Opcode opcode);
+
+  Tables& tables_;
+  progress::Streams& streams_;
+  AccumulateHold& hold_;
+  const Replay replay_;
+  std::vector<Handle> rechecks_;
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,199 @@
+#include "osc/memory/window_memory.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "mr/gpu/detector.h"
+#include "osc/diagnostics/instrument.h"
+#include "osc/diagnostics/stall_monitor.h"
+#include "osc/gpu/ipc_mapping.h"
+#include "osc/gpu/staging_buffer.h"
+
+namespace transom::osc {
+namespace {
+
+mr::Gpu& current_gpu() {
+  if (!mr::supports(fabric::Vendor::cuda))
+    fail(Errc::gpu, "CUDA memory was asked for, but Transom was built without CUDA");
+  mr::GpuDriver* driver = mr::GpuDetector::driver();
+  mr::Gpu* gpu = driver != nullptr ? driver->current() : nullptr;
+  if (gpu == nullptr)
+    fail(Errc::gpu, "CUDA memory was asked for, but the thread has no context; call cudaSetDevice first");
+  return *gpu;
+}
+
+}  // namespace
+
+WindowMemory::WindowMemory(WindowContext& context, const Communicator& communicator, const WindowSpec& spec)
+    : context_(context), addresses_given_(context.flavor == Flavor::shared) {
+  if (context.flavor == Flavor::shared)
+    shared_ = std::make_unique<SharedMemory>(context.runtime, context.comm, communicator, spec);
+}
+
+Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
+  spec.check();
+  const CommContext& comm = context_.comm;
+  mr::Arena& arena = context_.engine().node().arena();
+  shared_state_ = arena.allocate(SharedState::bytes(comm.slots()));
+  exposure_.shared_state = new (shared_state_.data()) SharedState;
+  exposure_.slots = {exposure_.shared_state->slots(), comm.slots()};
+  exposure_.procs = comm.procs();
+  exposure_.rounds.resize(std::bit_width(comm.procs().size() - 1));
+  exposure_.size = spec.size;
+  std::uint64_t skip = 0;
+  switch (context_.flavor) {
+    case Flavor::create: exposure_.base = address_of(spec.base); break;
+    case Flavor::shared: exposure_.base = address_of(shared_->of(context_.rank)); break;
+    case Flavor::dynamic: exposure_.attachments = std::make_unique<Attachments>(); break;
+    case Flavor::allocate: skip = allocate(spec);
+  }
+  const Bounds bounds{exposure_.base, static_cast<Address>(exposure_.base + exposure_.size)};
+  const auto on_gpu =
+      admit(bounds, context_.flavor == Flavor::create ? spec.system_buffers_only : !gpu_memory_);
+  if (const auto handle = on_gpu ? on_gpu->gpu().handle_of(on_gpu->allocation) : std::nullopt;
+      handle && on_gpu->whole) {
+    block_ = arena.allocate(sizeof(IpcExport));
+    store(block_.data(),
+          IpcExport{*handle, static_cast<std::uint64_t>(bounds.begin - on_gpu->allocation.begin)});
+  }
+
+  const Lock lock = context_.engine().lock();
+  Tables& tables = context_.runtime.tables();
+  exposure_.allocated = &tables.allocated;
+  if (on_gpu) exposure_.gpu_regions.add(bounds, *on_gpu);
+  if (in_arena()) tables.allocated.attach(exposure_.base, exposure_.size);
+  context_.window = tables.exposures.insert(&exposure_);
+  if (comm.network() != nullptr && exposure_.size != 0) register_memory(on_gpu);
+  const Part part{.dynamic = context_.flavor == Flavor::dynamic,
+                  .on_gpu = on_gpu.has_value(),
+                  .window = context_.window,
+                  .base = exposure_.base,
+                  .size = exposure_.size,
+                  .disp_unit = spec.disp_unit,
+                  .memory = block_.place(),
+                  .skip = skip,
+                  .shared_state = shared_state_.place(),
+                  .key = exposure_.registration ? exposure_.registration->key() : mr::KeyDescriptor::none()};
+  if (on_request) exposure_.part = std::make_unique<Part>(part);
+  return part;
+}
+
+/// Returns the bytes that were skipped to align the base.
+std::uint64_t WindowMemory::allocate(const WindowSpec& spec) {
+  const std::uint64_t bytes = spec.size + spec.slack();
+  if (spec.kind != mr::MemoryKind::system && spec.size != 0) {
+    gpu_memory_ = current_gpu().allocate(spec.kind, bytes);
+  } else {
+    mr::Arena& arena = context_.engine().node().arena();
+    block_ = context_.comm.has_local_peers() ? arena.allocate(bytes) : arena.allocate_private(bytes);
+  }
+  const std::byte* block = gpu_memory_ ? gpu_memory_.get() : block_.data();
+  exposure_.base = address_of(block + spec.skip(block));
+  return spec.skip(block);
+}
+
+/// Locates memory that peers are to reach and, if that is on a GPU, readies the engine for it.
+std::optional<MemoryLocation> WindowMemory::admit(Bounds bounds, bool in_system_memory) {
+  const auto on_gpu = in_system_memory ? std::nullopt : locate_memory(bounds);
+  if (!on_gpu) return std::nullopt;
+  StagingBuffer::prepare_engine(on_gpu->gpu(), context_.runtime.settings());
+  // This rank's own operations get a buffer now too, since a kernel may be waiting for the first of them.
+  StagingBuffer::borrow(on_gpu->gpu(), context_.runtime.settings());
+  return on_gpu;
+}
+
+void WindowMemory::register_memory(const std::optional<MemoryLocation>& on_gpu) {
+  progress::Network& network = *context_.comm.network();
+  const auto device = on_gpu ? on_gpu->device() : std::nullopt;
+  if (on_gpu && !(device && network.traits().device_memory)) return;
+  try {
+    exposure_.registration =
+        network.registry().expose({base(), exposure_.size, device}, context_.window, mr::KeyUse::window);
+  } catch (const Error& error) {
+    const Settings& settings = context_.runtime.settings();
+    if (error.code() == Errc::invalid_key || (settings.atomics == AtomicsChoice::provider && !on_gpu) ||
+        settings.route == RouteChoice::direct) {
+      throw;
+    }
+    log(LogLevel::warn, "key",
+        Fields()
+            .add("bytes", exposure_.size)
+            .add("hint", concat(error.what(), "; frames will carry all data")));
+  }
+}
+
+void WindowMemory::withdraw() noexcept {
+  Tables& tables = context_.runtime.tables();
+  if (in_arena() && context_.window != Handle::none) tables.allocated.detach(exposure_.base);
+  tables.exposures.erase(context_.window);
+  exposure_.registration.reset();
+  exposure_.leases = {};
+}
+
+void WindowMemory::abandon() {
+  exposure_.shared_state->freed = true;
+  shared_state_.abandon();
+  block_.abandon();
+  if (shared_) shared_->abandon();
+  if (gpu_memory_) std::ignore = new mr::GpuMemory(gpu_memory_);
+}
+
+void WindowMemory::attach(void* base, std::int64_t bytes, bool in_system_memory) {
+  if (context_.flavor != Flavor::dynamic)
+    fail(Errc::flavor, "memory can be attached only to a dynamic window");
+  if (bytes < 0) fail(Errc::size, "the region's size is negative: ", bytes);
+  if (base == nullptr && bytes != 0) fail(Errc::argument, "the region's base is null");
+  const Bounds bounds{address_of(base),
+                      static_cast<Address>(address_of(base) + static_cast<std::uint64_t>(bytes))};
+  const auto on_gpu = admit(bounds, in_system_memory);
+  const Lock lock = context_.engine().lock();
+  exposure_.attachments->attach(bounds.begin, bytes);
+  if (on_gpu) exposure_.gpu_regions.add(bounds, *on_gpu);
+}
+
+void WindowMemory::detach(const void* base, RankLookup& ranks) {
+  if (context_.flavor != Flavor::dynamic)
+    fail(Errc::flavor, "memory can be detached only from a dynamic window");
+  Lock lock = context_.engine().lock();
+  const Bounds region = exposure_.attachments->detach(address_of(base));
+  exposure_.gpu_regions.remove(region);
+  // Closing a key does not stop a write in flight, so the origins must say that they are done.
+  std::vector<int> borrowers;
+  std::optional<Error> unsafe;
+  const auto returned = [&] {
+    borrowers.clear();
+    exposure_.leases.erase_if([&](const Exposure::Leased& lease) {
+      if (std::max(lease.bounds.begin, region.begin) >= std::min(lease.bounds.end, region.end)) return false;
+      if (!lease.peer->cut_off()) return borrowers.push_back(lease.rank), false;
+      // Nothing can keep a local peer that was stopped within a copy from going on with that copy.
+      const bool revoked = lease.registration && context_.comm.network()->traits().revokes;
+      if (!revoked && lease.peer->failure->code() == Errc::timeout) unsafe = lease.peer->failure;
+      return true;
+    });
+    return borrowers.empty();
+  };
+  std::optional<TimedWait> timed;
+  if (!returned()) timed.emplace(context_, WaitReason::lease, borrowers.front());
+  std::optional<StallMonitor> monitor;
+  context_.engine().wait(lock, returned, [&] {
+    if (!monitor)
+      monitor.emplace(context_.runtime, Wait{WaitReason::lease, "transfers to the detached memory"});
+    monitor->review(lock, ranks, borrowers);
+  });
+  if (unsafe) throw Error(*unsafe);
+}
+
+void WindowMemory::require_attached(const Buffer& buffer) {
+  const Lock lock = context_.engine().lock();
+  Cursor cursor(buffer);
+  for (std::uint64_t left = buffer.bytes(); left != 0;) {
+    const Run run = cursor.take(left);
+    if (!exposure_.holds(run)) {
+      fail(Errc::range, "the memory at ", Hex{static_cast<std::uint64_t>(run.offset)},
+           " is not attached to the window");
+    }
+    left -= run.bytes();
+  }
+}
+
+}  // namespace transom::osc

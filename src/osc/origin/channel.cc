@@ -1,0 +1,43 @@
+#include "osc/origin/channel.h"
+
+namespace transom::osc {
+
+void Channel::open() {
+  replies.peer = peer;
+  replies.failed = peer != nullptr && peer->failure;
+  handle_ = context_.runtime.tables().replies.insert(&replies);
+}
+
+void Channel::close() noexcept { context_.runtime.tables().replies.erase(handle_); }
+
+/// All windows share the stream to a peer, so each says when the records that follow are its own.
+void Channel::select() {
+  constexpr RecordHeader kSelect{Opcode::select};
+  store(store(streams().append(*peer, record_bytes(kSelect)), kSelect),
+        Selection{remote_window_, handle_, context_.rank});
+  peer->selected = handle_;
+}
+
+std::byte* Channel::append_sync(Opcode opcode, std::uint8_t detail) { return append({opcode, detail}); }
+
+void Channel::request_lock(Opcode opcode, LockMode mode) {
+  append_sync(opcode, static_cast<std::uint8_t>(mode));
+  ++lock_requests_;
+  parked_bytes_ = 0;
+}
+
+std::uint64_t Channel::submit(progress::Transfer transfer) {
+  last_ = {current_call, transfer.remote.bytes()};
+  issued_.transfer = streams().submit(*peer, std::move(transfer));
+  mark_dirty();
+  return issued_.transfer;
+}
+
+Fields Channel::last_operation() const {
+  if (last_.call.name == nullptr) return {};
+  const char* op =
+      std::string_view(last_.call.name).starts_with("MPI_") ? last_.call.name + 4 : last_.call.name;
+  return Fields().add("op", lower(op)).add("bytes", last_.bytes);
+}
+
+}  // namespace transom::osc

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+
+#include "osc/protocol/shared_state.h"
+
+namespace transom::osc {
+
+/// This process's lock on a target.
+enum class LockState : std::uint8_t {
+  none,
+  unchecked,  ///< MPI_MODE_NOCHECK: the epoch is open, and there is nothing to release.
+  lazy,       ///< The request will travel with the first operation.
+  taken,      ///< Requested, and perhaps granted.
+};
+
+/// The epochs that this process has open to one target. MPI's rules let one thread at a time change them,
+/// while others read; so no lock guards them.
+class TargetSync {
+ public:
+  [[nodiscard]] LockState lock_state() const noexcept { return lock_state_.load(std::memory_order_relaxed); }
+  void set_lock_state(LockState state) noexcept { lock_state_.store(state, std::memory_order_relaxed); }
+  [[nodiscard]] bool locked() const noexcept { return lock_state() != LockState::none; }
+
+  /// True while the target is in the group of MPI_Win_start.
+  [[nodiscard]] bool started() const noexcept { return started_.load(std::memory_order_relaxed); }
+  /// True once the target's matching MPI_Win_post has been seen.
+  [[nodiscard]] bool posted() const noexcept { return posted_.load(std::memory_order_acquire); }
+
+  void start(bool already_posted) noexcept {
+    started_.store(true, std::memory_order_relaxed);
+    posted_.store(already_posted, std::memory_order_relaxed);
+  }
+  void note_post() noexcept { posted_.store(true, std::memory_order_release); }
+  void complete() noexcept { started_.store(false, std::memory_order_relaxed); }
+
+  LockMode lock_mode = LockMode::shared;
+
+ private:
+  std::atomic<LockState> lock_state_{LockState::none};
+  std::atomic<bool> started_{false};
+  std::atomic<bool> posted_{false};
+};
+
+}  // namespace transom::osc

@@ -1,0 +1,55 @@
+// The barrier of MPI_Win_fence and MPI_Win_free: a dissemination barrier of log2(size) rounds. In round k,
+//
+//   rank -> rank + 2^k  barrier or free_barrier  or a count in shared memory; see announce.h
+//                                                (the rank waits for the same from rank - 2^k)
+//   rank -> partners    barrier_failure          only if that wait fails; names the rank at fault
+//
+// Each round has one sender, so the number of its arrivals tells one barrier from the next.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "osc/origin/target_table.h"
+
+namespace transom::osc {
+
+/// Owns this rank's side of a window's barriers; their counts are in the Exposure. One thread at a time.
+class Barrier {
+ public:
+  Barrier(const WindowContext& context, Exposure& exposure, TargetTable& targets) noexcept
+      : context_(context), exposure_(exposure), targets_(targets) {}
+
+  /// Connects to the partners, the first time. The engine's lock must be free.
+  void prepare() {
+    if (partners_.empty()) connect_partners();
+  }
+
+  /// From here on, this rank tells those who ask that it has entered. Needs the engine's lock.
+  void enter() noexcept {
+    TRANSOM_ASSERT(engine_locked());
+    ++exposure_.barriers;
+    exposure_.rounds_sent = 0;
+  }
+
+  /// Runs the rounds, for WaitReason::fence or ::close, and returns their failure. Once a barrier has failed,
+  /// all later ones do.
+  std::unique_ptr<Error> run(Lock& lock, WaitReason reason);
+
+  /// Stands in for a barrier of MPI_Win_free that has failed: asks every rank until each has entered that
+  /// call or has failed too.
+  void await_survivors(Lock& lock);
+
+ private:
+  void connect_partners();
+  void await_round(Lock& lock, WaitReason reason, std::size_t round);
+  void spread_failure();
+
+  const WindowContext& context_;
+  Exposure& exposure_;
+  TargetTable& targets_;
+  std::vector<Target*> partners_;  ///< By round.
+  std::unique_ptr<Error> broken_;  ///< Why no barrier of this window can succeed any more.
+};
+
+}  // namespace transom::osc
