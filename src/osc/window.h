@@ -142,10 +142,12 @@ class Window {
   PassiveSync passive_{context_, memory_, targets_, epochs_};
 };
 
+// Without the [[unlikely]]s, GCC takes whatever follows so many tests for cold, and stops inlining there.
 template <Opcode kOpcode>
 inline bool Window::try_fast(const void* origin, void* result, int rank, const Buffer& items, Op op) {
   Target* target = targets_.known(rank);
-  if (target == nullptr || target->failed() || !epochs_.open_to(target->sync)) return false;
+  if (target == nullptr || target->failed() || !epochs_.open_to(target->sync)) [[unlikely]]
+    return false;
   const TargetPaths& paths = target->paths;
   std::uint64_t bytes = 0;
   std::uint64_t offset = 0;
@@ -153,13 +155,14 @@ inline bool Window::try_fast(const void* origin, void* result, int rank, const B
       bytes - 1 >= (accumulates(kOpcode) ? paths.fast_accumulate_bytes : paths.fast_bytes)
                        .load(std::memory_order_acquire) ||
       __builtin_mul_overflow(static_cast<std::uint64_t>(items.address), paths.disp_unit, &offset) ||
-      !within(offset, bytes, paths.size)) {
+      !within(offset, bytes, paths.size)) [[unlikely]] {
     return false;
   }
   const Basic basic = items.layout->basic;
   if (op == Op::no_op) origin = nullptr;
   if ((kOpcode != Opcode::get && origin == nullptr && !(reads(kOpcode) && op == Op::no_op)) ||
-      (reads(kOpcode) && result == nullptr) || (accumulates(kOpcode) && !allows(basic.family, op))) {
+      (reads(kOpcode) && result == nullptr) || (accumulates(kOpcode) && !allows(basic.family, op)))
+      [[unlikely]] {
     return false;
   }
   if (may_have_gpu() && !mr::GpuDetector::in_system_memory(origin, result)) [[unlikely]]

@@ -17,7 +17,7 @@ int main() {
   cuMemAlloc(&device, 8);
 
   mr::GpuDriver* driver = mr::find_cuda();
-  if (mr::built_with_cuda() || driver == nullptr || driver->find(address_of(&device))) return 1;
+  if (mr::supports(fabric::Vendor::cuda) || driver == nullptr || driver->find(address_of(&device))) return 1;
   const auto refusal = capture_error([&] { driver->find(static_cast<Address>(device)); });
   if (!refusal || refusal->code() != Errc::gpu) return 1;
   std::puts(refusal->what());

@@ -66,7 +66,8 @@ TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking t
   CHECK(memory[0] == 16);
 }
 
-TEST_CASE_METHOD(Pair, "an answer needs no file descriptor, and waits if address space is short too") {
+TEST_CASE_METHOD(Pair, "an answer needs no file descriptor, and waits if address space is short too",
+                 "[descriptors]") {
   const bool cramped = GENERATE(false, true);
   std::int64_t value = 0;
   add_get(0, value);
@@ -144,6 +145,43 @@ TEST_CASE_METHOD(Pair, "what a dead local peer holds is released, and what a sil
   CHECK(after.error == (fate == Errc::timeout ? fate : Errc::none));
   CHECK(shared_state.lock.granted(next) == (fate == Errc::transport));
   CHECK(shared_state.accumulate.held() == (fate == Errc::timeout));
+}
+
+TEST_CASE("the engine holds one accumulate lock at a time, and never waits for one") {
+  AccumulateLock first;
+  AccumulateLock second;
+  AccumulateHold hold;
+  {
+    const AccumulateHold::Scope scope{hold};
+    CHECK((hold.take(first) && hold.take(first) && hold.take(second)));
+    CHECK((!first.held() && second.holder() == AccumulateLock::kEngine));
+  }
+  REQUIRE(second.try_lock(1));
+  CHECK_FALSE(hold.take(second));
+  hold.release();
+  CHECK(second.holder() == 1);
+}
+
+TEST_CASE_METHOD(Pair, "a lock server replays each waiter's parked records in the order of the requests") {
+  std::vector<std::pair<std::int64_t, std::size_t>> replayed;
+  AccumulateHold hold;
+  LockServer locks(target.tables, target.streams, hold, [&](const Sender& sender, Bytes records) {
+    replayed.emplace_back(sender.selection.rank, records.size());
+  });
+  progress::Peer& from = target.streams.connect(origin.node.proc(), {});
+  const auto sender = [&](int rank) { return Sender{from, {window, reply_to, rank}, &exposure}; };
+  const std::array<std::byte, 8> record{};
+  for (const int rank : {0, 2, 1}) locks.request(sender(rank), LockMode::exclusive);
+  CHECK_FALSE(LockServer::park(sender(0), record));
+  for (const int rank : {1, 2, 2}) CHECK(LockServer::park(sender(rank), record));
+
+  for (const int holder : {0, 2}) {
+    locks.resume();
+    CHECK(exposure.holders.begin()->first == holder);
+    locks.release(window, exposure, holder);
+  }
+  CHECK_FALSE(locks.resume());
+  CHECK(replayed == decltype(replayed){{2, 16}, {1, 8}});
 }
 
 }  // namespace

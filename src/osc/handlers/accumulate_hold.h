@@ -18,7 +18,11 @@ class AccumulateHold {
   };
 
   /// Returns false if a local peer keeps the lock. The caller then leaves its record for a later poll.
-  bool take(AccumulateLock& lock) noexcept { return held_ == &lock || switch_to(lock); }
+  bool take(AccumulateLock& lock) noexcept {
+    if (held_ == &lock) [[likely]]
+      return true;
+    return switch_to(lock);
+  }
 
   void release() noexcept {
     if (held_ != nullptr) std::exchange(held_, nullptr)->unlock();

@@ -46,7 +46,8 @@ class Target : public std::enable_shared_from_this<Target> {
 
   /// Reports an operation to the tools. `range` returns its Bounds, and is called only if any tool is on.
   template <class Range>
-  void note(Route route, Opcode opcode, std::uint64_t bytes, const Range& range) const {
+  [[gnu::always_inline]] void note(Route route, Opcode opcode, std::uint64_t bytes,
+                                   const Range& range) const {
     if (!counters.enabled()) [[likely]]
       return;
     const Bounds bounds = range();

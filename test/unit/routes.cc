@@ -1,0 +1,137 @@
+// The choice of route, against a table. No provider is opened: each target is a value.
+
+#include <catch2/catch.hpp>
+
+#include "osc/routes/choice.h"
+
+namespace transom::osc {
+namespace {
+
+constexpr std::uint32_t kPayload = 12 * kKiB;
+constexpr std::uint32_t kInt64 = 1U << static_cast<unsigned>(Element::i64);
+
+constexpr PathTraits kMapped{.distance = Distance::local, .mapped = true, .payload = kPayload};
+constexpr PathTraits kLocal{.distance = Distance::local, .payload = kPayload};
+constexpr PathTraits kTcp{
+    .key = KeyState::valid, .software = true, .confirms_writes = true, .payload = 124 * kKiB};
+constexpr PathTraits kEmulating{.key = KeyState::valid, .confirms_writes = true, .payload = kPayload};
+constexpr PathTraits kNic{
+    .key = KeyState::valid, .offload = {true, true, false}, .confirms_writes = true, .payload = kPayload};
+
+template <class Field, class Value>
+constexpr PathTraits with(PathTraits path, Field PathTraits::*field, Value value) {
+  path.*field = value;
+  return path;
+}
+
+constexpr PathTraits kPinning = with(kNic, &PathTraits::local_registration, true);
+constexpr PathTraits kGpuNic = with(kNic, &PathTraits::device_memory, true);
+
+constexpr OperationShape put(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
+  return {Opcode::put, bytes, block != 0 ? block : bytes, {}, local};
+}
+constexpr OperationShape get(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
+  return {Opcode::get, bytes, block != 0 ? block : bytes, {}, local};
+}
+constexpr OperationShape sum(Element element, std::uint64_t bytes = 8) {
+  return {Opcode::accumulate, bytes, 0, element};
+}
+
+TEST_CASE("each operation takes the route in the table") {
+  using enum RouteKind;
+  struct Row {
+    const char* what;
+    PathTraits path;
+    OperationShape shape;
+    RouteKind route;
+  };
+  const Row rows[] = {
+      {"mapped memory, small", kMapped, put(1), mapped},
+      {"mapped memory, large", kMapped, get(1 << 30), mapped},
+      {"mapped memory, accumulate", kMapped, sum(Element::f64), mapped},
+      {"mapped memory, whatever the setting", with(kMapped, &PathTraits::setting, RouteChoice::frames),
+       put(8), mapped},
+
+      {"local peer, below the size", kLocal, put(8191), frames},
+      {"local peer, at the size", kLocal, put(8192), cma},
+      {"local peer, short blocks", kLocal, get(kMiB, 4095), frames},
+      {"local peer, long blocks", kLocal, get(kMiB, 4096), cma},
+      {"local peer, accumulate", kLocal, sum(Element::f64, kMiB), frames},
+      {"local peer, window on a GPU", with(kLocal, &PathTraits::on_gpu, true), put(kMiB), frames},
+      {"local peer, buffer on a GPU", kLocal, put(kMiB, 0, LocalMemory::gpu), frames},
+
+      {"TCP, small get", kTcp, get(8), frames},
+      {"TCP, below the size", kTcp, put(32767), frames},
+      {"TCP, at the size", kTcp, put(32768), direct},
+      {"TCP, short blocks", kTcp, get(kMiB, 32767), frames},
+      {"TCP, accumulate", kTcp, sum(Element::i64, kMiB), frames},
+      {"TCP, dynamic window", with(kTcp, &PathTraits::key, KeyState::leased), put(kMiB), direct},
+      {"TCP, no registration", with(kTcp, &PathTraits::key, KeyState::none), put(kMiB), frames},
+      {"a refused key is reported", with(kTcp, &PathTraits::key, KeyState::refused), put(8), direct},
+      {"TRANSOM_ROUTE=frames", with(kTcp, &PathTraits::setting, RouteChoice::frames), put(kMiB), frames},
+      {"TRANSOM_ROUTE=direct", with(kTcp, &PathTraits::setting, RouteChoice::direct), put(1), direct},
+
+      {"a provider that emulates RMA", kEmulating, get(kMiB), frames},
+      {"NIC, small get", kNic, get(8), direct},
+      {"NIC, small put", kNic, put(8), frames},
+      {"NIC, large put", kNic, put(32768), direct},
+      {"NIC, small get in pieces", kNic, get(16, 8), frames},
+      {"NIC, small get that needs a lease", with(kNic, &PathTraits::key, KeyState::leased), get(8), frames},
+      {"NIC, unconfirmed writes", with(kNic, &PathTraits::confirms_writes, false), put(kMiB), frames},
+      {"NIC that pins, a bounce buffer fits", kPinning, get(512), direct},
+      {"NIC that pins, none fits", kPinning, get(513), frames},
+
+      {"NIC atomics", with(kNic, &PathTraits::nic_elements, kInt64), sum(Element::i64, kMiB), atomics},
+      {"NIC atomics, another element", with(kNic, &PathTraits::nic_elements, kInt64), sum(Element::f64),
+       frames},
+      {"NIC atomics on mapped memory too", with(kMapped, &PathTraits::nic_elements, kInt64),
+       sum(Element::i64), atomics},
+
+      {"GPU buffer without FI_HMEM", kNic, put(kMiB, 0, LocalMemory::gpu), frames},
+      {"GPU window without FI_HMEM", with(kNic, &PathTraits::on_gpu, true), put(kMiB), frames},
+      {"GPU buffer with FI_HMEM", kGpuNic, put(kMiB, 0, LocalMemory::gpu), direct},
+      {"GPU buffer with FI_HMEM, small", kGpuNic, get(8, 0, LocalMemory::gpu), frames},
+      {"managed memory", kGpuNic, put(kMiB, 0, LocalMemory::gpu_unregistrable), frames},
+  };
+  for (const Row& row : rows) {
+    INFO(row.what);
+    CHECK(choose_route(row.path, row.shape) == row.route);
+  }
+}
+
+TEST_CASE("the fast path is on up to the sizes in the table") {
+  CHECK(fast_limits(kMapped) == FastLimits{UINT64_MAX, 16384});
+  CHECK(fast_limits(kLocal) == FastLimits{8191, kPayload});
+  CHECK(fast_limits(kTcp) == FastLimits{32767, 124 * kKiB});
+  CHECK(fast_limits(kEmulating) == FastLimits{kPayload, kPayload});
+  CHECK(fast_limits(kNic) == FastLimits{0, kPayload});
+  CHECK(fast_limits(with(kNic, &PathTraits::nic_elements, kInt64)) == FastLimits{});
+  CHECK(fast_limits(with(kLocal, &PathTraits::on_gpu, true)) == FastLimits{});
+}
+
+TEST_CASE("the fast path takes only what the choice would send the same way") {
+  PathTraits path = GENERATE(kMapped, kLocal, kTcp, kEmulating, kNic, kPinning);
+  path.setting = GENERATE(RouteChoice::automatic, RouteChoice::direct, RouteChoice::frames);
+  path.key = GENERATE(KeyState::none, KeyState::valid, KeyState::refused);
+  path.nic_elements = GENERATE(0U, kInt64);
+  const RouteKind fast = path.mapped ? RouteKind::mapped : RouteKind::frames;
+  const FastLimits limits = fast_limits(path);
+  for (const std::uint64_t bytes : {std::min<std::uint64_t>(1, limits.put_and_get), limits.put_and_get}) {
+    if (bytes != 0) CHECK((choose_route(path, put(bytes)) == fast && choose_route(path, get(bytes)) == fast));
+  }
+  if (limits.accumulate != 0) CHECK(choose_route(path, sum(Element::i64, limits.accumulate)) == fast);
+}
+
+TEST_CASE("opcodes keep their numbers, and their properties agree") {
+  CHECK(static_cast<int>(Opcode::select) == 7);
+  CHECK(static_cast<int>(Opcode::nack) == 23);
+  for (int number = 0; number <= UINT8_MAX; ++number) {
+    const auto opcode = static_cast<Opcode>(number);
+    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 23));
+    CHECK((class_of(opcode) == RecordClass::access) == has_place(opcode));
+    CHECK(needs_lock(opcode) == (number < 7));
+  }
+}
+
+}  // namespace
+}  // namespace transom::osc
