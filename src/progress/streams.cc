@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 /// How long polls leave a frame open for more records.
 constexpr Duration kSweepGap = 200us;
-/// How long after the last traffic a thread that waits in the host keeps polling for us.
+/// How long after the last traffic a thread that waits in the host MPI keeps polling the engine.
 constexpr Duration kLinger = 10ms;
 /// Frames taken from one ring in one poll, so that no local peer starves another.
 constexpr int kRingQuantum = 4;
@@ -152,7 +152,7 @@ bool Streams::transmit(Peer& peer) {
       peer.liveness.frames_refused = {};
     }
   } catch (const Error& error) {
-    // If the frame was an answer, no call of this process will ever come to report it.
+    // If the frame was a reply, no call of this process will ever come to report the error.
     if (error.code() != Errc::transport) error.report(peer.fields());
     on_failure(peer, error);
   }
@@ -164,7 +164,7 @@ bool Streams::transmit(Peer& peer) {
 bool Streams::serve(Peer& peer) {
   const bool has_transfers = peer.transfers_posted < peer.transfers.size() && !peer.failure;
   // Emulated transfers raise no event at their target. A frame now and then keeps a target that waits in the
-  // host polling, or its progress thread would have to share the core with that wait.
+  // host MPI polling, or its progress thread would have to share the core with that wait.
   if (has_transfers && peer.backlog.empty() && now_ - peer.last_sent > kLinger / 3 &&
       !network_->offloads(peer.transfers[peer.transfers_posted].kind)) {
     send_soon(peer);

@@ -1,3 +1,11 @@
+// The stream of frames to one peer, over a ring in shared memory or over the provider's messages:
+//
+//   sender -> receiver  frame 1, with a Hello  so that the receiver never has to look the sender up
+//   sender -> receiver  frames 2, 3, ...       executed in the order of their numbers; any may ask for an ack
+//   receiver -> sender  any frame              acknowledges all that has been executed, and returns its
+//   credit
+//
+// Control messages pass the frames; see wire.h.
 #pragma once
 
 #include <atomic>
@@ -16,14 +24,14 @@ namespace transom::progress {
 /// and never blocks.
 class Receiver {
  public:
-  /// Executes records in order, and gives the bytes that it has dealt with. The rest, and all that
+  /// Executes records in order, and returns the bytes that it has dealt with. The rest, and all that
   /// the peer sends after it, is offered again later.
   virtual std::size_t execute(Peer& from, Bytes records) = 0;
   /// Takes up work that had to be put off. True if some is still left.
   virtual bool resume() = 0;
   /// What the peer's receiver has given to `Streams::send_message`.
   virtual void on_message(Peer& from, Bytes message) = 0;
-  /// It may be called from within any call to the streams.
+  /// May be called from within any call to the streams.
   virtual void on_failure(Peer& peer) = 0;
 
  protected:
@@ -32,8 +40,8 @@ class Receiver {
 
 enum class Sources : std::uint8_t { all, rings };
 
-/// The ordered, acknowledged stream of frames to and from each peer, and the transfers beside it.
-/// Nothing here blocks. Guarded by the engine's lock.
+/// Owns the Peers and the Network: the ordered, acknowledged stream of frames to and from each peer, and the
+/// transfers beside it. Nothing here blocks. Guarded by the engine's lock.
 class Streams final : private Listener {
  public:
   explicit Streams(Node& node) noexcept : node_(node) {}
@@ -54,7 +62,7 @@ class Streams final : private Listener {
   [[nodiscard]] const std::vector<std::unique_ptr<Peer>>& peers() const noexcept { return peers_; }
   /// `name` is empty if the provider is not needed to reach the peer.
   Peer& connect(const ProcInfo& proc, const fabric::Name& name);
-  /// Null unless the ProcInfo is a local peer's. One that uses only shared memory may not be known yet.
+  /// Null unless the process is a local peer. Such a peer may use only shared memory, and not be known yet.
   Peer* connect_local_peer(const ProcInfo& proc) {
     return node_.local_peer(proc) != nullptr ? &connect(proc, {}) : nullptr;
   }
@@ -75,7 +83,7 @@ class Streams final : private Listener {
   /// already on its way, and nothing needs to be sent.
   bool want_ack(Peer& peer, std::uint64_t number);
 
-  /// Gives the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
+  /// Returns the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
   std::uint64_t submit(Peer& peer, Transfer transfer);
 
   /// Sends a control message, which may overtake frames, and which no frame can hold up.
@@ -114,7 +122,7 @@ class Streams final : private Listener {
   /// True while a frame has not left this process.
   [[nodiscard]] bool sending() const noexcept;
 
-  /// Changes the version.
+  /// Changes `version`, so that pending requests are looked at again.
   void note_change() noexcept { note_traffic(now_); }
 
   // Any thread may ask these.
@@ -139,7 +147,7 @@ class Streams final : private Listener {
   bool execute(Peer& peer, Bytes frame);
   void execute_held(Peer& peer);
 
-  // control messages.cc
+  // control_messages.cc
   FramePtr make_control(const Peer& peer, ControlMessage control, Bytes body);
   void on_control(Peer& from, Bytes control);
   void dismiss(Peer& peer);

@@ -14,8 +14,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A nap bounds how long peers wait after the application has stopped polling. It grows while the
-// application keeps at it, since each waking takes a few microseconds from it.
+// A nap bounds how long peers wait after the application has stopped polling. The nap grows while the
+// application keeps polling, since each waking costs the application a few microseconds.
 constexpr Duration kShortestNap = 100us;
 constexpr Duration kLongestNap = 2ms;
 
@@ -42,7 +42,7 @@ void ProgressThread::bind(const fabric::Cpus& cpus) {
 }
 
 void ProgressThread::halt_all() noexcept {
-  // Several times as long as any of them sleeps. Waking them would take the provider's locks.
+  // Several times as long as any progress thread sleeps. Waking them would take the provider's locks.
   const Time deadline = Clock::now() + 200ms;
   halted = true;
   while (on_duty != 0 && Clock::now() < deadline) std::this_thread::sleep_for(kShortestNap);

@@ -12,7 +12,7 @@ namespace transom::progress {
 
 /// Serves peers while the application does not. It may share the application's core, so it never spins.
 ///
-/// While an application thread polls, this one naps on a timer: were it asleep on the source of
+/// While an application thread polls, this one naps on a timer: were this one asleep on the source of
 /// traffic, each arrival would cost a context switch.
 class ProgressThread {
  public:
@@ -34,8 +34,8 @@ class ProgressThread {
   /// A binding that the kernel refuses, as one outside the job's cpuset, changes nothing.
   void bind(const fabric::Cpus& cpus);
 
-  /// Has all of the process's leave their duties for good. It takes no lock and waits only a moment, since
-  /// a signal handler may have interrupted the holder of the one that they are waiting for.
+  /// Has all progress threads of the process leave their duties for good. It takes no lock and waits only a
+  /// moment, since a signal handler may have interrupted the holder of the lock that they are waiting for.
   static void halt_all() noexcept;
 
  private:

@@ -95,7 +95,7 @@ void Watchdog::await_transfers(Peer& peer, Duration elapsed) {
   streams_.note_change();
 }
 
-/// An RMA endpoint closes only once each inbound peer has left it or failed. If the second silent one were
+/// An RMA endpoint closes only once each inbound peer has left it or failed. If the second silent peer were
 /// suspected only when the first has timed out, the timeout would take twice as long.
 void Watchdog::watch_inbound_peers() {
   const bool retiring = streams_.network()->rma_endpoints().retiring();
@@ -146,7 +146,7 @@ void Watchdog::check_refusal(Peer& peer) {
         peer,
         Error(Errc::setup, limit, Fields().add("target", peer.proc.world_rank).add(streams_.way_to(peer))));
   }
-  // One that was never connected may only be out of reach by this device.
+  // A peer that was never connected may only be out of reach by this device.
   if (!lost || !liveness.connected) return;
   streams_.give_up(peer, Errc::transport, "connection_lost", liveness.frames_refused,
                    concat("rank ", peer.proc.world_rank, " has died or its connection broke"));

@@ -10,7 +10,7 @@
 namespace transom::progress {
 
 /// Tells a slow peer from a silent one, and both from a broken transport. It watches every peer
-/// that owes an answer or is suspected, and asks its engine for a sign of life. Guarded by the
+/// that owes an answer or is suspected, and asks that peer's engine for a sign of life. Guarded by the
 /// engine's lock.
 class Watchdog {
  public:
@@ -28,7 +28,7 @@ class Watchdog {
   /// How long a wait goes on before anyone is asked about it.
   [[nodiscard]] Duration patience() const noexcept { return kTicksOfPatience * period_; }
 
-  /// How often the user has asked what this process is waiting for.
+  /// How often the user has asked, by SIGURG, what this process is waiting for.
   [[nodiscard]] std::uint32_t looks() const noexcept { return looks_; }
 
   /// The launcher says that a process has ended badly. Any thread may call it, without the lock.

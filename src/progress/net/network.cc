@@ -11,7 +11,7 @@ namespace {
 
 static_assert(kSmallPayload + kFrameOverhead == fabric::Endpoint::kMaxMessageBytes);
 
-/// Frames on their way to one peer, where each has a pinned copy. It bounds what a peer can make us pin.
+/// Frames on their way to one peer, where each has a pinned copy. The limit bounds what a peer can pin here.
 constexpr std::size_t kSendsPerPeer = 16;
 
 /// By how much RxM's pools of buffers grow.
@@ -183,7 +183,7 @@ void Network::handle(std::span<const fabric::Event> events) {
       finish(std::move(posting), event);
     }
   }
-  // The answers are more urgent, and the next poll will do it.
+  // The replies are more urgent, and the next poll will post the receives.
   if (unposted_receives_.size() > std::min<std::size_t>(2, receive_count_ / 2)) post_receives();
 }
 
@@ -210,7 +210,7 @@ void Network::on_receive(const fabric::Event& event, fabric::LocalSpan buffer) {
   const std::byte* message = traits().multi_receive ? event.data : buffer.data;
   const bool whole =
       event.error == 0 && within(address_of(message) - address_of(buffer.data), event.bytes, buffer.bytes);
-  // A failed receive does not say who sent it. If it was a peer, the gap in its frames will.
+  // A failed receive does not say who sent it. If a peer did, the gap in its frames will tell.
   listener_.on_frame({message, whole ? event.bytes : 0});
 }
 

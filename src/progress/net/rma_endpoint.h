@@ -24,7 +24,8 @@ class RmaEndpoint {
   RmaEndpoint(fabric::Domain& domain, mr::Registry& registry, std::uint32_t endpoint_number);
   RmaEndpoint(const RmaEndpoint&) = delete;
   RmaEndpoint& operator=(const RmaEndpoint&) = delete;
-  /// Ends its transfers, and drops them from its users. A shared endpoint must have been closed.
+  /// Ends its transfers, and drops them from the outbound peers' queues. A shared endpoint must have been
+  /// closed.
   ~RmaEndpoint();
 
   [[nodiscard]] bool shared() const noexcept { return number == kShared; }
@@ -39,7 +40,7 @@ class RmaEndpoint {
   static void deliver(const Transfer& transfer) noexcept;
   /// Takes the bounce buffer back.
   void dismiss(const Transfer& transfer);
-  /// Comes before the endpoint closes, where regions are bound to it.
+  /// Call it before the endpoint closes, where regions are bound to it.
   void close_regions() noexcept;
 
   const std::uint32_t number;

@@ -14,6 +14,11 @@ namespace transom::progress {
 /// the provider ties keys to the first endpoint. When a peer fails, its RMA endpoint is retired: new
 /// transfers take a new one, and the old one closes once all living peers have left it.
 ///
+///   origin -> target  endpoint_wanted    before its first transfer
+///   target -> origin  endpoint_granted   the endpoint's number and address
+///   target -> origin  endpoint_revoked   when the endpoint is retired
+///   origin -> target  endpoint_released  once nothing is in flight to that endpoint
+///
 /// A NIC cannot spare an endpoint. Its one RMA endpoint shares that of the frames, and is never retired.
 class RmaEndpoints {
  public:
@@ -27,12 +32,12 @@ class RmaEndpoints {
   RmaEndpoint& current();
   /// The same, but if that fails, all transfers share the endpoint of the frames from now on.
   RmaEndpoint& current_or_shared();
-  /// Comes before the endpoint of the frames closes, where regions are bound to it.
+  /// Call it before the endpoint of the frames closes, where regions are bound to it.
   void close_regions() noexcept {
     if (current_) current_->close_regions();
   }
 
-  /// Where transfers to the peer must go, if that is known; if not, it is asked.
+  /// Where transfers to the peer must go, if that is known; if not, asks the peer.
   std::optional<fabric::Destination> destination(Peer& peer);
   void on_control(Peer& from, ControlMessage control, Bytes body);
   /// For a peer to which nothing is in flight any more.

@@ -8,7 +8,7 @@
 namespace transom::progress {
 namespace {
 
-// Some providers take any number of posts, and hold 16 KiB for each, so the limits must be ours.
+// Some providers take any number of posts, and hold 16 KiB for each, so Transom must set the limits.
 constexpr std::size_t kPiecesPerPeer = 64;
 /// The rest of the completion queue is kept for frames.
 constexpr std::size_t kPiecesInAll = fabric::CompletionQueue::kDepth / 2;

@@ -25,11 +25,11 @@ struct Mark {
 struct Liveness {
   bool heard = false;           ///< Since the last tick.
   bool busy = false;            ///< Heard during the tick before.
-  bool suspected = false;       ///< Somebody waits for it, though it may owe no answer.
-  bool connected = false;       ///< The provider has carried a message to or from it.
+  bool suspected = false;       ///< A thread waits for the peer, which may owe no answer.
+  bool connected = false;       ///< The provider has carried a message to or from the peer.
   bool pushed_back = false;     ///< By the provider itself, at the last attempt.
   bool told = false;            ///< Of its dismissal, during this tick.
-  std::uint64_t announced = 0;  ///< The last frame that it is known to have sent.
+  std::uint64_t announced = 0;  ///< The last frame that the peer is known to have sent.
   std::uint64_t executed = 0;   ///< At the last tick.
   Duration silent{};
   Duration next_ping{};
@@ -40,7 +40,7 @@ struct Liveness {
   Duration since_failure{};
   std::unique_ptr<fabric::Probe> probe;  ///< While the provider refuses its frames.
 
-  /// It has let a ping go unanswered for far longer than an answer takes.
+  /// True if the peer has let a ping go unanswered for far longer than an answer takes.
   [[nodiscard]] bool unresponsive() const noexcept {
     return !heard && silent > std::chrono::milliseconds(1250);
   }
@@ -56,18 +56,18 @@ struct RemoteEndpoint {
 };
 
 /// All that this process knows of another, made at first contact and shared by all windows.
-/// Guarded by the engine's lock, but `proc`, `local_peer` and `payload` never change once it is known.
+/// Guarded by the engine's lock, but `proc`, `local_peer` and `payload` never change once the peer is known.
 struct Peer {
   Peer(ProcessId id, std::size_t position) : index(position) { proc.id = id; }
 
   [[nodiscard]] bool reached(Mark mark) const noexcept {
     return acked >= mark.frame && transfers_done >= mark.transfer;
   }
-  /// True once it has failed and no transfer to it can touch a buffer of this process any more.
+  /// True once the peer has failed and no transfer to it can touch a buffer of this process any more.
   [[nodiscard]] bool lost() const noexcept {
     return failure && (pieces_in_flight == 0 || transfers_abandoned);
   }
-  /// True once none of its own transfers can either.
+  /// True once the peer is `lost` and none of its own transfers can touch this process's memory either.
   [[nodiscard]] bool cut_off() const noexcept { return lost() && endpoints_lent == 0; }
   [[nodiscard]] Fields fields() const { return proc.fields(); }
 
@@ -77,7 +77,7 @@ struct Peer {
   ProcInfo proc;
   std::size_t payload = kSmallPayload;  ///< The most data in one record, in either direction.
   std::size_t batch = kRingBatch;       ///< A frame leaves once its requests have cost this much.
-  std::optional<Error> failure;         ///< For good. It is not reported until the peer is `lost`.
+  std::optional<Error> failure;         ///< For good. Not reported until the peer is `lost`.
   Liveness liveness;
 
   // The ways there.
@@ -88,7 +88,7 @@ struct Peer {
 
   // Frames out.
   FramePtr open;
-  Handle selected = Handle::none;  ///< For the layer above: whose records it has appended last.
+  Handle selected = Handle::none;  ///< For the layer above: the Channel that has appended last.
   std::uint64_t open_number = 1;   ///< Of the open frame, or of the next to be opened.
   bool open_wants_ack = false;
   bool due = false;  ///< A frame must leave at the next poll, even if it has only a header.

@@ -22,11 +22,11 @@ struct Transfer {
   fabric::Atomic atomic{};
   /// Runs under the engine's lock once this and all earlier transfers to the peer have succeeded.
   std::function<void(const Transfer&)> on_complete{};
-  std::optional<fabric::Device> device{};  ///< Where `local` is, unless on the host.
+  std::optional<fabric::Device> device{};  ///< Where `local` is, unless in system memory.
 
   // Set by RmaEndpoint::admit.
   RmaEndpoint* rma = nullptr;
-  fabric::LocalSpan buffer{};  ///< What the provider is given. It is `local`, `slot` or `staging`.
+  fabric::LocalSpan buffer{};  ///< What the provider is given: `local`, `slot` or `staging`.
   fabric::LocalSpan slot{};    ///< A bounce buffer of the RMA endpoint's.
   std::vector<std::byte> staging{};
   std::unique_ptr<mr::Registration> registration{};

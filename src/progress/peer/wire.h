@@ -10,10 +10,10 @@
 
 namespace transom::progress {
 
-/// Changes with any record that travels between ranks, here or in osc/protocol/records.h.
+/// Changes with any record that travels between ranks, here or in osc/protocol.
 inline constexpr std::uint32_t kWireVersion = 4;
 
-/// Names a process. It is random and reaches others only through the host MPI, so a frame that
+/// Names a process. The id is random and reaches others only through the host MPI, so a frame that
 /// carries its receiver's id does not come from a stranger. Never logged.
 enum class ProcessId : std::uint64_t {};
 
@@ -41,8 +41,8 @@ struct FrameHeader {
 
   ProcessId to;
   ProcessId from;
-  std::uint32_t
-      number;         ///< Low half of the frame's number, from 1. In a control message, of the last frame's.
+  /// Low half of the frame's number, from 1. In a control message, of the last frame's.
+  std::uint32_t number;
   std::uint32_t ack;  ///< Low half of the last frame executed. Its replies are here or earlier.
   std::uint32_t flags;
   std::uint32_t unused;

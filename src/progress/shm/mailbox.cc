@@ -21,7 +21,8 @@ Mailbox::Mailbox(mr::Arena& arena)
 
 void Mailbox::sleep(Duration limit) noexcept {
   header_.asleep.store(1);
-  // Pairs with the fence in Outbox::send: we see the message, or its sender sees us asleep.
+  // Pairs with the fence in Outbox::send: this thread sees the message, or the sender sees this thread
+  // asleep.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (!has_mail()) {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
