@@ -58,6 +58,13 @@ AC_ARG_ENABLE([assertions],
 AS_IF([test "$enable_assertions" = yes], [ASSERTIONS=-DTRANSOM_ASSERTIONS])
 AC_SUBST([ASSERTIONS])
 
+AC_ARG_ENABLE([unity],
+  [AS_HELP_STRING([--enable-unity], [compile each library as one file, which makes a whole build much faster])])
+AM_CONDITIONAL([UNITY], [test "$enable_unity" = yes])
+AS_IF([test "$enable_unity" = yes], [UNITY_WARNINGS="-Wno-shadow -Wno-subobject-linkage"])
+AC_SUBST([UNITY_WARNINGS])
+AC_SUBST([INCLUDE_ALL], ["printf '\\043include \"%s\"\\n'"])
+
 # Only their headers: these libraries are found at run time, so that the host MPI's copies are used.
 TRANSOM_HEADERS([FABRIC], [libfabric], [rdma/fabric.h], [libfabric-dev])
 TRANSOM_HEADERS([HWLOC], [hwloc], [hwloc.h], [libhwloc-dev])

@@ -7,7 +7,7 @@ build_packages=(g++ make autoconf automake libtool pkg-config libfabric-dev libh
   libopenmpi-dev openmpi-bin)
 
 # Where Debian's ccache is installed, the code that is the same for every MPI is compiled once.
-export PATH=/usr/lib/ccache:$PATH CCACHE_DIR=${CCACHE_DIR:-$root/build/ccache} CCACHE_NOHASHDIR=1
+export PATH=/usr/lib/ccache:$PATH CCACHE_DIR=${CCACHE_DIR:-$root/build/ccache} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
 
 say() { printf '\n== %s\n' "$*"; }
 

@@ -3,7 +3,7 @@
 AUTOMAKE_OPTIONS = subdir-objects -Wno-gnu
 AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/include $(MPI_CPPFLAGS)
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread
-AM_CXXFLAGS = $(AM_CFLAGS)
+AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS)
 AM_LDFLAGS = $(MPI_RPATH)
 # After the user's flags: optimizing the tests further would only take time.
 CXXFLAGS = @CXXFLAGS@ -O1 -g1
@@ -47,12 +47,20 @@ endif
 
 if HAVE_CATCH2
 check_PROGRAMS += unit/tests
-unit_tests_CPPFLAGS = -I$(top_srcdir)/src
+unit_tests_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/src
 unit_tests_LDADD = ../libcore.la
-unit_tests_SOURCES = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/flow.cc unit/fuzz.cc unit/keys.cc \
-	unit/layouts.cc unit/locks.cc unit/main.cc unit/matchers.h unit/pair.h unit/placement.cc \
-	unit/target_array.cc unit/watchdog.cc
+unit_sources = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/engine.cc unit/flow.cc unit/fuzz.cc \
+	unit/job.h unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h unit/origin.cc \
+	unit/pair.h unit/placement.cc unit/routes.cc unit/sync.cc unit/target_array.cc unit/watchdog.cc
+if UNITY
+unit_tests_SOURCES = unit/main.cc
+nodist_unit_tests_SOURCES = unity.cc
+else
+unit_tests_SOURCES = unit/main.cc $(unit_sources)
 endif
+endif
+
+unity.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(unit_sources) >$@
 
 .PHONY: stage
 stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
@@ -62,4 +70,4 @@ check-local: stage
 	$(srcdir)/run '$(abs_top_builddir)' "$$TESTS"
 
 clean-local:
-	rm -rf stage stage.log scratch
+	rm -rf stage stage.log scratch unity.cc
