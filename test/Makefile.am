@@ -1,17 +1,19 @@
-# `make check` builds the programs, installs into stage/, and has ./run test that installation.
+# `make check` builds the programs, installs into stage/, and has ./run test that installation:
+# with the quick suite, or with all tests whose names match TESTS=REGEX.
 
 AUTOMAKE_OPTIONS = subdir-objects -Wno-gnu
 AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/include $(MPI_CPPFLAGS)
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread
 AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS)
 AM_LDFLAGS = $(MPI_RPATH)
-# After the user's flags: optimizing the tests further would only take time.
-CXXFLAGS = @CXXFLAGS@ -O1 -g1
+# Optimizing the tests further would only take time.
+USER_CXXFLAGS = @CXXFLAGS@
+CXXFLAGS = $(USER_CXXFLAGS:-O3=-O1) -g1
 LDADD = $(MPI_LIBS) -ldl
 
 EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
 	apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
-	rma/bindings.F90 rma/memory.h rma/random_type.h rma/test.h report.py run stress.sh stress/stress.h \
+	rma/bindings.F90 rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh stress.sh stress/stress.h \
 	tools.sh traces tsan.supp verbs.sh
 
 check_PROGRAMS = \
@@ -67,7 +69,7 @@ stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)$(MAKE) -C .. install-exec-am install-data-am DESTDIR='$(abs_builddir)/stage' >stage.log
 
 check-local: stage
-	$(srcdir)/run '$(abs_top_builddir)' "$$TESTS"
+	TEST_SUITE=$$(test -n "$$TESTS" || echo quick) $(srcdir)/run '$(abs_top_builddir)' "$$TESTS"
 
 clean-local:
 	rm -rf stage stage.log scratch unity.cc

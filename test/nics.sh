@@ -45,7 +45,7 @@ woken() {
 }
 for profile in cxi efa; do
   if have_test_hosts; then
-    check "traffic wakes an idle target on $profile" woken $profile
+    alone=1 check "traffic wakes an idle target on $profile" woken $profile
   else
     skip "traffic wakes an idle target on $profile" "several hosts need root, network namespaces and iproute2"
   fi

@@ -25,8 +25,8 @@ done
 
 rest_is_thorough
 for operation in accumulate get; do check "incast of 2,000,000 ${operation}s" incast $many $operation 2000000; done
-check "locks are fair" fair "$far"
-check "attached regions are small" scale "$far" attach 200000 32
+alone=1 check "locks are fair" fair "$far"
+alone=1 check "attached regions are small" scale "$far" attach 200000 32
 for visit in "idle early" "http midrun" "random early" "random midrun"; do
   # shellcheck disable=SC2086
   success='outcome=ok ports=[1-9]' mpi hosts 2 stray_connection $visit

@@ -7,11 +7,12 @@
 verbs() { mpi hosts "$1" "~$1~kind=endpoint .*provider=verbs;ofi_rxm device=rxe0" -providers_passed_over "${@:2}"; }
 
 # with_limit KIB PROGRAM...   As a user with that much locked memory.
-cat >with_limit <<'END'
+with_limit=$scratch/with_limit
+cat >"$with_limit" <<'END'
 #!/bin/bash
 ulimit -l "$1" && exec setpriv --bounding-set -ipc_lock,-sys_ptrace "${@:2}"
 END
-chmod +x with_limit
+chmod +x "$with_limit"
 nic=$build/test/nic
 
 pinned() {
@@ -24,7 +25,7 @@ verbs 2 '~2~cache_monitor=userfaultfd' +registration_hits +fi_writes +fi_reads "
 if thorough; then
   check "little memory is pinned" pinned 2
   mpi hosts 2 '~1~level=warn kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least [0-9]{5} KiB.*next provider' \
-    '~2~kind=endpoint .*provider=net' ./with_limit 8192 "$programs/rget_strided"
+    '~2~kind=endpoint .*provider=net' "$with_limit" 8192 "$programs/rget_strided"
 fi
 [[ $TEST_SUITE != verbs-sample ]] || return 0
 
@@ -39,14 +40,14 @@ fi
 verbs 2 FI_MR_CACHE_MONITOR=memhooks "$nic/send_after_window"
 verbs 2 FI_MR_CACHE_MONITOR=disabled '~2~cache_monitor=none' -registration_hits "$nic/remapped_buffers"
 # Nothing is cached once half of the limit is pinned, and UCX takes its share.
-verbs 2 +registration_hits ./with_limit 524288 "$nic/remapped_buffers"
+verbs 2 +registration_hits "$with_limit" 524288 "$nic/remapped_buffers"
 check "little memory is pinned for each peer" pinned 8
 if thorough; then
   mpi hosts 2 TRANSOM_PROVIDER=verbs '~!level=error kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least' \
-    ./with_limit 8192 "$programs/rget_strided"
+    "$with_limit" 8192 "$programs/rget_strided"
   verbs 2 '~2~level=warn kind=key .*ulimit -l is 32768 KiB, and this rank needs at least [0-9]{5} KiB.*frames will carry' \
-    -fi_writes ./with_limit 32768 "$nic/pinned_memory" 32
-  mpi hosts 2 '~!FAILED on h.*registration' --bare ./with_limit 24000 "$bindir/transom-info" --check
+    -fi_writes "$with_limit" 32768 "$nic/pinned_memory" 32
+  mpi hosts 2 '~!FAILED on h.*registration' --bare "$with_limit" 24000 "$bindir/transom-info" --check
 fi
 success='^4 of 4 pairs of hosts work, over verbs' verbs 2 +fi_reads +fi_writes +wakeups --bare "$bindir/transom-info" --check
 
