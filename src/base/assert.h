@@ -17,12 +17,14 @@ inline constexpr bool kAssertions = false;
 [[noreturn, gnu::cold]] inline void assertion_failed(const char* condition, const char* file,
                                                      int line) noexcept {
   log(LogLevel::error, "assertion",
-      Fields().add("hint", concat(file, ':', line, ": ", condition, " is false; this is a fault in Transom")));
+      Fields().add("hint",
+                   concat(file, ':', line, ": ", condition, " is false; this is a fault in Transom")));
   std::abort();
 }
 
 }  // namespace transom
 
 /// The condition is compiled in every build, and evaluated only with assertions on.
-#define TRANSOM_ASSERT(condition) \
-  (::transom::kAssertions && !(condition) ? ::transom::assertion_failed(#condition, __FILE__, __LINE__) : void())
+#define TRANSOM_ASSERT(condition)                                                                       \
+  (::transom::kAssertions && !(condition) ? ::transom::assertion_failed(#condition, __FILE__, __LINE__) \
+                                          : void())

@@ -2,8 +2,7 @@
 //
 //   sender -> receiver  frame 1, with a Hello  so that the receiver never has to look the sender up
 //   sender -> receiver  frames 2, 3, ...       executed in the order of their numbers; any may ask for an ack
-//   receiver -> sender  any frame              acknowledges all that has been executed, and returns its
-//   credit
+//   receiver -> sender  any frame              acknowledges what has been executed, which returns credit
 //
 // Control messages pass the frames; see wire.h.
 #pragma once

@@ -59,6 +59,9 @@ TEST_CASE("each operation takes the route in the table") {
       {"local peer, accumulate", kLocal, sum(Element::f64, kMiB), frames},
       {"local peer, window on a GPU", with(kLocal, &PathTraits::on_gpu, true), put(kMiB), frames},
       {"local peer, buffer on a GPU", kLocal, put(kMiB, 0, LocalMemory::gpu), frames},
+      {"local peer, whose key is not used", with(kLocal, &PathTraits::key, KeyState::refused), put(8),
+       frames},
+      {"this rank's own memory", with(kMapped, &PathTraits::distance, Distance::self), get(8), mapped},
 
       {"TCP, small get", kTcp, get(8), frames},
       {"TCP, below the size", kTcp, put(32767), frames},
@@ -68,6 +71,9 @@ TEST_CASE("each operation takes the route in the table") {
       {"TCP, dynamic window", with(kTcp, &PathTraits::key, KeyState::leased), put(kMiB), direct},
       {"TCP, no registration", with(kTcp, &PathTraits::key, KeyState::none), put(kMiB), frames},
       {"a refused key is reported", with(kTcp, &PathTraits::key, KeyState::refused), put(8), direct},
+      {"a refused key is reported under TRANSOM_ROUTE=frames too",
+       with(with(kTcp, &PathTraits::key, KeyState::refused), &PathTraits::setting, RouteChoice::frames),
+       put(8), direct},
       {"TRANSOM_ROUTE=frames", with(kTcp, &PathTraits::setting, RouteChoice::frames), put(kMiB), frames},
       {"TRANSOM_ROUTE=direct", with(kTcp, &PathTraits::setting, RouteChoice::direct), put(1), direct},
 
@@ -107,12 +113,13 @@ TEST_CASE("the fast path is on up to the sizes in the table") {
   CHECK(fast_limits(kNic) == FastLimits{0, kPayload});
   CHECK(fast_limits(with(kNic, &PathTraits::nic_elements, kInt64)) == FastLimits{});
   CHECK(fast_limits(with(kLocal, &PathTraits::on_gpu, true)) == FastLimits{});
+  CHECK(fast_limits(with(kTcp, &PathTraits::on_gpu, true)) == fast_limits(kTcp));
 }
 
 TEST_CASE("the fast path takes only what the choice would send the same way") {
   PathTraits path = GENERATE(kMapped, kLocal, kTcp, kEmulating, kNic, kPinning);
   path.setting = GENERATE(RouteChoice::automatic, RouteChoice::direct, RouteChoice::frames);
-  path.key = GENERATE(KeyState::none, KeyState::valid, KeyState::refused);
+  path.key = GENERATE(KeyState::none, KeyState::leased, KeyState::valid, KeyState::refused);
   path.nic_elements = GENERATE(0U, kInt64);
   const RouteKind fast = path.mapped ? RouteKind::mapped : RouteKind::frames;
   const FastLimits limits = fast_limits(path);

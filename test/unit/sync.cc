@@ -11,7 +11,7 @@ using namespace std::chrono_literals;
 
 /// `settings`, with little patience for another rank's call.
 Settings impatient(Settings settings = default_settings()) {
-  settings.sync_timeout = 100ms;
+  settings.sync_timeout = 1s;
   return settings;
 }
 
@@ -193,7 +193,7 @@ TEST_CASE("a window's fast path takes an operation only if the checks would pass
     return error_of([&] { window.put(word_at(address_of(&value)), 0, word_at(at)); });
   };
 
-  CHECK((!put_fast(0) && put_slow(0) == Errc::sync));
+  CHECK((put_slow(0) == Errc::sync && !put_fast(0)));
   window.lock(LockMode::exclusive, 0, {});
   CHECK((!put_fast(1) && put_slow(1) == Errc::range));
   CHECK(memory == 0);

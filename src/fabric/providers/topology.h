@@ -30,7 +30,7 @@ struct LocalRanks {
 /// The node as hwloc sees it. Without hwloc, all is equally near and nothing is spare.
 class Topology {
  public:
-  /// Finding the devices takes most of the time.
+  /// The search for devices takes most of the time.
   explicit Topology(bool with_devices);
   Topology(const Topology&) = delete;
   Topology& operator=(const Topology&) = delete;

@@ -70,6 +70,7 @@ class GpuDetector {
     return known;
   }
 
+  /// While some vendor's driver is loaded and another's is not, each call asks the dynamic linker for news.
   static Drivers drivers() {
     const Drivers known = known_drivers();
     return std::ranges::count(known, nullptr) == 0 || !possible() ? known : look();

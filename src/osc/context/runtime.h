@@ -34,7 +34,7 @@ class Runtime {
   }
   [[nodiscard]] Dispatcher& dispatcher() noexcept {
     TRANSOM_ASSERT(engine_locked());
-    return dispatcher_;
+    return *dispatcher_;
   }
 
   /// Takes `opened` as the process's network, unless there is one. Returns the one in use.
@@ -57,8 +57,8 @@ class Runtime {
   std::optional<ProviderAtomics> atomics_;
   LazyLocks lazy_locks_;
   Tables tables_;
+  std::optional<Dispatcher> dispatcher_;  ///< Made after the engine, which may call it to the last.
   progress::Engine engine_;
-  Dispatcher dispatcher_;
 };
 
 }  // namespace transom::osc

@@ -8,6 +8,7 @@ namespace {
 
 /// The operation's index in trace::kOperationNames, which stored traces fix for good.
 std::uint8_t trace_number(Opcode opcode) noexcept {
+  static_assert(trace::kOperationNames.size() == 4);
   TRANSOM_ASSERT(is_operation(opcode));
   switch (opcode) {
     case Opcode::put: return 0;

@@ -4,8 +4,8 @@
 
 namespace transom::osc {
 
-/// What the diagnostics need to know of a window's ranks. TargetTable implements it. The methods that take
-/// the engine's lock release it to connect to a rank for the first time, and throw if that fails.
+/// What the diagnostics need to know of a window's ranks. TargetTable implements it. Its methods release
+/// the engine's lock to connect to a rank for the first time, and throw if that fails.
 class RankLookup {
  public:
   struct Entry {

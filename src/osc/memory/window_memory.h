@@ -21,7 +21,7 @@ class WindowMemory {
   Part expose(const WindowSpec& spec, bool on_request);
   /// Ends all access through the engine and the provider. Needs the engine's lock.
   void withdraw() noexcept;
-  /// Leaks the memory, because a rank that was stopped may come back and write to it.
+  /// Leaks the memory, because a rank that was stopped may come back and write to it. The lock may be held.
   void abandon();
 
   /// Guarded by the engine's lock, but for `base`, `size` and `shared_state`, which `expose` sets for good.

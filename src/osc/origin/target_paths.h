@@ -19,7 +19,9 @@ enum class LockMethod : std::uint8_t {
 };
 
 /// The ways to one target's memory; owns the mappings. TargetTable fills it in once. Any thread may read it
-/// after acquiring `resolved`, or a fast limit that is not zero. Synchronisation by frames needs none of it.
+/// after acquiring `resolved`, or a fast limit that is not zero. Until then, the engine's lock guards
+/// `lock_method`, `slot` and `key`, and the first two never change for a remote peer. So synchronisation by
+/// frames needs no Part.
 struct TargetPaths {
   // What Window::try_fast reads. `size` and `disp_unit` repeat the Part, to spare a pointer hop.
   std::atomic<std::uint64_t> fast_bytes{0};  ///< See FastLimits.

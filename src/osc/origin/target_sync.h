@@ -9,13 +9,16 @@ namespace transom::osc {
 /// This process's lock on a target.
 enum class LockState : std::uint8_t {
   none,
-  unchecked,  ///< MPI_MODE_NOCHECK: the epoch is open, and there is nothing to release.
-  lazy,       ///< The request will travel with the first operation.
-  taken,      ///< Requested, and perhaps granted.
+  /// The epoch is open, with nothing to release: under MPI_MODE_NOCHECK, on a failed target, or once the
+  /// unlock has been sent.
+  unchecked,
+  lazy,   ///< The request will travel with the first operation.
+  taken,  ///< Requested, and perhaps granted.
 };
 
-/// The epochs that this process has open to one target. MPI's rules let one thread at a time change them,
-/// while others read; so no lock guards them.
+/// The epochs that this process has open to one target. MPI's rules let one thread at a time open or close
+/// them, and any thread read them, with no lock. Within an epoch, a thread that holds the engine's lock may
+/// turn `lazy` into `taken`, or note the post.
 class TargetSync {
  public:
   [[nodiscard]] LockState lock_state() const noexcept { return lock_state_.load(std::memory_order_relaxed); }

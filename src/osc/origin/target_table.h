@@ -13,7 +13,7 @@ namespace transom::osc {
 
 /// Owns the Targets of one window, and what is known of each rank's Part. A rank is connected when it is
 /// first used, and resolved when its memory is first needed, so neither costs anything for ranks that this
-/// one never talks to. Thread-safe. Methods need the engine's lock free, unless they take it or say
+/// one never talks to. Thread-safe. Methods need the engine's lock free, unless they have a `Lock&` or say
 /// otherwise.
 class TargetTable final : public RankLookup {
  public:

@@ -4,8 +4,8 @@
 //   target -> origin             the ack, behind the replies to those operations
 //   all ranks                    the barrier; see barrier.h
 //
-// In a window of two ranks the barrier's record follows the operations in their frame, and only reads wait
-// for an ack.
+// A created or allocated window of two ranks takes a shorter way. Once the transfers are done, the barrier's
+// record follows the operations in their frame, and only reads wait for an ack.
 #pragma once
 
 #include "osc/sync/barrier.h"

@@ -1,5 +1,6 @@
 // LockMethod::frames: the target's engine takes the TicketLock for the origin; see handlers/lock_server.h.
-// MPI_Win_lock is lazy and sends nothing, so a short epoch is one frame and one round trip:
+// Except on a shared window, MPI_Win_lock is lazy: it sends nothing, and waits only for the thread's earlier
+// lazy lock. So a short epoch is one frame and one round trip:
 //
 //   origin -> target  lock        with the first operation (Target::make_room)
 //   origin -> target  operations  the target parks them until the lock is its origin's
@@ -9,7 +10,7 @@
 // MPI_Win_lock_all sends `try_lock`, and gets `granted` or `denied` at once. An origin whose wait fails sends
 // `withdraw`, and gets `denied` unless the grant is already on its way.
 //
-// The functions need the engine's lock free, unless they take it or say otherwise.
+// The functions need the engine's lock free, unless they have a `Lock&` or say otherwise.
 #pragma once
 
 #include "osc/origin/target.h"

@@ -1,8 +1,8 @@
 // MPI_Win_post, _start, _complete and _wait. Either message may be a count in shared memory; see announce.h.
 //
-//   target -> each origin  post      MPI_Win_start does not wait for it; the first operation on the target
-//   does origin -> target       (the epoch's operations) origin -> each target  complete  behind the
-//   operations, so it needs no ack
+//   target -> each origin  post        awaited by the first operation on the target, not by MPI_Win_start
+//   origin -> target       operations
+//   origin -> each target  complete    behind the operations, so it needs no ack
 #pragma once
 
 #include <span>
