@@ -60,9 +60,16 @@ static void dump(const char* name, int operations) {
   CALLGRIND_DUMP_STATS_AT(label);
 }
 
+// The cost of a datatype's lookup depends on its handle's address, so each round gets another.
+static void renew_datatype(void) {
+  MPI_Type_vector(4, 1, 2, MPI_LONG, &strided);
+  MPI_Type_commit(&strided);
+}
+
 // `finish`, if there is one, follows each round uncounted.
 static void count_calls(const char* name, void (*call)(void), int calls, void (*finish)(void)) {
   for (int round = 0; round < kRounds; ++round) {
+    renew_datatype();
     clock_gettime(CLOCK_MONOTONIC, &frozen_at);
     for (int i = 0; i < (finish ? 1 : calls); ++i) call();
     CALLGRIND_TOGGLE_COLLECT;
@@ -124,8 +131,6 @@ int main(int argc, char** argv) {
   MPI_Win allocated, created, alone;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  MPI_Type_vector(4, 1, 2, MPI_LONG, &strided);
-  MPI_Type_commit(&strided);
   MPI_Win_allocate(sizeof words, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &base, &allocated);
   MPI_Win_allocate(sizeof words, sizeof(long), MPI_INFO_NULL, MPI_COMM_SELF, &base, &alone);
   MPI_Win_create(words, sizeof words, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &created);

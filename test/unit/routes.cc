@@ -27,13 +27,25 @@ constexpr PathTraits with(PathTraits path, Field PathTraits::*field, Value value
 constexpr PathTraits kPinning = with(kNic, &PathTraits::local_registration, true);
 constexpr PathTraits kGpuNic = with(kNic, &PathTraits::device_memory, true);
 
-constexpr OperationShape put(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
+struct Shape {
+  [[nodiscard]] constexpr std::uint64_t block_bytes() const { return block; }
+  [[nodiscard]] constexpr Element element() const { return type; }
+  [[nodiscard]] constexpr LocalMemory local_memory() const { return local; }
+
+  Opcode opcode;
+  std::uint64_t bytes;
+  std::uint64_t block;
+  Element type;
+  LocalMemory local{};
+};
+
+constexpr Shape put(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
   return {Opcode::put, bytes, block != 0 ? block : bytes, {}, local};
 }
-constexpr OperationShape get(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
+constexpr Shape get(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
   return {Opcode::get, bytes, block != 0 ? block : bytes, {}, local};
 }
-constexpr OperationShape sum(Element element, std::uint64_t bytes = 8) {
+constexpr Shape sum(Element element, std::uint64_t bytes = 8) {
   return {Opcode::accumulate, bytes, 0, element};
 }
 
@@ -42,7 +54,7 @@ TEST_CASE("each operation takes the route in the table") {
   struct Row {
     const char* what;
     PathTraits path;
-    OperationShape shape;
+    Shape shape;
     RouteKind route;
   };
   const Row rows[] = {

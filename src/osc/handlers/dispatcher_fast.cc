@@ -15,7 +15,8 @@ std::size_t Dispatcher::run_fast(const Sender& sender, Bytes records) {
     header.opcode = opcode;
     if (header.runs != 0 || header.bytes - 1 >= sender.peer.payload) return false;
     header.runs = 0;
-    if (record_bytes(header) > static_cast<std::size_t>(end - record)) return false;
+    const std::uint64_t length = record_bytes(header);
+    if (length > static_cast<std::size_t>(end - record)) return false;
     const std::byte* place = record + sizeof header + (reads(opcode) ? sizeof(Handle) : 0);
     const auto offset = load<std::uint64_t>(place);
     if (!within(offset, header.bytes, exposure.size)) return false;
@@ -37,7 +38,7 @@ std::size_t Dispatcher::run_fast(const Sender& sender, Bytes records) {
       if (opcode == Opcode::put) copy_bytes(memory, place + sizeof offset, header.bytes);
       if constexpr (accumulates(opcode)) kernel(memory, place + sizeof offset, header.bytes);
     });
-    record += record_bytes(header);
+    record += length;
     return true;
   };
   while (end - record >= std::ptrdiff_t{sizeof(RecordHeader)} && is_operation(load<Opcode>(record)) &&

@@ -155,8 +155,7 @@ void move_data(Target& target, Operation operation, const MaybeGpu& local, const
   if (local) operation.local_gpu = &*local;
   if (copy_by_ipc(target, operation)) return;
   if (!local) return issue(target, operation);
-  if (choose_route(target.paths.traits, operation.shape()) == RouteKind::direct &&
-      issue_direct(target, operation))
+  if (choose_route(target.paths.traits, operation) == RouteKind::direct && issue_direct(target, operation))
     return;
   if (operation.opcode == Opcode::put) return Pipeline(target, operation, local->gpu(), false).run();
   StagingBuffer::prepare_engine(local->gpu(), target.runtime().settings());

@@ -30,14 +30,13 @@ struct Operation {
   [[nodiscard]] Cursor results() const noexcept { return reads(opcode) ? Cursor(result) : Cursor(); }
   [[nodiscard]] Element element() const noexcept { return target.layout->basic.element; }
 
-  [[nodiscard]] OperationShape shape() const noexcept {
-    if (accumulates(opcode)) return {.opcode = opcode, .bytes = bytes, .element = element()};
-    return {.opcode = opcode,
-            .bytes = bytes,
-            .block_bytes = std::min({bytes, target.block_bytes(), local().block_bytes()}),
-            .local = local_gpu == nullptr  ? LocalMemory::system
-                     : local_gpu->device() ? LocalMemory::gpu
-                                           : LocalMemory::gpu_unregistrable};
+  // See OperationShape.
+  [[nodiscard]] std::uint64_t block_bytes() const noexcept {
+    return std::min({bytes, target.block_bytes(), local().block_bytes()});
+  }
+  [[nodiscard]] LocalMemory local_memory() const noexcept {
+    if (local_gpu == nullptr) return LocalMemory::system;
+    return local_gpu->device() ? LocalMemory::gpu : LocalMemory::gpu_unregistrable;
   }
 
   /// Reports the operation to the tools.
