@@ -40,7 +40,9 @@ struct Settings {
   std::string trace;  ///< Empty: none.
   std::uint64_t trace_bytes{};
 
-  std::uint32_t given{};  ///< A bit for each row of the table whose value is not the default.
+  /// A bit for each row of the table whose value is not the default. Ranks compare these bits, so a new row
+  /// goes at the end.
+  std::uint32_t given{};
 };
 
 /// One row of the table from which the environment, MCA and MPI_T names are all derived.

@@ -37,7 +37,8 @@ class LockServer {
   void recheck(Handle window) { rechecks_.push_back(window); }
 
   [[nodiscard]] bool has_work() const noexcept { return !rechecks_.empty(); }
-  /// Grants the requests whose turn has come. Returns `has_work`.
+  /// Grants the requests whose turn has come, and replays their records. Returns `has_work`. The streams call
+  /// it, through the Dispatcher, after each frame's records and at each poll while it returns true.
   bool resume();
 
  private:

@@ -15,6 +15,7 @@ enum class Completion : std::uint8_t { local, remote };
 /// reach zero, so other threads cannot prolong it.
 struct FlushPoint {
   progress::Mark mark;
+  /// Each must have its reply. The ack is not enough, since the target acks records that it has only parked.
   std::uint64_t lock_requests = 0;
 };
 

@@ -60,7 +60,8 @@ class Target : public std::enable_shared_from_this<Target> {
 
   // Records.
 
-  /// Waits for credit and, if need be, for the window's lock. Then as Channel::append_request.
+  /// Appends the request for a lazy lock. Waits for credit, and for the grant if the target would have too
+  /// much to park. Then as Channel::append_request.
   [[gnu::always_inline]] std::byte* begin_request(Lock& lock, RecordHeader header, std::size_t reply_bytes) {
     if (!channel.peer->credits.available() || failed() || channel.awaits_lock() ||
         sync.lock_state() == LockState::lazy) [[unlikely]] {

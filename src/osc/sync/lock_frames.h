@@ -3,9 +3,12 @@
 // lazy lock. So a short epoch is one frame and one round trip:
 //
 //   origin -> target  lock        with the first operation (Target::make_room)
-//   origin -> target  operations  the target parks them until the lock is its origin's
+//   origin -> target  operations
 //   origin -> target  unlock      in the same frame, which asks for an ack
-//   target -> origin  granted     after the parked records have been executed, behind their replies
+//   target -> origin  granted     at once if the lock is free
+//
+// If the ticket must wait, the target parks the operations and the unlock, and still acks the frame. It sends
+// `granted` once it has executed them, behind their replies.
 //
 // MPI_Win_lock_all sends `try_lock`, and gets `granted` or `denied` at once. An origin whose wait fails sends
 // `withdraw`, and gets `denied` unless the grant is already on its way.
@@ -31,6 +34,7 @@ void try_shared(Target& target);
 /// Waits for the reply to that. Unless the lock was granted, the target's state is `none` afterwards.
 std::unique_ptr<Error> await_try(Lock& lock, Target& target);
 
+/// Sends the release, and does not wait. No operation may be outstanding.
 void release(Target& target);
 
 /// Sends the release in the frame of the epoch's last operations. The lock's state is `unchecked` afterwards.

@@ -11,7 +11,9 @@
 
 namespace transom::osc::lock_shm {
 
+/// Polls until the ticket is granted. If the wait fails, gives the ticket up and throws.
 [[gnu::noinline]] void await_turn(Target& target, TicketLock::Ticket ticket);
+/// Has the target's LockServer look at its queue: by `recheck`, or by a call if the target is this rank.
 [[gnu::noinline]] void wake_engine(Target& target);
 
 /// Takes the lock in the target's `lock_mode`, and waits for it.
