@@ -59,7 +59,8 @@ AS_IF([test "$enable_assertions" = yes], [ASSERTIONS=-DTRANSOM_ASSERTIONS])
 AC_SUBST([ASSERTIONS])
 
 AC_ARG_ENABLE([unity],
-  [AS_HELP_STRING([--enable-unity], [compile each library as one file, which makes a whole build much faster])])
+  [AS_HELP_STRING([--disable-unity], [compile each source file alone: slower for a whole build, faster after an edit])],
+  [], [enable_unity=yes])
 AM_CONDITIONAL([UNITY], [test "$enable_unity" = yes])
 AS_IF([test "$enable_unity" = yes], [UNITY_WARNINGS="-Wno-shadow -Wno-subobject-linkage"])
 AC_SUBST([UNITY_WARNINGS])
