@@ -46,11 +46,7 @@ check "transom-run passes the status on" exits_with 7 "$transom_run" -- sh -c 'e
 check "transom-run without a program" exits_with 2 "$transom_run"
 check "transom-run with a missing program" exits_with 127 "$transom_run" ./missing
 
-if [[ $(launcher) != intel ]]; then
-  for place in node "$far"; do mpi "$place" 2 TRANSOM_PEER_TIMEOUT=20 +frame_ops served_in_host; done
-else
-  skip served_in_host "Intel MPI has no hook in its progress loop"
-fi
+for place in node "$far"; do mpi "$place" 2 TRANSOM_PEER_TIMEOUT=20 +frame_ops served_in_host; done
 
 if [[ $host == openmpi* ]]; then
   mpi hosts 2 -pmix_lookups rget_strided

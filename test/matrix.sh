@@ -8,7 +8,7 @@ apart=(loopback hosts)
 for place in node "${apart[@]}"; do
   for program in accumulate_many_fences accumulate_padded_pairs create_on_self create_unaligned_base \
     dynamic_many_regions many_live_windows pscw_empty_group request_wait_after_unlock rget_strided \
-    threads_fetch_op window_error_handler window_exhaustion \
+    threads_fetch_op threads_put_bursts window_error_handler window_exhaustion \
     local_completion_orders misuse nested_types progress reductions request_errors requests revocation; do
     mpi "$place" 2 $program
   done
@@ -28,6 +28,19 @@ mpi loopback 2 edges
 mpi node 2 +cma_ops get_over_2gib
 mpi node 2 +cma_ops progress
 mpi hosts 2 +fi_reads get_over_2gib
+
+mpi node 2 +mapped_ops -frame_ops -cma_ops alloc_mem
+mpi node 2 +frame_ops +cma_ops alloc_mem mixed
+mpi node 2 +frame_ops +cma_ops alloc_mem hints
+mpi node 2 TRANSOM_ALLOC_MEM=off +frame_ops +cma_ops alloc_mem
+mpi "$far" 2 +fi_writes alloc_mem
+for flavor in create allocate dynamic shared; do
+  if (($(nproc) > 1)); then
+    alone=1 mpi node 2 +helped_bytes joint_copies $flavor
+  else
+    skip "joint_copies $flavor" "a joint copy needs two cores"
+  fi
+done
 
 # Counting takes other paths through the code.
 for place in node "$far"; do

@@ -6,9 +6,11 @@
 for place in node "$far"; do
   mpi "$place" 2 +frame_ops model 100 2
   mpi "$place" 2 threads_fetch_op
+  mpi "$place" 2 threads_put_bursts
   mpi "$place" 2 request_errors threads
   mpi "$place" 2 misuse
 done
+mpi node 2 +mapped_ops +frame_ops alloc_mem mixed
 mpi "$far" 3 TRANSOM_GATHER_LIMIT=0 +part_lookups edges
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_reads +fi_writes +fi_atomics model 1 1
 mpi node 3 TRANSOM_SYNC_TIMEOUT=1500ms '~2~level=error' "$build/test/process/lock_timeout"

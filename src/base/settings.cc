@@ -151,6 +151,9 @@ constexpr std::array kTable{
     Setting{"trace_size", "16MiB", "a size from 16K to 64G, such as 64K or 1MiB",
             "The size of each rank's trace, which keeps the newest events, of 64 bytes each",
             [](const std::string& text, Settings& into) { return parse_trace_size(text, into.trace_bytes); }},
+    Setting{"alloc_mem", "on", "on, off",
+            "Whether MPI_Alloc_mem returns memory that ranks on one node can map",
+            [](const std::string& text, Settings& into) { return parse_switch(text, into.alloc_mem); }},
 };
 static_assert(kTable.size() <= 8 * sizeof(Settings::given));
 

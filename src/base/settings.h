@@ -39,6 +39,7 @@ struct Settings {
   bool stats{};
   std::string trace;  ///< Empty: none.
   std::uint64_t trace_bytes{};
+  bool alloc_mem{};
 
   /// A bit for each row of the table whose value is not the default. Ranks compare these bits, so a new row
   /// goes at the end.

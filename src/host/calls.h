@@ -6,8 +6,8 @@ namespace transom::host {
 
 /// The calls on an open window, with the signatures that MPI and an osc module share.
 ///
-/// `Adapter::serve(name, win, body)` calls `body(window)` and returns an MPI code, and
-/// `Adapter::wrap(request, win)` returns an MPI request.
+/// `Adapter::serve(name, win, body)` calls `body(window)` and returns an MPI code.
+/// `Adapter::wrap(request, win)` returns an MPI request, and `Adapter::finished(win)` one that is complete.
 template <class Adapter>
 struct Calls {
   template <class Count>
@@ -180,7 +180,8 @@ struct Calls {
       output(request) = MPI_REQUEST_NULL;
       const osc::RequestScope scope;
       issue(window);
-      *request = Adapter::wrap(window.request(rank), win);
+      *request = window.completed_at_once(rank) ? Adapter::finished(win)
+                                                : Adapter::wrap(window.core().request(rank), win);
     });
   }
 };

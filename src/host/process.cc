@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "host/support/alloc_mem.h"
 #include "host/support/errors.h"
 #include "host/support/pmix.h"
 #include "mr/gpu/detector.h"
@@ -37,7 +38,8 @@ bool spans_world(MPI_Comm comm) {
 
 osc::Host host_of(const Adapter& adapter) {
   // PMIx does our calls on a thread of the host MPI's, which must have the stack for them.
-  osc::Host host{launcher_rank(), 0, adapter.drive_host, default_stack_is_cramped() ? nullptr : find_pmix()};
+  osc::Host host{launcher_rank(), 0, adapter.drive_host, default_stack_is_cramped() ? nullptr : find_pmix(),
+                 heap()};
   if (!has_world()) return host;
   PMPI_Comm_rank(MPI_COMM_WORLD, &host.world_rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &host.world_size);

@@ -75,8 +75,7 @@ class Window {
     }
     compare_and_swap_slow(origin, compare, result, target);
   }
-  /// For the operation just issued.
-  osc::Request request(int rank) { return rank != MPI_PROC_NULL ? core_.request(rank) : osc::Request(); }
+  bool completed_at_once(int rank) { return rank == MPI_PROC_NULL || core_.completed_at_once(rank); }
 
   void fence(int asserts);
   void post(MPI_Group group, int asserts);

@@ -15,8 +15,25 @@
 
 namespace transom {
 
+/// One turn of a wait for a thread that is in a short critical section. It yields, and after many `tries`
+/// sleeps, because that thread may need this core.
+///
+/// A signal handler that has waited for seconds ends the process: it is waiting for the interrupted call,
+/// whose state is half changed. Recording the holder would tell at once, but cost every operation.
+inline void wait_for_other_thread(unsigned tries) noexcept {
+  constexpr unsigned kYields = 200;
+  constexpr unsigned kTriesForSeconds = 50000;
+  tries < kYields ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(20));
+  if (tries != kTriesForSeconds || !in_signal_handler()) return;
+  log(LogLevel::error, "misuse",
+      Fields()
+          .add("call", current_call.name)
+          .add("hint",
+               "a signal has interrupted a one-sided call, and its handler has made another; the rank ends"));
+  ::_exit(EXIT_FAILURE);
+}
+
 /// A mutex that costs one atomic operation where std::mutex costs two, since a release wakes nobody.
-/// Waiters yield, and then sleep, because the holder may need their core.
 class EngineMutex {
  public:
   bool try_lock() noexcept {
@@ -45,27 +62,10 @@ class EngineMutex {
 
  private:
   [[gnu::noinline]] void contend() noexcept {
-    constexpr unsigned kYields = 200;
-    constexpr unsigned kTriesForSeconds = 50000;
     waiters_.fetch_add(1, std::memory_order_relaxed);
-    for (unsigned tries = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++tries) {
-      tries < kYields ? std::this_thread::yield()
-                      : std::this_thread::sleep_for(std::chrono::microseconds(20));
-      if (tries == kTriesForSeconds && in_signal_handler()) end_process();
-    }
+    for (unsigned tries = 0; held_.load(std::memory_order_relaxed) || !try_lock(); ++tries)
+      wait_for_other_thread(tries);
     waiters_.fetch_sub(1, std::memory_order_relaxed);
-  }
-
-  /// For a signal handler that has waited for seconds: the holder is then the interrupted call, and the
-  /// guarded state is half changed. Recording the holder would tell at once, but cost every operation.
-  [[noreturn, gnu::cold]] static void end_process() noexcept {
-    log(LogLevel::error, "misuse",
-        Fields()
-            .add("call", current_call.name)
-            .add("hint",
-                 "a signal has interrupted a one-sided call, and its handler has made another; the rank "
-                 "ends"));
-    ::_exit(EXIT_FAILURE);
   }
 
   static inline thread_local unsigned held_here = 0;

@@ -1,5 +1,8 @@
 #include "os/thread.h"
 
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <unwind.h>
 
 #include <csignal>
@@ -51,6 +54,24 @@ pthread_t start_thread(const char* name, std::function<void()> body) {
   std::ignore = owned.release();
   ::pthread_setname_np(thread, name);
   return thread;
+}
+
+void ask_for_short_slice() noexcept {
+  // The kernel's sched_attr, which glibc declares only from 2.41 on.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  constexpr std::uint64_t kShortestSliceNs = 100'000;
+  if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER) {
+    return;
+  }
+  attributes.runtime_ns = kShortestSliceNs;
+  ::syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 bool in_signal_handler() noexcept {

@@ -11,6 +11,10 @@ namespace transom {
 /// refuses.
 pthread_t start_thread(const char* name, std::function<void()> body);
 
+/// Asks the scheduler to run the calling thread as soon as it wakes, in short turns. Its share of the
+/// processor stays the same. Linux before 6.12 ignores this.
+void ask_for_short_slice() noexcept;
+
 /// True if the calling thread is running a signal's handler. Unwinds the stack to find out.
 [[gnu::cold]] bool in_signal_handler() noexcept;
 

@@ -165,11 +165,6 @@ void Window::compare_and_swap(const void* value, const void* expected, const Buf
 
 Request Window::request(int rank) {
   Target& target = targets_.at(rank);
-  if (!target.channel.dirty() && !target.channel.replies.errors.any()) {
-    std::atomic_thread_fence(std::memory_order_acquire);  // A get from mapped memory is complete.
-    context_.engine().poll_seldom();  // A loop may wait on a remote word with MPI_Rget and MPI_Wait alone.
-    return {};
-  }
   const Lock lock = target.channel.lock();
   return Request(target);
 }

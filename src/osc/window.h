@@ -72,7 +72,15 @@ class Window {
   void get_accumulate(const Buffer& origin, const Buffer& result, int rank, const Buffer& at, Op op);
   void compare_and_swap(const void* value, const void* expected, const Buffer& result, int rank,
                         const Buffer& at);
-  /// For the operation that this thread has just issued.
+  /// True if the operation that this thread has just issued is complete, and needs no Request.
+  bool completed_at_once(int rank) {
+    const Channel& channel = targets_.at(rank).channel;
+    if (channel.dirty() || channel.replies.errors.any()) return false;
+    std::atomic_thread_fence(std::memory_order_acquire);  // A get from mapped memory is complete.
+    context_.poll_after_call_on(rank);  // A loop may wait on a word with MPI_Rget and MPI_Wait alone.
+    return true;
+  }
+  /// For such an operation that is not.
   Request request(int rank);
 
   /// The fast path, for one small block of a dense, predefined layout, which is most operations. It does
@@ -105,12 +113,12 @@ class Window {
       return passive_.flush(rank, completion);
     }
     complete_mapped(completion, memory_.addresses_given());
-    context_.engine().poll_seldom();
+    context_.poll_after_call_on(rank);
   }
   void flush_all(Completion completion) { passive_.flush_all(completion); }
   void sync() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
-    context_.engine().poll_seldom();
+    context_.engine().poll_for_write();
   }
 
  private:

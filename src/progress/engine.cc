@@ -2,8 +2,9 @@
 
 namespace transom::progress {
 
-Engine::Engine(const Settings& settings, int world_rank, std::uint32_t job, DriveHost drive_host)
-    : node_(settings, world_rank, job),
+Engine::Engine(const Settings& settings, int world_rank, std::uint32_t job, std::shared_ptr<mr::Arena> arena,
+               DriveHost drive_host)
+    : node_(settings, world_rank, job, std::move(arena)),
       poller_(settings, node_),
       policy_(poller_, node_.mailbox(), std::move(drive_host)),
       threads_(poller_, policy_, node_.mailbox()) {}

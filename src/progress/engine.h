@@ -16,12 +16,13 @@ namespace transom::progress {
 /// the host MPI, whose progress loop calls back.
 class Engine {
  public:
-  Engine(const Settings& settings, int world_rank, std::uint32_t job, DriveHost drive_host);
+  Engine(const Settings& settings, int world_rank, std::uint32_t job, std::shared_ptr<mr::Arena> arena,
+         DriveHost drive_host);
 
   [[nodiscard]] Lock lock() { return poller_.lock(); }
   [[nodiscard]] Node& node() noexcept { return node_; }
   [[nodiscard]] Streams& streams() noexcept { return poller_.streams(); }
-  [[nodiscard]] bool has_network() const noexcept { return poller_.has_network(std::memory_order_acquire); }
+  [[nodiscard]] bool has_network() const noexcept { return poller_.has_network(); }
 
   // These need the lock.
 
@@ -58,6 +59,7 @@ class Engine {
   bool poll_while_busy() noexcept { return policy_.poll_while_busy(); }
   bool poll_from_host() noexcept { return policy_.poll_from_host(); }
   void poll_seldom() { policy_.poll_seldom(); }
+  void poll_for_write() { policy_.poll_for_write(); }
 
   /// Starts the progress thread for local peers, at most once.
   void serve_local_peers();

@@ -5,15 +5,16 @@
 
 namespace transom::progress {
 
-Node::Node(const Settings& settings, int world_rank, std::uint32_t job)
+Node::Node(const Settings& settings, int world_rank, std::uint32_t job, std::shared_ptr<mr::Arena> arena)
     : shared_memory_(settings.shared_memory),
-      mailbox_(arena_),
+      arena_(std::move(arena)),
+      mailbox_(*arena_),
       proc_{.id = ProcessId{random_word()},
             .world_rank = world_rank,
             .job = job,
             .host_id = hash(host_name()),
             .host = decltype(ProcInfo::host)::of(host_name()),
-            .arena = arena_.name(),
+            .arena = arena_->name(),
             .mailbox = mailbox_.place()} {}
 
 mr::LocalPeer* Node::open(const ProcInfo& other) {

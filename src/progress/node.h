@@ -16,10 +16,11 @@ namespace transom::progress {
 /// provider. Thread-safe.
 class Node {
  public:
-  Node(const Settings& settings, int world_rank, std::uint32_t job);
+  Node(const Settings& settings, int world_rank, std::uint32_t job,
+       std::shared_ptr<mr::Arena> arena = std::make_shared<mr::Arena>());
 
   [[nodiscard]] const ProcInfo& proc() const noexcept { return proc_; }
-  [[nodiscard]] mr::Arena& arena() noexcept { return arena_; }
+  [[nodiscard]] mr::Arena& arena() noexcept { return *arena_; }
   [[nodiscard]] Mailbox& mailbox() noexcept { return mailbox_; }
 
   /// True if the settings and the host names allow the two to bypass the provider.
@@ -36,7 +37,7 @@ class Node {
 
  private:
   const bool shared_memory_;
-  mr::Arena arena_;
+  const std::shared_ptr<mr::Arena> arena_;
   Mailbox mailbox_;
   ProcInfo proc_;
   std::mutex mutex_;

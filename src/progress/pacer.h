@@ -23,11 +23,12 @@ class Pacer {
     if (start_ == Time{}) start_ = last_review_ = now;
     if (now - start_ < intervals::kSpin) return false;
     // The peer may be blocked in a send to this rank, and reach its epoch only after that send.
-    if (now >= next_host_poll_) {
+    const bool hosts_turn = now >= next_host_poll_;
+    if (hosts_turn) {
       drive_host_();
       next_host_poll_ = now + intervals::kHostPollGap;
     }
-    if (!worked) std::this_thread::yield();
+    if (!worked && (hosts_turn || now - start_ > intervals::kRoundTrip)) std::this_thread::yield();
     if (now - last_review_ < intervals::kReviewGap) return false;
     last_review_ = now;
     return true;

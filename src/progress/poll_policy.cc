@@ -8,26 +8,34 @@ using namespace intervals;
 /// system calls, and would keep that message waiting.
 bool PollPolicy::poll_while_busy() noexcept {
   constexpr int kMaxPolls = 400;  // The clock below stands still while another thread has the lock.
+  Time start;
   for (int i = 0; i < kMaxPolls; ++i) {
     if (poller_.poll()) return true;
-    const Duration quiet = poller_.last_app_poll() - poller_.streams().last_traffic();
-    if (quiet > (poller_.has_network() ? kRoundTrip : kRingRoundTrip)) break;
+    const Time now = poller_.last_app_poll();
+    if (i == 0) start = now;
+    const Duration quiet = now - poller_.streams().last_traffic();
+    if (quiet > (poller_.network_busy() ? kRoundTrip : kRingRoundTrip) || now - start > kPollBurst) break;
     spin_on_shm([] { return false; });
   }
   return false;
 }
 
-/// Without a network, polls on for kRoundTrip after a request: a local peer's next one comes before the host
-/// MPI would call again.
+/// While the provider is quiet, polls on for kServeBurst after a request: a local peer's next one comes
+/// before the host MPI would call again.
 bool PollPolicy::serve_while_busy() noexcept {
   // After a call of its own, this process waits for the host MPI's message, and not for another request.
   const bool serving = served_version_.load(std::memory_order_relaxed) == poller_.streams().version();
   if (!(serving ? poll_while_busy() : poller_.poll())) return false;
-  const Time end = poller_.last_app_poll() + kRoundTrip;
-  while (!poller_.has_network() && poller_.last_app_poll() < end && poll_while_busy()) {
+  const Time end = poller_.last_app_poll() + kServeBurst;
+  while (!poller_.network_busy() && poller_.last_app_poll() < end && poll_while_busy()) {
   }
   served_version_.store(poller_.streams().version(), std::memory_order_relaxed);
   return true;
+}
+
+bool PollPolicy::network_poll_due() const noexcept {
+  const Time now = Clock::now();
+  return now - poller_.last_app_poll() >= (now - poller_.streams().last_traffic()) / kPatienceDivisor;
 }
 
 void PollPolicy::poll_if_overdue() {

@@ -16,7 +16,7 @@ class PollPolicy {
       : poller_(poller), mailbox_(mailbox), drive_host_(std::move(drive_host)) {}
 
   /// For a thread that waits in the host MPI for a request of Transom's. Right after traffic it polls on for
-  /// a round trip.
+  /// a moment.
   bool poll_while_busy() noexcept;
 
   /// For the host MPI's progress loop. Polls while there is traffic, and otherwise so seldom that two-sided
@@ -31,6 +31,14 @@ class PollPolicy {
     TRANSOM_ASSERT(engine_unlocked());
     if ((++idle_calls & seldom_mask_.load(std::memory_order_relaxed)) == 0) [[unlikely]]
       poll_if_overdue();
+  }
+
+  /// The same for calls on which programs loop until another rank has written to their window. That write may
+  /// be waiting in a frame.
+  void poll_for_write() {
+    if (mailbox_.has_mail() || (poller_.network_busy() && network_poll_due())) [[unlikely]]
+      poller_.poll();
+    poll_seldom();
   }
 
   /// For a progress thread. A loop that was tight may have turned to long work, after which `poll_seldom`
@@ -50,12 +58,12 @@ class PollPolicy {
       drive_host(lock, now);
   }
 
-  /// Without a network, news is a word in shared memory, which is far quicker to read than a poll. Spins
-  /// until `done`, until there is mail, or for a moment. True if `done`.
+  /// While the provider is quiet, news is a word in shared memory, which is far quicker to read than a poll.
+  /// Spins until `done`, until there is mail, or for a moment. True if `done`.
   template <class Done>
   bool spin_on_shm(const Done& done) {
     constexpr int kSpins = 64;
-    for (int i = 0; i < kSpins && !poller_.has_network() && !mailbox_.has_mail(); ++i) {
+    for (int i = 0; i < kSpins && !poller_.network_busy() && !mailbox_.has_mail(); ++i) {
       if (done()) return true;
     }
     return false;
@@ -65,6 +73,7 @@ class PollPolicy {
   [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned idle_calls = 0;
 
   bool serve_while_busy() noexcept;
+  [[nodiscard]] bool network_poll_due() const noexcept;
   void poll_if_overdue();
   void drive_host(Lock& lock, Time now);
 

@@ -2,6 +2,8 @@
 
 #include <thread>
 
+#include "progress/intervals.h"
+
 namespace transom::progress {
 
 Network& Poller::adopt(std::unique_ptr<Network> opened) {
@@ -23,12 +25,25 @@ bool Poller::step(Time now, Sources sources) noexcept {
   return arrived;
 }
 
+/// Leaves a quiet provider out of most polls, so that ranks of one node are as fast as if they were alone.
+Sources Poller::sources_due(Time now) noexcept {
+  Network* network = streams_.network();
+  if (network == nullptr) return Sources::rings;
+  if (network->take_activity()) last_network_traffic_ = now;
+  const bool busy = now - last_network_traffic_ < intervals::kLinger;
+  network_busy_.store(busy, std::memory_order_relaxed);
+  if (!busy && now - last_network_poll_ < intervals::kQuietNetworkGap) return Sources::rings;
+  last_network_poll_ = now;
+  return Sources::all;
+}
+
 bool Poller::poll_locked(Time now) noexcept {
-  last_app_poll_.store(now, std::memory_order_relaxed);
+  mailbox_.note_poll(now);
+  const Sources sources = sources_due(now);
   // The provider wakes a sleeper for each arrival, and puts it back to sleep if this thread was faster.
-  if (polls_until_wake_ != 0 && streams_.last_traffic() != Time{} && --polls_until_wake_ == 0)
+  if (polls_until_wake_ != 0 && network_busy() && --polls_until_wake_ == 0)
     streams_.network()->domain().queue().wake();
-  return step(now);
+  return step(now, sources);
 }
 
 bool Poller::poll() noexcept {

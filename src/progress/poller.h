@@ -14,18 +14,19 @@ namespace transom::progress {
 /// when asked; PollPolicy and ProgressThreads decide when to ask.
 class Poller {
  public:
-  Poller(const Settings& settings, Node& node) : streams_(node), watchdog_(settings, streams_) {}
+  Poller(const Settings& settings, Node& node)
+      : mailbox_(node.mailbox()), streams_(node), watchdog_(settings, streams_) {}
 
   // Any thread may call these without the lock.
 
   [[nodiscard]] Lock lock() { return Lock(mutex_); }
   [[nodiscard]] Lock try_lock() { return {mutex_, std::try_to_lock}; }
   [[nodiscard]] Streams& streams() noexcept { return streams_; }
-  [[nodiscard]] bool has_network(std::memory_order order = std::memory_order_relaxed) const noexcept {
-    return has_network_.load(order);
-  }
+  [[nodiscard]] bool has_network() const noexcept { return has_network_.load(std::memory_order_acquire); }
+  /// True if the provider has had traffic lately, as of an application thread's last poll.
+  [[nodiscard]] bool network_busy() const noexcept { return network_busy_.load(std::memory_order_relaxed); }
   /// When an application thread polled last.
-  [[nodiscard]] Time last_app_poll() const noexcept { return last_app_poll_.load(std::memory_order_relaxed); }
+  [[nodiscard]] Time last_app_poll() const noexcept { return mailbox_.last_poll(); }
   /// One poll by an application thread, unless another thread has the lock. False if nothing arrived.
   bool poll() noexcept;
   void note_death(std::uint32_t job, std::int32_t rank) { watchdog_.note_death(job, rank); }
@@ -67,13 +68,18 @@ class Poller {
   }
 
  private:
+  Sources sources_due(Time now) noexcept;
+
+  Mailbox& mailbox_;
   EngineMutex mutex_;
   Streams streams_;
   Watchdog watchdog_;
   std::optional<Error> failure_;
   unsigned polls_until_wake_ = 0;
   std::atomic<bool> has_network_{false};
-  std::atomic<Time> last_app_poll_{};
+  std::atomic<bool> network_busy_{false};
+  Time last_network_traffic_;
+  Time last_network_poll_;
 };
 
 }  // namespace transom::progress

@@ -2,21 +2,28 @@
 
 #include <algorithm>
 
+#include "progress/intervals.h"
 #include "telemetry/counters.h"
 
 namespace transom::progress {
 namespace {
 
 using namespace std::chrono_literals;
+using intervals::kLinger;
 
 /// How long polls leave a frame open for more records.
 constexpr Duration kSweepGap = 200us;
-/// How long after the last traffic a thread that waits in the host MPI keeps polling the engine.
-constexpr Duration kLinger = 10ms;
 /// Frames taken from one ring in one poll, so that no local peer starves another.
 constexpr int kRingQuantum = 4;
 /// Far more frames than the credits of both sides allow to be under way.
 constexpr std::uint64_t kMaxHeld = 1 << 16;
+
+/// Room for many short records, yet little for a frame to carry in vain.
+std::size_t reserved_bytes(const Peer& peer) noexcept { return std::min(4 * kKiB, peer.batch / 4); }
+
+Outbox& outbox_of(Peer& peer) noexcept {
+  return peer.outbox ? *peer.outbox : peer.outbox.emplace(*peer.local_peer, peer.proc.mailbox);
+}
 
 }  // namespace
 
@@ -92,9 +99,37 @@ void Streams::open_next(Peer& peer) {
   activate(peer);
 }
 
+void Streams::reserve(Peer& peer, Reservation& reservation) {
+  TRANSOM_ASSERT(engine_locked());
+  if (reservation.granted()) {
+    settle(peer, reservation);
+    std::erase(peer.reservations, &reservation);
+  }
+  if (!peer.open || peer.open->size + reserved_bytes(peer) > peer.payload + kFrameOverhead) return;
+  peer.reservations.push_back(&reservation);
+  reservation.grant({append(peer, reserved_bytes(peer)), reserved_bytes(peer)});
+}
+
+/// Revokes the reservation, and leaves the frame with no hole.
+void Streams::settle(Peer& peer, Reservation& reservation) noexcept {
+  const std::span<std::byte> unused = reservation.revoke();
+  peer.credits.spend(reserved_bytes(peer) - unused.size());
+  if (unused.data() + unused.size() == peer.open->data.data() + peer.open->size) {
+    peer.open->size -= unused.size();
+  } else if (!unused.empty()) {
+    receiver_->pad(unused);
+  }
+}
+
+void Streams::revoke(Peer& peer) noexcept {
+  TRANSOM_ASSERT(engine_locked());
+  for (; !peer.reservations.empty(); peer.reservations.pop_back()) settle(peer, *peer.reservations.back());
+}
+
 void Streams::send(Peer& peer) {
   TRANSOM_ASSERT(engine_locked());
   if (!peer.open) return;
+  revoke(peer);
   const std::uint64_t number = peer.open_number++;
   const bool wants_ack = peer.credits.seal(number, std::exchange(peer.open_wants_ack, false));
   if (wants_ack) peer.ack_asked = number;
@@ -132,14 +167,20 @@ std::uint64_t Streams::submit(Peer& peer, Transfer transfer) {
   return peer.transfers_done + peer.transfers.size();
 }
 
+bool Streams::is_polling(Peer& peer) {
+  TRANSOM_ASSERT(engine_locked() && peer.local_peer != nullptr);
+  // Under another time namespace, the peer's clock may be ahead.
+  return peer.backlog.empty() &&
+         std::chrono::abs(Clock::now() - outbox_of(peer).last_poll()) < intervals::kAttentionSpan;
+}
+
 /// Takes the frame, unless the ring or the provider pushes back.
 bool Streams::hand_over(Peer& peer, FramePtr& frame) {
   if (peer.local_peer == nullptr) {
     if (!network_) throw Error(Errc::transport, "there is no way to the peer", peer.fields());
     return network_->send(peer, frame);
   }
-  if (!peer.outbox) peer.outbox.emplace(*peer.local_peer, peer.proc.mailbox);
-  if (!peer.outbox->send({frame->data.data(), frame->size})) return false;
+  if (!outbox_of(peer).send({frame->data.data(), frame->size})) return false;
   pool_.give_back(std::move(frame));
   return true;
 }

@@ -28,6 +28,8 @@ class Receiver {
   virtual std::size_t execute(Peer& from, Bytes records) = 0;
   /// Takes up work that had to be put off. True if some is still left.
   virtual bool resume() = 0;
+  /// Writes a record of that length, a multiple of eight bytes, which the peer's receiver will pass over.
+  virtual void pad(std::span<std::byte> gap) const noexcept = 0;
   /// What the peer's receiver has given to `Streams::send_message`.
   virtual void on_message(Peer& from, Bytes message) = 0;
   /// May be called from within any call to the streams.
@@ -74,6 +76,12 @@ class Streams final : private Listener {
     return peer.open->data.data() + std::exchange(peer.open->size, peer.open->size + bytes);
   }
 
+  /// Grants `reservation` anew at the end of the open frame, if there is one and it has room. What is filled
+  /// in is paid for when the reservation is revoked.
+  void reserve(Peer& peer, Reservation& reservation);
+  /// Revokes all reservations in the peer's open frame.
+  void revoke(Peer& peer) noexcept;
+
   /// Sends the open frame, if there is one.
   void send(Peer& peer);
   /// Sends a frame at the end of this poll, or of the next.
@@ -81,6 +89,9 @@ class Streams final : private Listener {
   /// Makes sure that the next frame sent will bring the ack for frame `number`. False if one is
   /// already on its way, and nothing needs to be sent.
   bool want_ack(Peer& peer, std::uint64_t number);
+
+  /// True if an application thread of that local peer's would execute a frame at once, as far as can be told.
+  static bool is_polling(Peer& peer);
 
   /// Returns the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
   std::uint64_t submit(Peer& peer, Transfer transfer);
@@ -134,6 +145,7 @@ class Streams final : private Listener {
   Peer& peer_with(ProcessId id);
   FramePtr start_frame(bool with_hello);
   void open_next(Peer& peer);
+  void settle(Peer& peer, Reservation& reservation) noexcept;
   void activate(Peer& peer);
   bool hand_over(Peer& peer, FramePtr& frame);
   bool transmit(Peer& peer);

@@ -49,6 +49,7 @@ void ProgressThread::halt_all() noexcept {
 }
 
 void ProgressThread::run() const {
+  ask_for_short_slice();
   ++on_duty;
   for (Duration nap = kShortestNap; !stopping_ && !halted;) {
     if (duties_.app_is_polling()) {

@@ -35,6 +35,7 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"providers_passed_over", "Providers that did not open on all ranks"},
     {"wakeups", "Times that traffic woke the progress thread"},
     {"late_wakeups", "Times that the progress thread slept out its time, and then found traffic"},
+    {"helped_bytes", "Bytes that this rank has copied for local peers' large puts and gets"},
 }};
 
 Fields Counters::fields() const {

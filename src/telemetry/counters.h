@@ -47,9 +47,10 @@ enum class Counter : std::uint8_t {
   providers_passed_over,
   wakeups,
   late_wakeups,
+  helped_bytes,
 };
 
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::late_wakeups) + 1;
+inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::helped_bytes) + 1;
 
 /// The route's counter in the group that starts with `of_mapped`.
 constexpr Counter by_route(Counter of_mapped, Route route) noexcept {

@@ -9,29 +9,32 @@
 inline constexpr std::array kOperationThresholds{
     64,         // What a provider injects; RxM over TCP.
     192,        // The same for cxi.
+    240,        // PutReservations::kMaxBytes, less a record's header and place.
     256,        // kWideBytes
-    512,        // Lane::kSlotBytes
+    512,        // RmaEndpoint::kSlotBytes
+    1536,       // Half of kRingBatch, from where an operation asks for its ack at once.
     3 << 10,    // kRingBatch
     4 << 10,    // kMaxParked
     6 << 10,    // Twice kRingBatch, from where a write is sent in halves.
     8 << 10,    // kCmaBytes, and RxM's buffers.
     12 << 10,   // kSmallPayload
     16 << 10,   // kAccumulateBytes, kAtomicBytesPerPeer
+    30 << 10,   // Half of kLargeBatch, likewise.
     32 << 10,   // kDirectBlockBytes
     60 << 10,   // kLargeBatch
-    64 << 10,   // Ring::kBytes, and the longest fi_atomic.
+    64 << 10,   // Ring::kBytes, kJointCmaBytes, and the longest fi_atomic.
     120 << 10,  // Twice kLargeBatch.
     124 << 10,  // kLargePayload
     127 << 10,  // kStreamPieceBytes
     128 << 10,  // An accumulate's slice on a GPU.
-    256 << 10,  // Stage::kSliceBytes
-    512 << 10,  // Credits::kWindow
+    256 << 10,  // StagingBuffer::kSliceBytes
+    512 << 10,  // Credits::kWindow, kJointMappedBytes
 };
 
 /// The same, but only for puts and gets.
 inline constexpr std::array kTransferThresholds{
     1 << 20,  // kPieceBytes
-    4 << 20,  // kBytesPerPeer
+    4 << 20,  // kBytesPerPeer, JointCopy::kMaxBytes
 };
 
 /// Of each block of a scattered operation, in bytes.

@@ -40,6 +40,7 @@ TEST_CASE("settings take any letter case, stray spaces and units") {
   CHECK_THROWS(parse({{"gather_limit", "64 ranks"}}));
   CHECK(parse({{"stats", "Yes"}}).stats);
   CHECK(parse({{"trace", " Run 1 "}}).trace == "Run 1");
+  CHECK((parse({}).alloc_mem && !parse({{"alloc_mem", "Off"}}).alloc_mem));
   CHECK(parse({{"trace", "OFF"}}).trace.empty());
   CHECK(parse({{"trace_size", "64K"}}).trace_bytes == 64 << 10);
   CHECK(parse({{"trace_size", "1.5 MiB"}}).trace_bytes == 3 << 19);
@@ -66,6 +67,7 @@ TEST_CASE("a bad setting is refused with its name, its value and what is allowed
     CHECK_THROWS(parse({{"warn_after", time}}));
   for (const char* size : {"0", "1K", "1 acre", "1e30"}) CHECK_THROWS(parse({{"trace_size", size}}));
   CHECK_THROWS(parse({{"trace", "on"}}));
+  CHECK_THROWS(parse({{"alloc_mem", "shared"}}));
 }
 
 TEST_CASE("a log value cannot break its line or forge a field") {

@@ -53,6 +53,36 @@ TEST_CASE_METHOD(Pair, "the stride of a single block means nothing") {
   CHECK(memory == std::array<std::int64_t, 2>{5, 7});
 }
 
+TEST_CASE_METHOD(Pair, "reservations that are partly filled leave a frame whole, and are paid for as used") {
+  const auto put = [](progress::Reservation& into, Address offset, std::int64_t value) {
+    return into.try_fill(24, [&](std::byte* record) {
+      store(store(store(record, RecordHeader{.opcode = Opcode::put, .bytes = 8}), offset), value);
+    });
+  };
+  std::array<progress::Reservation, 3> reservations;
+  CHECK_FALSE(put(reservations[0], 0, -1));
+  for (progress::Reservation& reservation : reservations) origin.streams.reserve(peer, reservation);
+  CHECK(put(reservations[0], 0, 7));
+  std::size_t puts = 0;
+  while (put(reservations[1], 8, 8)) ++puts;
+  origin.streams.revoke(peer);
+  CHECK(peer.credits.unsealed() == 24 * (puts + 1));
+  CHECK_FALSE(put(reservations[2], 0, -1));
+  add_sum(10);
+  CHECK(exchange());
+  CHECK(memory == std::array<std::int64_t, 2>{17, 8});
+}
+
+TEST_CASE("a read without the accumulate lock fails if a holder has come between") {
+  AccumulateLock lock;
+  CHECK(lock.try_read([] {}));
+  CHECK_FALSE(lock.try_read([&] { lock.try_lock(1); }));
+  CHECK_FALSE(lock.try_read([&] { lock.unlock(); }));
+  lock.unlock();
+  CHECK_FALSE(lock.try_read([&] { lock.try_lock(1), lock.unlock(); }));
+  CHECK(lock.try_read([] {}));
+}
+
 TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking the engine") {
   REQUIRE(shared_state.accumulate.try_lock(1));
   add({.opcode = Opcode::put, .bytes = 8}, Address{8}, std::int64_t{7});

@@ -19,6 +19,7 @@ struct Counting final : Receiver {
     return records.size();
   }
   bool resume() override { return false; }
+  void pad(std::span<std::byte> /*gap*/) const noexcept override {}
   void on_message(Peer& /*from*/, Bytes /*message*/) override {}
   void on_failure(Peer& /*peer*/) override {}
 
@@ -94,6 +95,31 @@ TEST_CASE_METHOD(Polled, "a slow loop of calls that never wait polls and drives 
     CHECK((receiver.frames == call && host_turns == call));
     std::this_thread::sleep_for(2 * intervals::kSeldomHostGap);
   }
+}
+
+TEST_CASE_METHOD(Polled, "even a tight loop that awaits a write executes a frame at its next call") {
+  for (int call = 0; call < 100000; ++call) policy.poll_for_write();
+  for (int frames = 1; frames <= 10; ++frames) {
+    send_frame();
+    policy.poll_for_write();
+    CHECK(receiver.frames == frames);
+  }
+}
+
+TEST_CASE_METHOD(Polled, "a local peer can tell whether an application thread is polling") {
+  const auto seems_to_poll = [&] {
+    const Lock lock = sender.lock();
+    return Streams::is_polling(sender.streams().connect(node.proc(), {}));
+  };
+  CHECK_FALSE(seems_to_poll());
+  bool seen = false;
+  for (int tries = 0; tries < 1000 && !seen; ++tries) {
+    poller.poll();
+    seen = seems_to_poll();
+  }
+  CHECK(seen);
+  std::this_thread::sleep_for(2 * intervals::kAttentionSpan);
+  CHECK_FALSE(seems_to_poll());
 }
 
 TEST_CASE_METHOD(Polled, "a wait spins first, then drives the host MPI, and is reviewed once it is long") {

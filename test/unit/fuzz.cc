@@ -54,6 +54,8 @@ struct Fuzzed : Pair {
     append(all, RecordHeader{Opcode::lease}, LeaseRequest{Handle{1}, {0, 8}},
            RecordHeader{Opcode::unlock, 1});
     append(all, RecordHeader{Opcode::ask_part}, Handle{1});
+    append(all, RecordHeader{Opcode::offer_copy}, CopyOffer{0, 0, 8, 0},
+           RecordHeader{.opcode = Opcode::pad, .bytes = 8}, word);
     append(all, RecordHeader{Opcode::barrier_failure}, BarrierFailure{1, 1, Errc::timeout, false},
            RecordHeader{Opcode::barrier, 3});
     append(all, RecordHeader{.opcode = Opcode::data, .bytes = 8}, Handle{1}, word,
@@ -67,7 +69,7 @@ struct Fuzzed : Pair {
     for (auto changes = 1 + random() % 3; changes != 0; --changes) {
       const std::size_t at = first + random() % (message.size() - first);
       if (random() % 3 != 0) {
-        message[at] = static_cast<std::byte>(random() % 2 != 0 ? random() : random() % 24);
+        message[at] = static_cast<std::byte>(random() % 2 != 0 ? random() : random() % 26);
       } else {
         store(&message[at / 8 * 8], kEdges[random() % kEdges.size()]);
       }

@@ -65,6 +65,31 @@ TEST_CASE_METHOD(LoneChannel, "a put is complete locally at once, and remotely a
   CHECK(windows[1]->word() == 7);
 }
 
+TEST_CASE_METHOD(LoneChannel, "a burst of puts gets a reservation, which a local completion ends") {
+  const auto reserved = [&] { return channel.reservations.try_fill(0, [](std::byte*) {}); };
+  put(1);
+  channel.reserve_in_burst();
+  CHECK_FALSE(reserved());
+  for (int i = 0; i < 20; ++i) put(i);
+  channel.reserve_in_burst();
+  CHECK(reserved());
+  channel.order_direct_access(channel.issued().frame);
+  CHECK_FALSE(reserved());
+  put(2);
+  channel.reserve_in_burst();
+  CHECK_FALSE(reserved());
+}
+
+TEST_CASE_METHOD(LoneChannel, "a lone large operation asks for its ack, and so needs one frame") {
+  constexpr RecordHeader kLarge{.opcode = Opcode::pad, .bytes = progress::kRingBatch};
+  channel.append_request(kLarge, 0);
+  channel.end_operation();
+  const std::uint64_t next_frame = channel.peer->open_number;
+  CHECK(channel.issued().frame == next_frame - 1);
+  reach(channel.flush_point(Completion::remote));
+  CHECK(channel.peer->open_number == next_frame);
+}
+
 TEST_CASE_METHOD(LoneChannel, "a get is complete locally only when its data has come") {
   windows[1]->word() = 5;
   std::int64_t value = 0;

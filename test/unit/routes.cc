@@ -118,7 +118,8 @@ TEST_CASE("each operation takes the route in the table") {
 }
 
 TEST_CASE("the fast path is on up to the sizes in the table") {
-  CHECK(fast_limits(kMapped) == FastLimits{UINT64_MAX, 16384});
+  CHECK(fast_limits(kMapped) == FastLimits{524287, 16384});
+  CHECK(fast_limits(with(kMapped, &PathTraits::distance, Distance::self)) == FastLimits{UINT64_MAX, 16384});
   CHECK(fast_limits(kLocal) == FastLimits{8191, kPayload});
   CHECK(fast_limits(kTcp) == FastLimits{32767, 124 * kKiB});
   CHECK(fast_limits(kEmulating) == FastLimits{kPayload, kPayload});
@@ -146,7 +147,7 @@ TEST_CASE("opcodes keep their numbers, and their properties agree") {
   CHECK(static_cast<int>(Opcode::nack) == 23);
   for (int number = 0; number <= UINT8_MAX; ++number) {
     const auto opcode = static_cast<Opcode>(number);
-    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 23));
+    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 25));
     CHECK((class_of(opcode) == RecordClass::access) == has_place(opcode));
     CHECK(needs_lock(opcode) == (number < 7));
   }

@@ -38,7 +38,7 @@ void transom_drive_host(void);
 
 void transom_open_requests(void);
 void transom_close_requests(void);
-MPI_Request transom_finished_request(void);
+extern __attribute__((visibility("hidden"))) const MPI_Request transom_finished_request;
 /* NULL if there is no memory. The request lasts until it has been both finished and freed. */
 MPI_Request transom_pending_request(MPI_Win win);
 void transom_finish_request(void* request, int code);
@@ -77,6 +77,9 @@ void transom_destroy_window(void* window);
 /* The value of the hint with that index, and its key; NULL beyond the last. */
 const char* transom_hint(void* window, size_t index, const char** key);
 const char* transom_set_hint(void* window, const char* key, const char* value);
+
+/* From memory.cc. At the end of MPI_Init. */
+void transom_serve_alloc_mem(void);
 
 /* From calls.cc. Sets all functions but osc_free. */
 void transom_fill_module(ompi_osc_base_module_t* module);

@@ -126,6 +126,7 @@ static void after_init(int argc, char** argv, int wanted, int* level) {
   transom_watch_for_finalize();
   transom_open_requests();
   transom_replace_waits();
+  transom_serve_alloc_mem();
 }
 
 static ompi_hook_base_component_t hooks = {.hookm_mpi_init_bottom = after_init};

@@ -4,18 +4,13 @@
 
 #include "fabric/api/types.h"
 #include "host/ending.h"
-#include "host/ompi/bridge.h"
+#include "host/ompi/settings.h"
 #include "host/support/opal.h"
 #include "host/window.h"
 #include "os/engine_lock.h"
 
 namespace transom::host {
 namespace {
-
-std::string variable(const Setting& setting) {
-  const char* value = transom_variable(setting.name);
-  return value != nullptr ? value : setting.from_environment();
-}
 
 /// Runs after the program's exit handlers, and before the destructors of libraries that are loaded later.
 [[gnu::destructor]] void on_unload() { Process::halt_threads(); }

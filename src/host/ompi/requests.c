@@ -63,7 +63,7 @@ static void destruct_request(transom_request_t* request) {
 
 static OBJ_CLASS_INSTANCE(transom_request_t, ompi_request_t, construct_request, destruct_request);
 
-MPI_Request transom_finished_request(void) { return &ompi_request_empty; }
+const MPI_Request transom_finished_request = &ompi_request_empty;
 
 MPI_Request transom_pending_request(MPI_Win win) {
   transom_request_t* request = OBJ_NEW(transom_request_t);

@@ -26,8 +26,12 @@ static bool any(bool (*test)(ompi_request_t*), size_t count, ompi_request_t** re
   return false;
 }
 
-/* A turn of Open MPI's loop ends with a system call, even if it has completed the awaited request. */
 static int wait_one(ompi_request_t** request, ompi_status_public_t* status) {
+  if (*request == &ompi_request_empty && status == MPI_STATUS_IGNORE) {
+    *request = MPI_REQUEST_NULL;
+    return OMPI_SUCCESS;
+  }
+  /* A turn of Open MPI's loop ends with a system call, even if it has completed the awaited request. */
   if (is_pending(*request)) transom_progress();
   return host.req_wait(request, status);
 }

@@ -1,5 +1,6 @@
 #include "host/calls.h"
 
+#include "host/pmpi/finished.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 
@@ -12,7 +13,14 @@ struct Library {
     return pmpi::serve(name, win, body);
   }
 
-  static MPI_Request wrap(osc::Request request, MPI_Win win) { return wrap_request(std::move(request), win); }
+  static MPI_Request finished(MPI_Win win) {
+    MPI_Request cheap = FinishedRequests::take();
+    return cheap != MPI_REQUEST_NULL ? cheap : wrap_request({}, win);
+  }
+
+  static MPI_Request wrap(osc::Request request, MPI_Win win) {
+    return request.pending() ? wrap_request(std::move(request), win) : finished(win);
+  }
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include "host/pmpi/finished.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 
@@ -83,6 +84,12 @@ int complete_one(Arguments... arguments) {
   return call.failed() ? call.result(code) : code;
 }
 
+int wait_one(MPI_Request* request, MPI_Status* status) {
+  if (request != nullptr && status == MPI_STATUS_IGNORE && FinishedRequests::give_back(*request))
+    return MPI_SUCCESS;
+  return complete_one<&transom_entries::Wait>(request, status);
+}
+
 template <auto kCall>
 int complete_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
   Completing call;
@@ -108,7 +115,7 @@ int test_all(int count, MPI_Request* requests, int* done, MPI_Status* statuses) 
 void pass_failure(const Failure& failure, MPI_Status& status) noexcept { Completing::note(failure, status); }
 
 void connect_completion(transom_entries& entries) {
-  entries.Wait = complete_one<&transom_entries::Wait>;
+  entries.Wait = wait_one;
   entries.Test = complete_one<&transom_entries::Test>;
   entries.Waitany = complete_one<&transom_entries::Waitany>;
   entries.Testany = complete_one<&transom_entries::Testany>;

@@ -5,6 +5,7 @@
 
 #include "fabric/api/types.h"
 #include "host/ending.h"
+#include "host/pmpi/finished.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 #include "os/environment.h"
@@ -87,6 +88,7 @@ int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
 
 int finalize() {
   world_open = false;
+  FinishedRequests::forget();
   return end(real.Finalize);
 }
 
@@ -133,6 +135,8 @@ MPI_Comm private_self(MPI_Comm parent) {
 
 bool world_is_open() noexcept { return world_open.load(std::memory_order_relaxed); }
 
+bool host_is_open() noexcept { return users != 0; }
+
 void connect_lifecycle(transom_entries& entries) {
   entries.Init = init;
   entries.Init_thread = init_thread;
@@ -152,6 +156,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
   connect_windows(*interface);
   connect_calls(interface->entries);
   connect_completion(interface->entries);
+  connect_memory(interface->entries);
   connect_spawn(interface->entries);
   connect_host(interface->entries);
 }

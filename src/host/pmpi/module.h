@@ -14,6 +14,7 @@ inline transom_entries real{};
 
 // Each fills in its entry points.
 void connect_windows(transom_interface& interface);
+void connect_memory(transom_entries& entries);
 void connect_spawn(transom_entries& entries);
 void connect_calls(transom_entries& entries);
 void connect_completion(transom_entries& entries);
@@ -29,6 +30,8 @@ MPI_Comm private_self(MPI_Comm parent);
 
 /// As has_world, but without asking the host MPI.
 bool world_is_open() noexcept;
+/// True while the world model or a session is.
+bool host_is_open() noexcept;
 
 // requests.cc
 

@@ -39,28 +39,9 @@ int release(void* token) {
 
 int cancel(void* /*token*/, int /*complete*/) { return MPI_SUCCESS; }
 
-/// The cheapest request that is complete; a generalized one costs several times a mapped operation.
-MPI_Request finished_request() {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(PMPI_Isend(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_SELF, &request), "MPI_Isend");
-  return request;
-}
-
-/// A complete request that can be handed out any number of times. Null if the host MPI has none.
-MPI_Request constant_finished_request() {
-  MPI_Request request = finished_request();
-  MPI_Request constant = is_permanent(request) ? request : MPI_REQUEST_NULL;
-  PMPI_Request_free(&request);
-  return constant;
-}
-
 }  // namespace
 
 MPI_Request wrap_request(osc::Request request, MPI_Win win) {
-  if (!request.pending() && world_is_open()) {
-    static const MPI_Request constant = constant_finished_request();
-    return constant != MPI_REQUEST_NULL ? constant : finished_request();
-  }
   auto owner = std::make_unique<State>();
   owner->failure = {win, handles.find(win)->serial};
   check(start_request(query, release, cancel, owner.get(), &owner->request), "MPI_Grequest_start");

@@ -44,6 +44,8 @@
 #define TRANSOM_WINDOW_ENTRIES(ENTRY) \
   TRANSOM_SIZED_ENTRIES(ENTRY, , int, int) \
   ENTRY(Win_create_dynamic, (MPI_Info info, MPI_Comm comm, MPI_Win* win), (info, comm, win)) \
+  ENTRY(Alloc_mem, (MPI_Aint size, MPI_Info info, void* base), (size, info, base)) \
+  ENTRY(Free_mem, (void* base), (base)) \
   ENTRY(Win_free, (MPI_Win* win), (win)) \
   ENTRY(Win_attach, (MPI_Win win, void* base, MPI_Aint size), (win, base, size)) \
   ENTRY(Win_detach, (MPI_Win win, const void* base), (win, base)) \

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "mr/shm/heap.h"
 #include "os/engine_lock.h"
 
 namespace transom::osc {
@@ -29,7 +30,8 @@ struct Host {
   int world_size = 0;  ///< Zero if there is no MPI_COMM_WORLD.
   /// Moves the host MPI's own traffic a step.
   std::function<void()> drive;
-  std::unique_ptr<Launcher> launcher;  ///< Null without PMIx.
+  std::unique_ptr<Launcher> launcher;                             ///< Null without PMIx.
+  std::shared_ptr<mr::Heap> heap = std::make_shared<mr::Heap>();  ///< That of MPI_Alloc_mem.
 };
 
 /// The host MPI's communicator, lent for the creation of one window.

@@ -9,7 +9,8 @@ Runtime::Runtime(Settings settings, Host host)
     : settings_(std::move(settings)),
       host_(std::move(host)),
       engine_(settings_, host_.world_rank,
-              host_.launcher ? static_cast<std::uint32_t>(host_.launcher->job()) : 0, host_.drive) {
+              host_.launcher ? static_cast<std::uint32_t>(host_.launcher->job()) : 0, host_.heap->arena(),
+              host_.drive) {
   dispatcher_.emplace(tables_, engine_.streams());
   configure_log(settings_.log, host_.world_rank);
   if (logs(LogLevel::info)) counters.enable();

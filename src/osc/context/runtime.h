@@ -26,6 +26,7 @@ class Runtime {
   [[nodiscard]] int world_size() const noexcept { return host_.world_size; }
   [[nodiscard]] progress::Engine& engine() noexcept { return engine_; }
   [[nodiscard]] progress::Streams& streams() noexcept { return engine_.streams(); }
+  [[nodiscard]] const mr::Heap& heap() const noexcept { return *host_.heap; }
   [[nodiscard]] LazyLocks& lazy_locks() noexcept { return lazy_locks_; }
 
   [[nodiscard]] Tables& tables() noexcept {

@@ -14,6 +14,10 @@ struct WindowContext {
   WindowContext(Runtime& of_process, const CommContext& of_comm, const WindowSpec& spec);
 
   [[nodiscard]] progress::Engine& engine() const noexcept { return runtime.engine(); }
+  /// Ends a call on rank `target` that has had nothing to wait for. The engine's lock must be free.
+  void poll_after_call_on(int target) const {
+    target == rank ? engine().poll_for_write() : engine().poll_seldom();
+  }
 
   Runtime& runtime;
   const CommContext& comm;

@@ -1,6 +1,7 @@
 #include "osc/handlers/dispatcher.h"
 
 #include "datatype/accumulate.h"
+#include "osc/handlers/copy_offers.h"
 #include "osc/handlers/leases.h"
 #include "osc/handlers/proxy_access.h"
 #include "telemetry/counters.h"
@@ -98,6 +99,7 @@ inline Dispatcher::Outcome Dispatcher::execute_record(Sender& sender, RecordHead
       sender.selection = tables_.selection_of(sender.peer) = load<Selection>(body);
       sender.exposure = exposure_of(sender.selection.window);
       return Outcome::done;
+    case RecordClass::padding: return Outcome::done;
     case RecordClass::unknown: break;
   }
   return Outcome::malformed;
@@ -150,6 +152,9 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
       break;
     case Opcode::lease:
       grant_lease(streams_, sender, load<LeaseRequest>(body), LeaseKey{header.detail});
+      break;
+    case Opcode::offer_copy:
+      take_offer(sender, load<CopyOffer>(body), Opcode{header.detail} == Opcode::put);
       break;
     case Opcode::lock: locks_.request(sender, mode_of(header)); break;
     case Opcode::try_lock: locks_.try_shared(sender); break;

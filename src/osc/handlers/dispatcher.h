@@ -20,6 +20,10 @@ class Dispatcher final : public progress::Receiver {
 
   std::size_t execute(progress::Peer& from, Bytes records) override;
   bool resume() override { return locks_.has_work() && locks_.resume(); }
+  void pad(std::span<std::byte> gap) const noexcept override {
+    store(gap.data(), RecordHeader{.opcode = Opcode::pad,
+                                   .bytes = static_cast<std::uint32_t>(gap.size() - sizeof(RecordHeader))});
+  }
   void on_message(progress::Peer& from, Bytes message) override { status_.on_message(from, message); }
   void on_failure(progress::Peer& peer) override;
 

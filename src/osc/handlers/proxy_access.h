@@ -7,8 +7,8 @@ extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 
 namespace transom::osc {
 
-/// Makes loads and stores in a window's memory for another rank. What orders them with the program's own
-/// passes through that rank's process, where ThreadSanitizer cannot follow, so they are hidden from it.
+/// Makes loads and stores in a window's memory whose order with the program's own ThreadSanitizer cannot
+/// follow, and hides them from it. That order passes through another rank's process, or is a seqlock's.
 template <class Step>
 [[gnu::always_inline]] inline void by_proxy(const Step& step) noexcept {
 #ifdef __SANITIZE_THREAD__

@@ -43,6 +43,7 @@ class WindowMemory {
   void require_attached(const Buffer& buffer);
 
  private:
+  std::uint64_t adopt(const WindowSpec& spec);
   std::uint64_t allocate(const WindowSpec& spec);
   std::optional<MemoryLocation> admit(Bounds bounds, bool in_system_memory);
   void register_memory(const std::optional<MemoryLocation>& on_gpu);
@@ -50,7 +51,8 @@ class WindowMemory {
 
   WindowContext& context_;
   std::atomic<bool> addresses_given_;
-  mr::Block block_;  ///< As Part::memory.
+  mr::Block block_;                              ///< As Part::memory.
+  std::shared_ptr<const mr::Block> heap_block_;  ///< In its place, for a window on MPI_Alloc_mem's memory.
   mr::GpuMemory gpu_memory_;
   std::unique_ptr<SharedMemory> shared_;
   mr::Block shared_state_;

@@ -8,7 +8,17 @@ void Channel::open() {
   handle_ = context_.runtime.tables().replies.insert(&replies);
 }
 
-void Channel::close() noexcept { context_.runtime.tables().replies.erase(handle_); }
+void Channel::close() noexcept {
+  if (peer != nullptr) streams().revoke(*peer);
+  context_.runtime.tables().replies.erase(handle_);
+}
+
+/// A lone large operation asks for its ack at once, or the flush that follows would need a frame for that.
+void Channel::send_with_operation() {
+  if (last_.bytes >= peer->batch / 2 && peer->acked >= peer->ack_asked)
+    streams().want_ack(*peer, peer->open_number);
+  send();
+}
 
 /// All windows share the stream to a peer, so each says when the records that follow are its own.
 void Channel::select() {

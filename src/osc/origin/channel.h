@@ -5,6 +5,7 @@
 
 #include "osc/context/window_context.h"
 #include "osc/origin/dirty_list.h"
+#include "osc/origin/put_reservations.h"
 
 namespace transom::osc {
 
@@ -41,6 +42,7 @@ class Channel {
   /// Null for this rank itself, unless the provider accumulates.
   progress::Peer* const peer;
   ReplyState replies;
+  PutReservations reservations;
 
   // These need no lock.
 
@@ -71,6 +73,16 @@ class Channel {
   }
   void end_request() {
     if (peer->credits.unsealed() >= peer->batch) send();
+  }
+  /// The same for an operation's last request.
+  void end_operation() {
+    if (peer->credits.unsealed() >= peer->batch) send_with_operation();
+  }
+  /// Follows a short put. If the open frame shows a burst, this thread's next puts will need no lock.
+  void reserve_in_burst() {
+    constexpr std::size_t kBurstBytes = 256;
+    if (peer->credits.unsealed() >= kBurstBytes && direct_access_after_ < peer->open_number && !awaits_lock())
+      reservations.renew(streams(), *peer);
   }
   /// Appends a record of synchronisation, which needs no credit, and returns its body.
   std::byte* append_sync(Opcode opcode, std::uint8_t detail = 0);
@@ -106,7 +118,9 @@ class Channel {
 
   /// Keeps later direct accesses, which the target's engine does not see, behind that frame. Whatever tells
   /// the program of a local completion calls it, since ARMCI-MPI reads back what it has only flushed locally.
+  /// Later puts are kept out of earlier reservations for the same reason.
   void order_direct_access(std::uint64_t frame) noexcept {
+    if (peer != nullptr && !peer->reservations.empty()) streams().revoke(*peer);
     direct_access_after_ = std::max(direct_access_after_, frame);
   }
   [[nodiscard]] FlushPoint direct_access_point() const noexcept { return {{direct_access_after_, 0}, 0}; }
@@ -146,6 +160,7 @@ class Channel {
   };
 
   void select();
+  void send_with_operation();
   [[gnu::always_inline]] std::byte* append(RecordHeader header) {
     if (peer->selected != handle_) [[unlikely]]
       select();

@@ -15,6 +15,9 @@ namespace transom::osc {
 inline constexpr std::uint64_t kCmaBytes = 8 * kKiB;
 inline constexpr std::uint64_t kCmaBlockBytes = 4 * kKiB;
 inline constexpr std::uint64_t kDirectBlockBytes = 32 * kKiB;
+// From these sizes on, a local peer that is polling is offered a share of one block's copy.
+inline constexpr std::uint64_t kJointCmaBytes = 64 * kKiB;
+inline constexpr std::uint64_t kJointMappedBytes = 512 * kKiB;
 /// How much of mapped memory is accumulated before other origins get a turn at the accumulate lock.
 inline constexpr std::uint64_t kAccumulateBytes = 16 * kKiB;
 
@@ -67,7 +70,7 @@ constexpr FastLimits fast_limits(const PathTraits& path) noexcept {
   const bool in_frames =
       path.setting == RouteChoice::frames || (path.setting == RouteChoice::automatic && !path.offload.read);
   if (path.mapped) {
-    limits.put_and_get = UINT64_MAX;
+    limits.put_and_get = path.distance == Distance::local ? kJointMappedBytes - 1 : UINT64_MAX;
   } else if (path.distance == Distance::local) {
     limits.put_and_get = kCmaBytes - 1;
   } else if (in_frames && path.key != KeyState::refused) {

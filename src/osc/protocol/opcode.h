@@ -35,10 +35,13 @@ enum class Opcode : std::uint8_t {
   granted,  ///< Handle of the ReplyState. The origin's parked records have been executed.
   denied,   ///< Handle of the ReplyState.
   nack,     ///< Nack. The detail is the Errc.
+  // From origin to target.
+  offer_copy,  ///< CopyOffer. The detail is Opcode::put or Opcode::get.
+  pad,         ///< Any bytes, which mean nothing.
 };
 
 /// Which of the Dispatcher's handlers takes a record.
-enum class RecordClass : std::uint8_t { access, selection, sync, reply, unknown };
+enum class RecordClass : std::uint8_t { access, selection, sync, reply, padding, unknown };
 
 constexpr RecordClass class_of(Opcode opcode) noexcept {
   using enum Opcode;
@@ -62,11 +65,13 @@ constexpr RecordClass class_of(Opcode opcode) noexcept {
     case barrier:
     case free_barrier:
     case barrier_failure:
-    case end_lease: return RecordClass::sync;
+    case end_lease:
+    case offer_copy: return RecordClass::sync;
     case data:
     case granted:
     case denied:
     case nack: return RecordClass::reply;
+    case pad: return RecordClass::padding;
   }
   return RecordClass::unknown;
 }

@@ -39,7 +39,7 @@ struct Part {
   Address base = 0;
   std::uint64_t size = 0;
   std::int64_t disp_unit = 1;
-  mr::Place memory;        ///< Of allocated memory. For a GPU's memory, of its IpcExport, if any.
+  mr::Place memory;        ///< Of memory in the arena. For a GPU's memory, of its IpcExport, if any.
   std::uint64_t skip = 0;  ///< From `memory` to the base.
   mr::Place shared_state;
   mr::KeyDescriptor key;
@@ -64,6 +64,14 @@ struct LeaseEnd {
   Handle lease;
 };
 
+/// Invites the target to take part in a JointCopy.
+struct CopyOffer {
+  Address offset;
+  Address buffer;  ///< In the origin's address space.
+  std::uint32_t bytes;
+  std::uint32_t serial;
+};
+
 /// Says that a barrier of the window has failed, and with it all later ones.
 struct BarrierFailure {
   std::uint64_t barrier;
@@ -83,7 +91,8 @@ struct Nack {
 
 static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run) == 32 &&
               sizeof(LeaseRequest) == 24 && sizeof(Lease) == 64 && sizeof(BarrierFailure) == 16 &&
-              sizeof(LeaseEnd) == 16 && sizeof(Nack) == 128 && sizeof(Part) == 136);
+              sizeof(LeaseEnd) == 16 && sizeof(Nack) == 128 && sizeof(Part) == 136 &&
+              sizeof(CopyOffer) == 24);
 
 /// What an access does to the target's memory.
 constexpr Op op_of(RecordHeader header) noexcept {
@@ -107,9 +116,11 @@ constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
   }
   switch (header.opcode) {
     case Opcode::data: return kHeader + sizeof(Handle) + round_up(header.bytes, 8);
+    case Opcode::pad: return kHeader + round_up(header.bytes, 8);
     case Opcode::select: return kHeader + sizeof(Selection);
     case Opcode::lease: return kHeader + sizeof(LeaseRequest);
     case Opcode::end_lease: return kHeader + sizeof(LeaseEnd);
+    case Opcode::offer_copy: return kHeader + sizeof(CopyOffer);
     case Opcode::orphan: return kHeader + sizeof(std::uint64_t);
     case Opcode::barrier_failure: return kHeader + sizeof(BarrierFailure);
     case Opcode::ask_part:

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/bytes.h"
+#include "osc/protocol/joint_copy.h"
 
 namespace transom::osc {
 
@@ -144,26 +145,44 @@ class AccumulateLock {
 
   bool try_lock(int rank) noexcept {
     std::int32_t nobody = kNobody;
-    return holder_.compare_exchange_strong(nobody, rank, std::memory_order_acquire,
-                                           std::memory_order_relaxed);
+    if (!holder_.compare_exchange_strong(nobody, rank, std::memory_order_acquire, std::memory_order_relaxed))
+      return false;
+    std::atomic_thread_fence(std::memory_order_release);  // Whoever sees the holder's stores sees the holder.
+    return true;
+  }
+  /// Calls `read` without taking the lock, as the reader of a seqlock does, so that readers neither exclude
+  /// each other nor hold up a writer. False if what it has read may be torn.
+  template <class Read>
+  bool try_read(const Read& read) const noexcept {
+    const std::uint32_t before = releases_.load(std::memory_order_acquire);
+    if (holder_.load(std::memory_order_acquire) != kNobody) return false;
+    read();
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return holder_.load(std::memory_order_acquire) == kNobody &&
+           releases_.load(std::memory_order_relaxed) == before;
   }
   [[nodiscard]] bool held() const noexcept { return holder() != kNobody; }
   /// The holder's rank in the window, or else negative.
   [[nodiscard]] int holder() const noexcept { return holder_.load(std::memory_order_relaxed); }
-  void unlock() noexcept { holder_.store(kNobody, std::memory_order_release); }
+  void unlock() noexcept {
+    releases_.store(releases_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    holder_.store(kNobody, std::memory_order_release);
+  }
 
  private:
   static constexpr int kNobody = -1;
 
   std::atomic<std::int32_t> holder_{kNobody};
+  std::atomic<std::uint32_t> releases_{0};
 };
 
 /// What a rank shares with its local peers for each window, besides the memory. A LocalSlot for each rank
 /// of the node follows it.
 struct SharedState {
   AccumulateLock accumulate;
+  JointCopy copy;
   std::atomic<bool> freed{false};  ///< Set if the window was freed without waiting for all local peers.
-  std::array<std::byte, kCacheLine - 8> apart{};
+  std::array<std::byte, kCacheLine - 17> apart{};
   TicketLock lock;
 
   /// The first slots share the lock's cache line, which their owners need anyway.

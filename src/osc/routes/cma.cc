@@ -2,24 +2,38 @@
 
 #include <array>
 
+#include "osc/routes/joint_copy.h"
 #include "osc/routes/lease.h"
 #include "osc/routes/routes.h"
 
 namespace transom::osc {
 namespace {
 
-/// Returns false if the kernel refuses any piece.
-bool copy_across(const Target& target, const Operation& operation) {
+/// This and the next two return false if the kernel refuses any piece.
+bool copy_pieces(const Target& target, Opcode opcode, std::span<iovec> here, std::span<iovec> there) {
+  if (target.paths.shared_state->freed.load()) fail(Errc::invalid_key, "the target has freed the window");
+  mr::LocalPeer& local_peer = *target.channel.peer->local_peer;
+  return opcode == Opcode::put ? local_peer.write(here, there) : local_peer.read(here, there);
+}
+
+bool copy_across_jointly(Target& target, const Operation& operation) {
+  return copy_jointly(target, operation, [&](std::byte* here, Address there, std::uint64_t bytes) {
+    iovec local{here, bytes};
+    iovec remote{pointer_to(target.part.base + there), bytes};
+    return copy_pieces(target, operation.opcode, {&local, 1}, {&remote, 1});
+  });
+}
+
+bool copy_across(Target& target, const Operation& operation) {
+  if (operation.bytes >= kJointCmaBytes && operation.contiguous())
+    return copy_across_jointly(target, operation);
   constexpr std::size_t kBatch = 256;
   std::array<iovec, kBatch> local;
   std::array<iovec, kBatch> remote;
   std::size_t count = 0;
   bool copied = true;
   const auto copy_batch = [&] {
-    if (target.paths.shared_state->freed.load()) fail(Errc::invalid_key, "the target has freed the window");
-    const auto copy = operation.opcode == Opcode::put ? &mr::LocalPeer::write : &mr::LocalPeer::read;
-    copied =
-        copied && (target.channel.peer->local_peer->*copy)({local.data(), count}, {remote.data(), count});
+    copied = copied && copy_pieces(target, operation.opcode, {local.data(), count}, {remote.data(), count});
     count = 0;
   };
   operation.for_each_piece([&](std::byte* here, Address there, std::uint64_t bytes) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "datatype/kernels.h"
+#include "osc/handlers/proxy_access.h"
 #include "osc/origin/target.h"
 
 namespace transom::osc {
@@ -65,16 +66,19 @@ inline std::lock_guard<AccumulateLock> hold_accumulate_lock(Target& target) {
 template <Opcode kOpcode>
 [[gnu::always_inline]] inline void issue_mapped_fast(Target& target, const ContiguousOp& operation) {
   std::byte* memory = pointer_to(*target.paths.mapped + static_cast<Address>(operation.offset));
-  if constexpr (accumulates(kOpcode)) {
-    const auto held = hold_accumulate_lock(target);
-    if (reads(kOpcode)) copy_bytes(operation.result, memory, operation.bytes);
-    kernels_for(operation.element)[operation.op](memory, operation.operand, operation.bytes);
+  const auto read = [&] { copy_bytes(operation.result, memory, operation.bytes); };
+  if constexpr (kOpcode == Opcode::get) {
+    read();
   } else if constexpr (kOpcode == Opcode::put) {
     copy_bytes(memory, operation.operand, operation.bytes);
-  } else {
-    copy_bytes(operation.result, memory, operation.bytes);
+    mapped_stores = true;
+  } else if (!reads(kOpcode) || operation.op != Op::no_op ||
+             !target.paths.shared_state->accumulate.try_read([&] { by_proxy(read); })) {
+    const auto held = hold_accumulate_lock(target);
+    if (reads(kOpcode)) read();
+    kernels_for(operation.element)[operation.op](memory, operation.operand, operation.bytes);
+    mapped_stores = true;
   }
-  if (kOpcode != Opcode::get) mapped_stores = true;
   target.note(Route::mapped, kOpcode, operation.bytes, [&] { return operation.range(); });
 }
 
@@ -84,13 +88,22 @@ template <Opcode kOpcode>
   const RecordHeader header{kOpcode, static_cast<std::uint8_t>(operation.op), operation.element, 0,
                             static_cast<std::uint32_t>(operation.bytes)};
   target.note(Route::frames, kOpcode, operation.bytes, [&] { return operation.range(); });
+  const auto fill_body = [&](std::byte* body) {
+    body = store(body, operation.offset);
+    if (payload_bytes(header) != 0) copy_bytes(body, operation.operand, payload_bytes(header));
+  };
+  const bool short_put = kOpcode == Opcode::put && record_bytes(header) <= PutReservations::kMaxBytes;
+  if (short_put && target.channel.reservations.try_fill(
+                       record_bytes(header), [&](std::byte* record) { fill_body(store(record, header)); })) {
+    return;
+  }
   Lock lock = target.channel.lock();
   std::byte* body = target.begin_request(lock, header, reply_bytes(header));
   if constexpr (reads(kOpcode))
     body = store(body, target.channel.expect(operation.bytes, address_of(operation.result)));
-  body = store(body, operation.offset);
-  if (payload_bytes(header) != 0) copy_bytes(body, operation.operand, payload_bytes(header));
-  target.channel.end_request();
+  fill_body(body);
+  target.channel.end_operation();
+  if (short_put) target.channel.reserve_in_burst();
 }
 
 }  // namespace transom::osc

@@ -42,8 +42,8 @@ void send_chunks(Lock& lock, Target& target, const Operation& operation, std::ui
     }
     for (const Run& run : chunk.runs()) body = store(body, run);
     operands.pack(body, payload_bytes(header));
-    target.channel.end_request();
     left -= chunk.bytes();
+    left != 0 ? target.channel.end_request() : target.channel.end_operation();
   }
 }
 

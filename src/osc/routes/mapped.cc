@@ -4,6 +4,7 @@
 
 #include "datatype/accumulate.h"
 #include "datatype/cursor.h"
+#include "osc/routes/joint_copy.h"
 #include "osc/routes/routes.h"
 
 namespace transom::osc {
@@ -43,6 +44,14 @@ void accumulate_chunks(Target& target, const Operation& operation) {
   }
 }
 
+void copy_mapped_jointly(Target& target, const Operation& operation) {
+  copy_jointly(target, operation, [&](std::byte* here, Address there, std::uint64_t bytes) {
+    std::byte* memory = pointer_to(*target.paths.mapped + there);
+    operation.opcode == Opcode::put ? copy_bytes(memory, here, bytes) : copy_bytes(here, memory, bytes);
+    return true;
+  });
+}
+
 }  // namespace
 
 void contend_for_accumulate_lock(Target& target) {
@@ -65,6 +74,8 @@ void issue_mapped(Target& target, const Operation& operation) {
   operation.note(target, Route::mapped);
   mapped_stores = true;
   if (accumulates(operation.opcode)) return accumulate_chunks(target, operation);
+  if (operation.bytes >= kJointMappedBytes && operation.contiguous() && !target.own())
+    return copy_mapped_jointly(target, operation);
 
   Buffer memory = operation.target;
   memory.address += *target.paths.mapped;

@@ -75,7 +75,7 @@ void PassiveSync::unlock(int rank) {
     fail(Errc::sync, "rank ", rank, " is not locked by MPI_Win_lock");
   if (by_frames(target) || target.channel.dirty()) return unlock_after_completion(target);
   end_epoch(target);
-  runtime_.engine().poll_seldom();
+  context_.poll_after_call_on(rank);
 }
 
 void PassiveSync::unlock_after_completion(Target& target) {
@@ -177,7 +177,7 @@ void PassiveSync::flush(int rank, Completion completion) {
   }
   if (target != nullptr) target->require_alive();
   complete_mapped(completion, memory_.addresses_given());
-  runtime_.engine().poll_seldom();
+  context_.poll_after_call_on(rank);
 }
 
 void PassiveSync::flush_all(Completion completion) {
@@ -185,12 +185,13 @@ void PassiveSync::flush_all(Completion completion) {
     if (!epochs_.passive()) fail(Errc::sync, "a flush needs a lock");
     if (completion == Completion::remote) settle_lazy_lock();
   }
-  if (targets_.any_dirty()) {
+  const bool idle = !targets_.any_dirty();
+  if (!idle) {
     Lock lock = runtime_.engine().lock();
     if (const auto failure = targets_.complete_all(lock, completion)) throw Error(*failure);
   }
   complete_mapped(completion, memory_.addresses_given());
-  runtime_.engine().poll_seldom();
+  idle ? runtime_.engine().poll_for_write() : runtime_.engine().poll_seldom();
 }
 
 }  // namespace transom::osc

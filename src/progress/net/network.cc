@@ -147,6 +147,7 @@ bool Network::send(Peer& peer, FramePtr& frame) {
   const fabric::Destination to = destination(peer);
   const std::size_t bytes = frame->size;
   fabric::Posted posted;
+  active_ = true;
   peer.liveness.pushed_back = false;
   // The error of an injected message names no peer. On a NIC, nothing else would tell of a dead link.
   if (traits().software && bytes <= traits().inject_bytes) {
@@ -172,6 +173,7 @@ bool Network::poll() {
 
 void Network::handle(std::span<const fabric::Event> events) {
   for (const fabric::Event& event : events) {
+    active_ = true;
     Posting* found = postings_.find(event.handle);
     if (found == nullptr) {
       on_stray(event);

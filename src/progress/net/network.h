@@ -34,6 +34,8 @@ class Network {
 
   /// True if so much is in flight that the provider may have no room for more.
   [[nodiscard]] bool congested() const noexcept { return postings_.size() > receive_count_ + kQuietPostings; }
+  /// True if anything is in flight, or has been posted or has completed since the last call.
+  bool take_activity() noexcept { return std::exchange(active_, false) || postings_.size() > receive_count_; }
   /// Names the limit on locked memory, if that may be why no frame leaves for the peer. Otherwise empty.
   [[nodiscard]] std::string shortage(const Peer& peer) const;
   /// The fields of the log line that says what was opened.
@@ -109,6 +111,7 @@ class Network {
   std::vector<fabric::LocalSpan> unposted_receives_;
   RmaEndpoints rma_endpoints_;
   Faults faults_;
+  bool active_ = false;
   std::array<fabric::Event, fabric::CompletionQueue::kBatch> events_;
 };
 

@@ -59,6 +59,7 @@ void Network::submit(Peer& peer, Transfer transfer) {
 }
 
 bool Network::post_transfers(Peer& peer) {
+  active_ = true;
   while (peer.transfers_posted < peer.transfers.size() && peer.pieces_in_flight < kPiecesPerPeer &&
          peer.bytes_in_flight < kBytesPerPeer) {
     Transfer& transfer = peer.transfers[peer.transfers_posted];

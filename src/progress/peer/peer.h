@@ -10,6 +10,7 @@
 #include "fabric/probe.h"
 #include "progress/peer/credits.h"
 #include "progress/peer/frame.h"
+#include "progress/peer/reservation.h"
 #include "progress/peer/transfer.h"
 #include "progress/shm/mailbox.h"
 
@@ -88,8 +89,9 @@ struct Peer {
 
   // Frames out.
   FramePtr open;
-  Handle selected = Handle::none;  ///< For the layer above: the Channel that has appended last.
-  std::uint64_t open_number = 1;   ///< Of the open frame, or of the next to be opened.
+  std::vector<Reservation*> reservations;  ///< In the open frame.
+  Handle selected = Handle::none;          ///< For the layer above: the Channel that has appended last.
+  std::uint64_t open_number = 1;           ///< Of the open frame, or of the next to be opened.
   bool open_wants_ack = false;
   bool due = false;  ///< A frame must leave at the next poll, even if it has only a header.
   std::uint64_t ack_asked = 0;

@@ -17,7 +17,7 @@ void MailboxHeader::wake() noexcept {
 Mailbox::Mailbox(mr::Arena& arena)
     : header_block_(arena.allocate(sizeof(MailboxHeader))),
       rings_block_(arena.allocate_sparse(kRings * sizeof(Ring))),
-      header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}}) {}
+      header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}, {}}) {}
 
 void Mailbox::sleep(Duration limit) noexcept {
   header_.asleep.store(1);
@@ -49,6 +49,11 @@ bool Outbox::open() {
          " processes of this node send to one rank; set TRANSOM_SHARED_MEMORY=off");
   }
   return !failure;
+}
+
+Time Outbox::last_poll() {
+  if (ring_.data() == nullptr && capture_error([this] { open(); })) return {};
+  return ring_.data() != nullptr ? header().last_poll.load(std::memory_order_relaxed) : Time{};
 }
 
 bool Outbox::send(Bytes message) {

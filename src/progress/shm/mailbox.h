@@ -17,6 +17,7 @@ struct MailboxHeader {
   mr::Place rings;
   std::atomic<std::uint32_t> claimed;
   alignas(kCacheLine) std::atomic<std::uint32_t> asleep;  ///< A futex.
+  alignas(kCacheLine) std::atomic<Time> last_poll;        ///< By an application thread of the owner's.
 
   void wake() noexcept;
 };
@@ -43,6 +44,10 @@ class Mailbox {
     return false;
   }
 
+  /// When an application thread polled last. Local peers can see it too.
+  [[nodiscard]] Time last_poll() const noexcept { return header_.last_poll.load(std::memory_order_relaxed); }
+  void note_poll(Time now) noexcept { header_.last_poll.store(now, std::memory_order_relaxed); }
+
   /// Returns when there is mail, on `wake`, or at the limit. One thread at a time.
   void sleep(Duration limit) noexcept;
   void wake() noexcept { header_.wake(); }
@@ -62,6 +67,9 @@ class Outbox {
   /// False if the ring is full, or cannot be mapped just now. Wakes the local peer's progress thread
   /// if it sleeps. Throws if the mailbox has no ring left.
   bool send(Bytes message);
+
+  /// See Mailbox::last_poll. The epoch if a message could not be sent just now.
+  Time last_poll();
 
  private:
   [[nodiscard]] MailboxHeader& header() const noexcept {

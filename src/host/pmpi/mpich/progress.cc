@@ -44,7 +44,10 @@ void drive_host() {
 
 void enter_progress_loop() {
   in_progress_loop = true;
-  const char* hook = enter_by_extension() ? "async" : enter_before_ucx() ? "ucx" : "none";
+  const char* hook = enter_by_extension()      ? "async"
+                     : enter_by_private_hook() ? "private"
+                     : enter_before_ucx()      ? "ucx"
+                                               : "none";
   log(LogLevel::info, "host_progress", Fields().add("hook", hook));
 }
 

@@ -22,6 +22,8 @@ inline bool poll_from_host() noexcept {
   return true;
 }
 
+/// private_hook.cc. False if the library is stripped, or of a version whose functions differ.
+bool enter_by_private_hook();
 /// ucx_hook.cc. False if MPICH does not call UCX, or the system forbids the redirection.
 bool enter_before_ucx();
 

@@ -1,10 +1,10 @@
-// MPICH before 4.3 has no hook in its progress loop, but over UCX each turn calls ucp_worker_progress. This
-// file redirects that import of MPICH's. See docs/hosts.md.
+// A stripped MPICH before 4.3 shows no hook in its progress loop, but over UCX each turn calls
+// ucp_worker_progress. This file redirects that import of MPICH's. See docs/hosts.md.
 #include <atomic>
 
 #include "host/pmpi/module.h"
-#include "host/pmpi/mpich/imports.h"
 #include "host/pmpi/mpich/progress.h"
+#include "os/imports.h"
 
 namespace transom::host::pmpi {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-namespace transom::host::pmpi {
+namespace transom {
 
 /// The word through which one loaded library calls a function of another. Changing the word affects that
 /// library's calls alone, where exporting the name would catch those of the whole process.
@@ -23,4 +23,4 @@ class Import {
   bool read_only_;
 };
 
-}  // namespace transom::host::pmpi
+}  // namespace transom

@@ -1,0 +1,96 @@
+#include "mr/shm/heap.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace transom::mr {
+namespace {
+
+bool is_large(std::uint64_t bytes) noexcept { return bytes > Arena::kLargestInSlab; }
+
+/// Keeps a block's arena alive.
+struct OwnedBlock {
+  OwnedBlock(std::shared_ptr<Arena> from, std::uint64_t bytes)
+      : arena(std::move(from)), block(arena->allocate(bytes)) {}
+  OwnedBlock(const OwnedBlock&) = delete;
+  OwnedBlock& operator=(const OwnedBlock&) = delete;
+  /// A forked child shares the pages, and would clear them for its parent.
+  ~OwnedBlock() {
+    if (::getpid() != arena->name().process) block.abandon();
+  }
+
+  const std::shared_ptr<Arena> arena;
+  Block block;
+};
+
+}  // namespace
+
+std::shared_ptr<Arena> Heap::arena() {
+  const std::lock_guard lock(mutex_);
+  return shared_arena();
+}
+
+std::shared_ptr<Arena> Heap::shared_arena() {
+  std::shared_ptr<Arena> arena = arena_.lock();
+  if (!arena) arena_ = arena = std::make_shared<Arena>();
+  return arena;
+}
+
+std::shared_ptr<const Block> Heap::take_spare(std::uint64_t bytes) noexcept {
+  const auto spare = std::ranges::find_if(spares_, [bytes](const auto& block) {
+    return block->place().bytes >= bytes && block->place().bytes / 2 <= std::max(bytes, kCacheLine);
+  });
+  if (spare == spares_.end()) return nullptr;
+  std::shared_ptr<const Block> block = std::move(*spare);
+  spares_.erase(spare);
+  spare_bytes_ -= block->place().bytes;
+  return block;
+}
+
+std::shared_ptr<const Block> Heap::make_block(std::uint64_t bytes) {
+  const auto owned = std::make_shared<OwnedBlock>(shared_arena(), bytes);
+  if (owned->block.place().bytes == 0) return nullptr;
+  return {owned, &owned->block};
+}
+
+std::byte* Heap::allocate(std::uint64_t bytes) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (is_large(bytes) && large_blocks_ >= kMaxLargeBlocks) return nullptr;
+  std::byte* data = nullptr;
+  std::ignore = capture_error([&] {
+    std::shared_ptr<const Block> block = take_spare(bytes);
+    if (!block) block = make_block(bytes);
+    if (!block) return;
+    live_.emplace(address_of(block->data()), block);
+    large_blocks_ += is_large(block->place().bytes) ? 1 : 0;
+    data = block->data();
+  });
+  return data;
+}
+
+bool Heap::release(const void* data) noexcept {
+  const std::lock_guard lock(mutex_);
+  auto entry = live_.extract(address_of(data));
+  if (!entry) return false;
+  const std::uint64_t bytes = entry.mapped()->place().bytes;
+  large_blocks_ -= is_large(bytes) ? 1 : 0;
+  if (entry.mapped().use_count() != 1 || bytes > kMaxSpareBytes) return true;
+  if (capture_error([&] { spares_.push_front(std::move(entry.mapped())); })) return true;
+  for (spare_bytes_ += bytes; spares_.size() > kMaxSpares || spare_bytes_ > kMaxSpareBytes;
+       spares_.pop_back())
+    spare_bytes_ -= spares_.back()->place().bytes;
+  return true;
+}
+
+std::shared_ptr<const Block> Heap::find(Address begin, std::uint64_t bytes) const {
+  const std::lock_guard lock(mutex_);
+  const auto after = live_.upper_bound(begin);
+  if (after == live_.begin()) return nullptr;
+  const auto& [start, block] = *std::prev(after);
+  return within(begin - start, bytes, block->place().bytes) ? block : nullptr;
+}
+
+}  // namespace transom::mr

@@ -1,0 +1,30 @@
+// A program or library as the dynamic linker has loaded it.
+#pragma once
+
+#include <elf.h>
+
+#include <cstdint>
+#include <span>
+
+namespace transom {
+
+struct Image {
+  /// The one that holds `address`. It has no segments if there is none.
+  static Image at(const void* address) noexcept;
+
+  /// The first of that type, or null.
+  [[nodiscard]] const Elf64_Phdr* segment(Elf64_Word type) const noexcept;
+  /// True if the range, which counts from `base`, lies in a segment of code.
+  [[nodiscard]] bool has_code(std::uint64_t offset, std::uint64_t bytes) const noexcept;
+
+  template <class T>
+  [[nodiscard]] T* pointer(std::uint64_t offset) const noexcept {
+    return reinterpret_cast<T*>(base + offset);  // NOLINT(performance-no-int-to-ptr): ELF has only integers.
+  }
+
+  const char* file = "";
+  std::uintptr_t base = 0;
+  std::span<const Elf64_Phdr> segments;
+};
+
+}  // namespace transom
