@@ -4,13 +4,14 @@
 
 guests=$build/test/process
 
-# ends_by_itself MODE REGEX   The job fails saying that, before timeout ends or kills it.
+# ends_by_itself MODE REGEX [burst]   The job fails saying that, before timeout ends or kills it.
 ends_by_itself() {
   local -x TRANSOM_SHARED_MEMORY=off TRANSOM_DEVICE=lo
-  says "$2" launch "$job_seconds" 1 2 "$transom_run" "$guests/interrupted" "$1" &&
+  says "$2" launch "$job_seconds" 1 2 "$transom_run" "$guests/interrupted" "$1" "${@:3}" &&
     ((said_status != 0 && said_status != 124 && said_status != 137))
 }
 for mode in exit finalize; do check "interrupted $mode" ends_by_itself $mode '^leaving'; done
+check "interrupted finalize burst" ends_by_itself finalize '^leaving' burst
 
 mpi "$far" 2 "$guests/exit_handlers"
 mpi "$far" 2 'OMPI_MCA_osc=^pt2pt' "$guests/undisturbed"

@@ -36,7 +36,7 @@ class SlotTable {
   }
 
   /// Does nothing if the handle is stale.
-  void erase(Handle handle) noexcept {
+  [[gnu::always_inline]] void erase(Handle handle) noexcept {
     if (find(handle) == nullptr) return;
     Slot& slot = slots_[index_of(handle)];
     slot.value = Value{};

@@ -55,12 +55,12 @@ Settings settings_of(const Adapter& adapter) {
   return settings;
 }
 
-/// False if the mutex stays held for far longer than any running thread holds it.
-bool comes_free(EngineMutex& mutex) noexcept {
+/// False if the mutex, or a reservation, stays held for far longer than any running thread holds it.
+bool comes_free(EngineMutex& mutex, const progress::Streams& streams) noexcept {
   // Counted, not timed, since the whole process may be stopped meanwhile.
   constexpr int kTries = 2000;
   for (int i = 0; i < kTries; ++i) {
-    if (Lock(mutex, std::try_to_lock)) return true;
+    if (const Lock lock(mutex, std::try_to_lock); lock && !streams.filling()) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return false;
@@ -104,7 +104,7 @@ void Process::abandon_if_stuck() noexcept {
   Process* process = current();
   if (process == nullptr) return;
   if (process->owner_ == ::getpid()) {
-    if (!in_signal_handler() || comes_free(process->engine_mutex_)) return;
+    if (!in_signal_handler() || comes_free(process->engine_mutex_, process->runtime.streams())) return;
     log(LogLevel::warn, "setup",
         Fields().add("hint", concat("MPI is ending within ", current_call.name,
                                     ", as from a signal handler; operations under way are dropped")));

@@ -36,7 +36,8 @@ class PollPolicy {
   /// The same for calls on which programs loop until another rank has written to their window. That write may
   /// be waiting in a frame.
   void poll_for_write() {
-    if (mailbox_.has_mail() || (poller_.network_busy() && network_poll_due())) [[unlikely]]
+    if (mailbox_.next_ring_has_mail(ring_cursor) || (poller_.network_busy() && network_poll_due()))
+        [[unlikely]]
       poller_.poll();
     poll_seldom();
   }
@@ -71,9 +72,10 @@ class PollPolicy {
 
  private:
   [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned idle_calls = 0;
+  [[gnu::tls_model("initial-exec")]] static inline thread_local unsigned ring_cursor = 0;
 
   bool serve_while_busy() noexcept;
-  [[nodiscard]] bool network_poll_due() const noexcept;
+  [[nodiscard, gnu::noinline]] bool network_poll_due() const noexcept;
   void poll_if_overdue();
   void drive_host(Lock& lock, Time now);
 

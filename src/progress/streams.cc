@@ -83,6 +83,11 @@ bool Streams::sending() const noexcept {
   });
 }
 
+bool Streams::filling() const noexcept {
+  return std::ranges::any_of(
+      peers_, [](const auto& peer) { return std::ranges::any_of(peer->reservations, &Reservation::in_use); });
+}
+
 FramePtr Streams::start_frame(bool with_hello) {
   FramePtr frame = pool_.take();
   frame->size = sizeof(FrameHeader);

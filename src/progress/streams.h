@@ -70,7 +70,7 @@ class Streams final : private Listener {
 
   /// Room for a record in the peer's open frame, whose number is `peer.open_number` afterwards.
   /// The frame leaves when it is full, on request, or after a short while.
-  std::byte* append(Peer& peer, std::size_t bytes) {
+  [[gnu::always_inline]] std::byte* append(Peer& peer, std::size_t bytes) {
     TRANSOM_ASSERT(engine_locked());
     if (!peer.open || peer.open->size + bytes > peer.payload + kFrameOverhead) open_next(peer);
     return peer.open->data.data() + std::exchange(peer.open->size, peer.open->size + bytes);
@@ -131,6 +131,9 @@ class Streams final : private Listener {
 
   /// True while a frame has not left this process.
   [[nodiscard]] bool sending() const noexcept;
+
+  /// True while a thread is writing to a reservation, which keeps its frame from leaving.
+  [[nodiscard]] bool filling() const noexcept;
 
   /// Changes `version`, so that pending requests are looked at again.
   void note_change() noexcept { note_traffic(now_); }

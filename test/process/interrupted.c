@@ -1,5 +1,6 @@
-/* interrupted exit|finalize|unlock, on 2 ranks. Rank 0 faults in the middle of a put, and its signal handler
- * calls exit: at once, after MPI_Finalize, or after a call that cannot finish. The job must end. */
+/* interrupted exit|finalize|unlock [burst], on 2 ranks. Rank 0 faults in the middle of a put, and its signal
+ * handler calls exit: at once, after MPI_Finalize, or after a call that cannot finish. The job must end. In a
+ * burst, the put holds a reservation in place of the engine's lock. */
 #include <sys/mman.h>
 
 #include "../rma/test.h"
@@ -29,6 +30,7 @@ int main(int argc, char** argv) {
     signal(SIGSEGV, leave);
     MPI_Win_lock_all(MPI_MODE_NOCHECK, on.win);
     pause_ms(100); /* The progress thread goes to sleep, and will want the lock when it wakes. */
+    for (int i = 0; argc > 2 && i < 20; ++i) MPI_Put(on.base, 1, MPI_LONG, 1, 0, 1, MPI_LONG, on.win);
     MPI_Put(unreadable, 1, MPI_LONG, 1, 0, 1, MPI_LONG, on.win);
   }
   MPI_Finalize();

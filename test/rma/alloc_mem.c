@@ -3,6 +3,9 @@
  *   alloc_mem         plain memory
  *   alloc_mem hints   memory with a hint that only the host MPI can honour
  *   alloc_mem mixed   only rank 1's memory is from MPI_Alloc_mem */
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "test.h"
 
 enum { GUARD = 24, ROUNDS = 20 };
@@ -45,6 +48,33 @@ static void use_as_window(char* memory, MPI_Aint bytes) {
   free(data);
 }
 
+/* A get into the origin's own window is complete for the other rank's next epoch too. */
+static void relay_through_window(long* words) {
+  MPI_Win win = MPI_WIN_NULL;
+  MPI_Win_create(words, 2 * sizeof *words, sizeof *words, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  for (long round = 0; round < 200; ++round) {
+    long seen = -1;
+    words[0] = round;
+    MPI_Win_fence(0, win);
+    if (rank == 1) MPI_Get(words + 1, 1, MPI_LONG, 0, 0, 1, MPI_LONG, win);
+    MPI_Win_fence(0, win);
+    if (rank == 0) MPI_Get(&seen, 1, MPI_LONG, 1, 1, 1, MPI_LONG, win);
+    MPI_Win_fence(0, win);
+    CHECK(rank == 1 || seen == round);
+  }
+  MPI_Win_free(&win);
+}
+
+static void keep_from_child(char* memory, size_t bytes) {
+  memset(memory, 'p', bytes);
+  const pid_t child = fork();
+  if (child == 0)
+    _exit(holds_only(memory, bytes, 'p') && holds_only(memset(memory, 'c', bytes), bytes, 'c') ? 0 : 1);
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0 && holds_only(memory, bytes, 'p'));
+}
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   const int hinted = argc > 1 && strcmp(argv[1], "hints") == 0;
@@ -61,6 +91,8 @@ int main(int argc, char** argv) {
     char* memory = own ? memset(malloc(sizes[i]), 'g', sizes[i])
                        : take(sizes[i], hinted || i % 2 ? info : MPI_INFO_NULL);
     use_as_window(memory, sizes[i]);
+    relay_through_window((long*)(memory + (i % 2 ? sizes[i] - 16 : sizes[i] / 16 * 8)));
+    if (argc == 1) keep_from_child(memory, sizes[i]);
     if (own) {
       free(memory);
     } else {

@@ -54,6 +54,27 @@ TEST_CASE("the heap leaves to the host MPI what is too large, or would take too 
   CHECK(heap.allocate(kMiB) != nullptr);
 }
 
+TEST_CASE("the heap holds only so many small blocks") {
+  Heap heap;
+  std::uint64_t bytes = 0;
+  while (heap.allocate(Arena::kLargestInSlab) != nullptr) bytes += Arena::kLargestInSlab;
+  CHECK(bytes == Heap::kMaxSmallBytes);
+}
+
+TEST_CASE("a local peer maps little more of a large block than a window's range") {
+  Heap heap;
+  constexpr std::uint64_t kPool = 8 * kMiB + 5;
+  const std::uint64_t offset = GENERATE(0, 5000, 8 * kMiB);
+  std::byte* data = heap.allocate(kPool);
+  data[offset + 4] = std::byte{7};
+  const auto block = heap.find(address_of(data), kPool);
+  const Place place = block->place_around(offset, 5);
+  CHECK(place.bytes <= Arena::kLargestInSlab + page_bytes());
+  const std::uint64_t skip = block->place().offset + offset - place.offset;
+  REQUIRE(within(skip, 5, place.bytes));
+  CHECK(LocalPeer::open(heap.arena()->name())->map(place).data[skip + 4] == std::byte{7});
+}
+
 TEST_CASE("a forked child that frees a block leaves its parent's data alone") {
   Heap heap;
   std::byte* data = heap.allocate(Heap::kMaxSpareBytes + 1);

@@ -76,5 +76,11 @@ TEST_CASE_METHOD(Offered,
   CHECK(memory == std::array<std::int64_t, 2>{5, 6});
 }
 
+TEST_CASE_METHOD(Offered, "a target that has been cut off cannot touch the origin's buffer") {
+  shared_state.copy.cut_off();
+  CHECK_FALSE(offer(Opcode::get, 0, &buffer));
+  CHECK(buffer == std::array<std::int64_t, 2>{1, 2});
+}
+
 }  // namespace
 }  // namespace transom::osc

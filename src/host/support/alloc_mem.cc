@@ -1,5 +1,7 @@
 #include "host/support/alloc_mem.h"
 
+#include <pthread.h>
+
 #include <cstdlib>
 #include <string_view>
 
@@ -36,7 +38,9 @@ const std::shared_ptr<mr::Heap>& heap() {
 void* alloc_mem(MPI_Aint bytes, MPI_Info info, const SettingSource& source) noexcept {
   static const bool wanted = [&] {
     const Settings settings = read_settings(source);
-    return settings.alloc_mem && settings.shared_memory && !alone_on_node();
+    return settings.alloc_mem && settings.shared_memory && !alone_on_node() &&
+           ::pthread_atfork([] { heap()->before_fork(); }, [] { heap()->after_fork_in_parent(); },
+                            [] { heap()->after_fork_in_child(); }) == 0;
   }();
   return wanted && bytes > 0 && asks_for_nothing_special(info) ? heap()->allocate(bytes) : nullptr;
 }

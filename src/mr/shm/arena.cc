@@ -62,6 +62,15 @@ Block::~Block() {
   if (arena_ != nullptr) arena_->release(*this);
 }
 
+Place Block::place_around(std::uint64_t offset, std::uint64_t bytes) const noexcept {
+  // A shorter place would be taken for a slab's.
+  const std::uint64_t length = std::max<std::uint64_t>(bytes, Arena::kLargestInSlab + 1);
+  if (place_.bytes <= length || place_.segment()) return place_;
+  const std::uint64_t start = std::min(offset, place_.bytes - length);
+  const std::uint64_t before = start % page_bytes();
+  return {place_.offset + start - before, before + length};
+}
+
 Arena::Arena() : name_{.process = ::getpid(), .token = random_word()} {
   open();
   std::byte* header = cut(kCacheLine).data;
@@ -176,6 +185,16 @@ Block Arena::allocate_private(std::uint64_t bytes) {
   block.mapping_ = Mapping(bytes);
   block.data_ = block.mapping_.data();
   return block;
+}
+
+void Arena::unshare(const Block& block) const noexcept {
+  const Place place = block.place_;
+  if (!file_ || place.segment()) return;
+  const std::uint64_t before = place.offset % kSlabBytes;
+  const std::uint64_t bytes = place.bytes <= kLargestInSlab ? kSlabBytes : place.bytes;
+  std::ignore =
+      ::mmap(block.data_ - before, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
+             file_->get(), static_cast<off_t>(place.offset - before));
 }
 
 void Arena::release(const Block& block) noexcept {

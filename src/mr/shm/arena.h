@@ -68,6 +68,9 @@ class Block {
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   [[nodiscard]] Place place() const noexcept { return place_; }
 
+  /// The least that a local peer can map to reach that range of the block.
+  [[nodiscard]] Place place_around(std::uint64_t offset, std::uint64_t bytes) const noexcept;
+
   /// Keeps the arena from ever giving this memory to another: a local peer may still write to it.
   void abandon() noexcept { arena_ = nullptr; }
 
@@ -104,6 +107,10 @@ class Arena {
   Block allocate_sparse(std::uint64_t bytes);
   /// For memory that no local peer will map: large blocks then get the kernel's huge pages.
   Block allocate_private(std::uint64_t bytes);
+
+  /// In a forked child: keeps its stores to the block, and to the rest of that block's slab, from its parent.
+  /// Takes no lock. A segment's pages stay shared.
+  void unshare(const Block& block) const noexcept;
 
  private:
   friend class Block;

@@ -58,14 +58,15 @@ std::shared_ptr<const Block> Heap::make_block(std::uint64_t bytes) {
 
 std::byte* Heap::allocate(std::uint64_t bytes) noexcept {
   const std::lock_guard lock(mutex_);
-  if (is_large(bytes) && large_blocks_ >= kMaxLargeBlocks) return nullptr;
+  if (forked_) return nullptr;
+  if (is_large(bytes) ? large_blocks_ >= kMaxLargeBlocks : small_bytes_ >= kMaxSmallBytes) return nullptr;
   std::byte* data = nullptr;
   std::ignore = capture_error([&] {
     std::shared_ptr<const Block> block = take_spare(bytes);
     if (!block) block = make_block(bytes);
     if (!block) return;
     live_.emplace(address_of(block->data()), block);
-    large_blocks_ += is_large(block->place().bytes) ? 1 : 0;
+    is_large(block->place().bytes) ? ++large_blocks_ : small_bytes_ += block->place().bytes;
     data = block->data();
   });
   return data;
@@ -76,13 +77,25 @@ bool Heap::release(const void* data) noexcept {
   auto entry = live_.extract(address_of(data));
   if (!entry) return false;
   const std::uint64_t bytes = entry.mapped()->place().bytes;
-  large_blocks_ -= is_large(bytes) ? 1 : 0;
+  is_large(bytes) ? --large_blocks_ : small_bytes_ -= bytes;
   if (entry.mapped().use_count() != 1 || bytes > kMaxSpareBytes) return true;
   if (capture_error([&] { spares_.push_front(std::move(entry.mapped())); })) return true;
   for (spare_bytes_ += bytes; spares_.size() > kMaxSpares || spare_bytes_ > kMaxSpareBytes;
        spares_.pop_back())
     spare_bytes_ -= spares_.back()->place().bytes;
   return true;
+}
+
+void Heap::after_fork_in_child() noexcept {
+  const std::lock_guard lock(mutex_, std::adopt_lock);
+  const std::shared_ptr<Arena> arena = arena_.lock();
+  // A grandchild inherits private pages, and mapping them anew would lose what its parent has stored.
+  if (arena == nullptr || std::exchange(forked_, true)) return;
+  std::uint64_t last_slab = UINT64_MAX;
+  for (const auto& [address, block] : live_) {
+    const std::uint64_t slab = block->place().offset / Arena::kSlabBytes;
+    if (std::exchange(last_slab, slab) != slab) arena->unshare(*block);
+  }
 }
 
 std::shared_ptr<const Block> Heap::find(Address begin, std::uint64_t bytes) const {

@@ -16,6 +16,8 @@ class Heap {
  public:
   /// Each large block is a mapping, of which a process may have only so many.
   static constexpr std::size_t kMaxLargeBlocks = 1024;
+  /// Slabs are never given back, and may each take one of the node's System V segments.
+  static constexpr std::uint64_t kMaxSmallBytes = 8 * kMiB;
   /// Programs take and free a buffer for each operation, and fresh pages would cost more than the operation.
   static constexpr std::size_t kMaxSpares = 8;
   static constexpr std::uint64_t kMaxSpareBytes = 64 * kMiB;
@@ -31,6 +33,11 @@ class Heap {
   /// The block that holds all of the range, or null. It is not used again while anybody holds it.
   [[nodiscard]] std::shared_ptr<const Block> find(Address begin, std::uint64_t bytes) const;
 
+  // The three handlers of pthread_atfork. They keep a child's stores from reaching its parent.
+  void before_fork() noexcept { mutex_.lock(); }
+  void after_fork_in_parent() noexcept { mutex_.unlock(); }
+  void after_fork_in_child() noexcept;
+
  private:
   std::shared_ptr<Arena> shared_arena();
   std::shared_ptr<const Block> take_spare(std::uint64_t bytes) noexcept;
@@ -40,8 +47,10 @@ class Heap {
   std::weak_ptr<Arena> arena_;
   std::map<Address, std::shared_ptr<const Block>> live_;
   std::size_t large_blocks_ = 0;                     ///< Of `live_`.
+  std::uint64_t small_bytes_ = 0;                    ///< Likewise.
   std::deque<std::shared_ptr<const Block>> spares_;  ///< The last to be freed comes first.
   std::uint64_t spare_bytes_ = 0;
+  bool forked_ = false;  ///< This process is a child, and the arena is its parent's.
 };
 
 }  // namespace transom::mr

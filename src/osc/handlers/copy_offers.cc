@@ -15,9 +15,9 @@ void take_offer(const Sender& sender, const CopyOffer& offer, bool is_put) noexc
   while (const auto piece = joint.take_back(offer.serial)) {
     const std::uint64_t bytes = piece->bytes(offer.bytes);
     iovec here{pointer_to(exposure.base + offer.offset) + piece->offset(), bytes};
-    iovec there{pointer_to(offer.buffer) + piece->offset(), bytes};
-    const bool copied = bytes != 0 && (is_put ? origin->read({&here, 1}, {&there, 1})
-                                              : origin->write({&here, 1}, {&there, 1}));
+    const std::span<iovec> there = joint.guarded({pointer_to(offer.buffer) + piece->offset(), bytes});
+    const bool copied =
+        bytes != 0 && (is_put ? origin->read({&here, 1}, there) : origin->write({&here, 1}, there));
     joint.finish(*piece, copied);
     if (copied) counters.add(Counter::helped_bytes, bytes);
   }

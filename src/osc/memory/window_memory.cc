@@ -42,7 +42,7 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
   exposure_.size = spec.size;
   std::uint64_t skip = 0;
   switch (context_.flavor) {
-    case Flavor::create: skip = adopt(spec); break;
+    case Flavor::create: exposure_.base = address_of(spec.base); break;
     case Flavor::shared: exposure_.base = address_of(shared_->of(context_.rank)); break;
     case Flavor::dynamic: exposure_.attachments = std::make_unique<Attachments>(); break;
     case Flavor::allocate: skip = allocate(spec);
@@ -55,6 +55,14 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
     block_ = arena.allocate(sizeof(IpcExport));
     store(block_.data(),
           IpcExport{*handle, static_cast<std::uint64_t>(bounds.begin - on_gpu->allocation.begin)});
+  }
+  if (context_.flavor == Flavor::create && exposure_.size != 0 && !on_gpu)
+    heap_block_ = context_.runtime.heap().find(exposure_.base, exposure_.size);
+  mr::Place place = block_.place();
+  if (heap_block_) {
+    const std::uint64_t offset = exposure_.base - address_of(heap_block_->data());
+    place = heap_block_->place_around(offset, exposure_.size);
+    skip = heap_block_->place().offset + offset - place.offset;
   }
 
   const Lock lock = context_.engine().lock();
@@ -70,19 +78,12 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
                   .base = exposure_.base,
                   .size = exposure_.size,
                   .disp_unit = spec.disp_unit,
-                  .memory = heap_block_ && !on_gpu ? heap_block_->place() : block_.place(),
+                  .memory = place,
                   .skip = skip,
                   .shared_state = shared_state_.place(),
                   .key = exposure_.registration ? exposure_.registration->key() : mr::KeyDescriptor::none()};
   if (on_request) exposure_.part = std::make_unique<Part>(part);
   return part;
-}
-
-/// Returns the distance of the base from the start of the heap's block, if the program's memory is in one.
-std::uint64_t WindowMemory::adopt(const WindowSpec& spec) {
-  exposure_.base = address_of(spec.base);
-  if (spec.size != 0) heap_block_ = context_.runtime.heap().find(exposure_.base, spec.size);
-  return heap_block_ ? exposure_.base - address_of(heap_block_->data()) : 0;
 }
 
 /// Returns the bytes that were skipped to align the base.

@@ -43,7 +43,6 @@ class WindowMemory {
   void require_attached(const Buffer& buffer);
 
  private:
-  std::uint64_t adopt(const WindowSpec& spec);
   std::uint64_t allocate(const WindowSpec& spec);
   std::optional<MemoryLocation> admit(Bounds bounds, bool in_system_memory);
   void register_memory(const std::optional<MemoryLocation>& on_gpu);

@@ -117,8 +117,10 @@ void TargetTable::map_local_peer(Target& target, mr::LocalPeer& local_peer) {
   } else if (part.memory.bytes != 0 && part.on_gpu) {
     paths.ipc = std::make_unique<IpcMapping>(load<IpcExport>(local_peer.map(part.memory).data));
   } else if (part.memory.bytes != 0) {
-    paths.memory_view = local_peer.map(part.memory);
-    paths.mapped = address_of(paths.memory_view.data + part.skip);
+    // A created window does without, as one on any other memory must.
+    const auto failure = capture_error([&] { paths.memory_view = local_peer.map(part.memory); });
+    if (failure && context_.flavor != Flavor::create) throw Error(*failure);
+    if (!failure) paths.mapped = address_of(paths.memory_view.data + part.skip);
   }
   paths.shared_state = reinterpret_cast<SharedState*>(paths.shared_state_view.data);
 }

@@ -24,6 +24,7 @@ void TargetHealth::give_up(const Error& error) {
   if (channel_.replies.failed.exchange(true, std::memory_order_relaxed)) return;
   given_up_ = std::make_unique<Error>(error);
   dropped_up_to_ = channel_.issued().frame;
+  if (channel_.peer != nullptr) channel_.streams().revoke(*channel_.peer);
   channel_.reads().erase_if([&](const PendingRead& read) {
     if (!channel_.owns(read)) return false;
     // The program may not test the read's request before the target has recovered.

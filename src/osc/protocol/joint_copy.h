@@ -8,10 +8,14 @@
 // An offer that comes late finds its copy closed, so the origin never depends on the target's coming.
 #pragma once
 
+#include <sys/uio.h>
+
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "base/bytes.h"
 
@@ -64,7 +68,17 @@ class JointCopy {
            state_.compare_exchange_strong(seen, {seen.serial, 0, 0, Phase::closed});
   }
 
+  /// For an origin that gives up on a target within a piece. Every call to the kernel that the target has not
+  /// begun will fail, however late it comes, and the copy stays open for good.
+  void cut_off() noexcept { std::atomic_ref(places_[0].iov_len).store(1); }
+
   // The target's side.
+
+  /// What to give the kernel for the piece's place in the origin.
+  std::span<iovec> guarded(iovec place) noexcept {
+    places_[1] = place;
+    return places_;
+  }
 
   /// Each piece must be finished before the next is taken.
   std::optional<Piece> take_back(std::uint32_t serial) noexcept {
@@ -102,6 +116,7 @@ class JointCopy {
   static_assert(kMaxBytes / kUnitBytes <= UINT8_MAX && std::atomic<State>::is_always_lock_free);
 
   std::atomic<State> state_{};
+  std::array<iovec, 2> places_{};  ///< The first has a null address, which is harmless while it is empty.
 };
 
 }  // namespace transom::osc

@@ -182,7 +182,7 @@ struct SharedState {
   AccumulateLock accumulate;
   JointCopy copy;
   std::atomic<bool> freed{false};  ///< Set if the window was freed without waiting for all local peers.
-  std::array<std::byte, kCacheLine - 17> apart{};
+  std::array<std::byte, kCacheLine - 49> apart{};
   TicketLock lock;
 
   /// The first slots share the lock's cache line, which their owners need anyway.

@@ -1,5 +1,7 @@
 #include "osc/routes/joint_copy.h"
 
+#include <thread>
+
 namespace transom::osc {
 namespace {
 
@@ -15,6 +17,21 @@ bool open_and_offer(Target& target, Opcode opcode, CopyOffer offer) {
   return true;
 }
 
+void await_target(Target& target, JointCopy& joint) {
+  const auto done = [&] { return !joint.target_is_copying(); };
+  if (done()) return;
+  const auto failure = capture_error([&] {
+    Lock lock = target.channel.lock();
+    target.health.wait(lock, {WaitReason::operations, "the target's share of a copy"}, done);
+  });
+  if (!failure) return;
+  joint.cut_off();
+  // A call to the kernel that has begun ends even if its process is stopped.
+  for (int waited_ms = 0; waited_ms < 100 && !done(); ++waited_ms)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  throw Error(*failure);
+}
+
 /// Returns only when the target has left the program's buffer alone, even if `copy` has failed or thrown.
 bool take_pieces(Target& target, const CopyOffer& offer, const CopyBlock& copy) {
   JointCopy& joint = target.paths.shared_state->copy;
@@ -28,9 +45,7 @@ bool take_pieces(Target& target, const CopyOffer& offer, const CopyBlock& copy) 
                       offer.offset + static_cast<Address>(piece->offset()), piece->bytes(offer.bytes));
       });
     }
-    Lock lock = target.channel.lock();
-    target.health.wait(lock, {WaitReason::operations, "the target's share of a copy"},
-                       [&] { return !joint.target_is_copying(); });
+    await_target(target, joint);
   } while (!joint.try_close());
   if (failure) throw Error(*failure);
   return copied;

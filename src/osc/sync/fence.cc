@@ -38,13 +38,19 @@ std::unique_ptr<Error> Fence::fence_two_ranks(Lock& lock) {
     if (context_.provider_atomics != nullptr) targets_.at(lock, context_.rank).await_transfers(lock);
   });
   const FlushPoint reads = other.channel.flush_point(Completion::local);
+  const auto await_reads = [&] {
+    other.channel.request_ack(reads);
+    other.await(lock, reads);
+  };
+  // A get may be bound for this rank's window, which a local peer that has mapped it reaches past the stream.
+  if (!lost && !other.channel.reached(reads) && other.channel.peer->local_peer != nullptr &&
+      targets_.at(lock, context_.rank).part.memory.bytes != 0) {
+    lost = capture_error(await_reads);
+  }
   auto broken = barrier_.run(lock, WaitReason::fence);
   other.channel.order_direct_access(other.channel.peer->open_number - 1);
   // Also after a timeout, or the data would come when the program has its buffers back.
-  auto unread = capture_error([&] {
-    other.channel.request_ack(reads);
-    other.await(lock, reads);
-  });
+  auto unread = capture_error(await_reads);
   return std::move(lost ? lost : broken ? broken : unread);
 }
 

@@ -28,6 +28,7 @@ class alignas(kCacheLine) Reservation {
   // The rest needs the engine's lock.
 
   [[nodiscard]] bool granted() const noexcept { return next_.load(std::memory_order_relaxed) != kRevoked; }
+  [[nodiscard]] bool in_use() const noexcept { return next_.load(std::memory_order_relaxed) == kInUse; }
   /// True also while a thread is filling it.
   [[nodiscard]] bool has_room(std::size_t bytes) const noexcept {
     const Address next = next_.load(std::memory_order_relaxed);

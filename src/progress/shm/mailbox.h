@@ -28,6 +28,13 @@ class Mailbox {
   static constexpr std::uint32_t kRings = 1024;
 
   explicit Mailbox(mr::Arena& arena);
+  Mailbox(const Mailbox&) = delete;
+  Mailbox& operator=(const Mailbox&) = delete;
+  /// The arena may live on, and a slower local peer may still write here.
+  ~Mailbox() {
+    header_block_.abandon();
+    rings_block_.abandon();
+  }
 
   [[nodiscard]] mr::Place place() const noexcept { return header_block_.place(); }
 
@@ -42,6 +49,13 @@ class Mailbox {
       if (ring.has_message()) return true;
     }
     return false;
+  }
+
+  /// The same for only one ring, whatever their number. Successive calls with one `cursor` visit all.
+  [[nodiscard]] bool next_ring_has_mail(unsigned& cursor) const noexcept {
+    const std::span<Ring> all = rings();
+    if (++cursor >= all.size()) cursor = 0;
+    return !all.empty() && all[cursor].has_message();
   }
 
   /// When an application thread polled last. Local peers can see it too.

@@ -15,6 +15,8 @@ bool add_hook() {
   SymbolTable symbols(reinterpret_cast<const void*>(real.Test));
   // The function that registers a hook got another parameter after this one had come.
   if (symbols.has("MPIR_Async_things_init")) return false;
+  // Together, hcoll and the windows of the ch3 device leave no slot free.
+  if (symbols.has("hcoll_do_progress") && symbols.has("MPIDI_CH3I_RMA_Make_progress_global")) return false;
   auto* add = reinterpret_cast<Register*>(symbols.function("MPIR_Progress_hook_register"));
   auto* activate = reinterpret_cast<Activate*>(symbols.function("MPIR_Progress_hook_activate"));
   const auto hook = [](int* /*made_progress*/) { return poll_from_host(), MPI_SUCCESS; };
