@@ -49,10 +49,11 @@ endif
 
 if HAVE_CATCH2
 check_PROGRAMS += unit/tests
-unit_tests_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/src
+unit_tests_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/src $(FABRIC_CPPFLAGS)
 unit_tests_LDADD = ../libcore.la
 unit_sources = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/engine.cc unit/flow.cc unit/fuzz.cc \
-	unit/heap.cc unit/job.h unit/joint_copy.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
+	unit/heap.cc unit/host_queue.cc \
+	unit/job.h unit/joint_copy.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
 	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/routes.cc unit/sync.cc unit/target_array.cc unit/watchdog.cc
 if UNITY
 unit_tests_SOURCES = unit/main.cc

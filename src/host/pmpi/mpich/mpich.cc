@@ -1,6 +1,7 @@
 // MPICH, and the MPIs that share its ABI.
 
 #include "host/pmpi/module.h"
+#include "host/pmpi/mpich/progress.h"
 #include "host/pmpi/mpich/variables.h"
 
 namespace transom::host::pmpi {
@@ -20,7 +21,10 @@ void connect_host(transom_entries& entries) {
   connect_pvars(entries);
 }
 
-int run_host_start(const std::function<int()>& start) { return start(); }
+int run_host_start(const std::function<int()>& start) {
+  watch_for_queue();
+  return start();
+}
 
 void register_settings() {}
 

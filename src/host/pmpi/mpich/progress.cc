@@ -20,6 +20,14 @@ bool enter_by_extension() {
          start([](void*) { return poll_from_host() ? kGoesOn : kDone; }, nullptr, kStreamNull) == MPI_SUCCESS;
 }
 
+/// Returns the way's name.
+const char* enter_by_best_way() {
+  if (enter_by_extension()) return "async";
+  if (enter_by_private_hook()) return "private";
+  if (enter_before_libfabric()) return "libfabric";
+  return enter_before_ucx() ? "ucx" : "none";
+}
+
 }  // namespace
 
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
@@ -44,11 +52,7 @@ void drive_host() {
 
 void enter_progress_loop() {
   in_progress_loop = true;
-  const char* hook = enter_by_extension()      ? "async"
-                     : enter_by_private_hook() ? "private"
-                     : enter_before_ucx()      ? "ucx"
-                                               : "none";
-  log(LogLevel::info, "host_progress", Fields().add("hook", hook));
+  log(LogLevel::info, "host_progress", Fields().add("hook", enter_by_best_way()));
 }
 
 void leave_progress_loop() { in_progress_loop = false; }

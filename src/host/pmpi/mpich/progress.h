@@ -24,6 +24,9 @@ inline bool poll_from_host() noexcept {
 
 /// private_hook.cc. False if the library is stripped, or of a version whose functions differ.
 bool enter_by_private_hook();
+/// libfabric_hook.cc. The first comes before MPICH starts. The second is false unless MPICH uses libfabric.
+void watch_for_queue();
+bool enter_before_libfabric();
 /// ucx_hook.cc. False if MPICH does not call UCX, or the system forbids the redirection.
 bool enter_before_ucx();
 
