@@ -5,7 +5,7 @@ import math
 Panels = dict[str, dict[str, dict[str, float]]]
 
 LEFT, TOP, ROW, WIDTH, GAP = 120, 64, 19, 230, 24
-LEAST, MOST = 0.35, 128
+LEAST, MOST = 0.35, 16
 COLOURS = ["#1f62b4", "#d9730d", "#2e8b57", "#8a4fbf"]
 
 
@@ -28,7 +28,7 @@ def draw(panels: Panels) -> str:
         parts.append(f'<path d="M{LEFT} {y}H{right - GAP}" stroke="#eee"/>')
     for panel, (title, speedups) in enumerate(panels.items()):
         parts.append(f'<text x="{place(panel, LEAST)}" y="{TOP - 20}" font-weight="bold">{title}</text>')
-        for tick in (0.5, 1, 2, 4, 16, 64):
+        for tick in (0.5, 1, 2, 4, 8):
             x = place(panel, tick)
             parts.append(f'<path d="M{x} {TOP - 10}V{bottom - 6}" stroke="{"#333" if tick == 1 else "#ddd"}"/>')
             parts.append(f'<text x="{x}" y="{bottom + 8}" text-anchor="middle">{tick}x</text>')

@@ -3,10 +3,14 @@
  *   costs threads    2 ranks: millions of puts a second from one thread and from two, on one window
  *   costs plain      2 ranks: MPI_Init, the threads that run, and a two-sided round trip
  *   costs window     the same with an idle window open
- *   costs scale      any ranks: time and memory for windows, a fence and lock_all, on the last rank */
+ *   costs scale      any ranks: time and memory for windows, a fence and lock_all, on the last rank
+ *   costs pair       any ranks: microseconds between two ranks of one host, while all others sleep
+ *   costs computing  2 ranks: microseconds for one get a millisecond, on a target that waits or computes */
+#define _GNU_SOURCE
 #include <malloc.h>
 #include <mpi.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -90,6 +94,11 @@ static int ascending(const void* a, const void* b) {
   return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
 }
 
+static double median_us(double* seconds, int count) {
+  qsort(seconds, count, sizeof *seconds, ascending);
+  return seconds[count / 2] * 1e6;
+}
+
 static void two_sided(int with_window, double init_seconds) {
   static double seconds[SAMPLES];
   long word = 0;
@@ -102,11 +111,94 @@ static void two_sided(int with_window, double init_seconds) {
     if (rank == 1) MPI_Send(&word, 1, MPI_LONG, 0, 0, MPI_COMM_WORLD);
     seconds[i] = now() - start;
   }
-  qsort(seconds, SAMPLES, sizeof *seconds, ascending);
   if (rank == 0)
     printf("init_ms=%.1f\nthreads=%ld\nround_trip_us=%.3f\n", init_seconds * 1e3, status_field("Threads:"),
-           seconds[SAMPLES / 2] * 1e6);
+           median_us(seconds, SAMPLES));
   if (with_window) MPI_Win_free(&win);
+}
+
+static double timed_get(int target) {
+  long word = 0;
+  const double start = now();
+  MPI_Get(&word, 1, MPI_LONG, target, 0, 1, MPI_LONG, win);
+  MPI_Win_flush(target, win);
+  return now() - start;
+}
+
+static double timed_pscw(MPI_Group partner) {
+  const double start = now();
+  MPI_Win_post(partner, 0, win);
+  MPI_Win_start(partner, 0, win);
+  MPI_Win_complete(win);
+  MPI_Win_wait(win);
+  return now() - start;
+}
+
+static void time_pair(MPI_Comm node, int place) {
+  static double seconds[SAMPLES];
+  const int other_place = 1 - place;
+  int other = 0;
+  cpu_set_t core;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Group partner = MPI_GROUP_NULL;
+  CPU_ZERO(&core);
+  CPU_SET(place, &core);
+  sched_setaffinity(0, sizeof core, &core);
+  MPI_Comm_group(node, &group);
+  MPI_Group_incl(group, 1, &other_place, &partner);
+  MPI_Sendrecv(&rank, 1, MPI_INT, other_place, 0, &other, 1, MPI_INT, other_place, 0, node,
+               MPI_STATUS_IGNORE);
+  for (int i = 0; i < SAMPLES; i++) seconds[i] = timed_pscw(partner);
+  if (rank == 0) printf("pscw_us=%.3f\n", median_us(seconds, SAMPLES));
+  MPI_Win_lock(MPI_LOCK_SHARED, other, 0, win);
+  for (int i = 0; i < SAMPLES; i++) seconds[i] = timed_get(other);
+  MPI_Win_unlock(other, win);
+  if (rank == 0) printf("get_us=%.3f\n", median_us(seconds, SAMPLES));
+  MPI_Group_free(&partner);
+  MPI_Group_free(&group);
+}
+
+/* The window is a created one, so that a get needs its target's engine. */
+static void pair(void) {
+  static long word;
+  int place = 0;
+  int first = rank;
+  MPI_Comm node = MPI_COMM_NULL;
+  MPI_Request barrier = MPI_REQUEST_NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+  MPI_Comm_rank(node, &place);
+  MPI_Bcast(&first, 1, MPI_INT, 0, node);
+  MPI_Win_create(&word, sizeof word, sizeof word, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
+  if (first == 0 && place < 2) time_pair(node, place);
+  MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
+  for (int done = 0; MPI_Test(&barrier, &done, MPI_STATUS_IGNORE), !done;)
+    nanosleep(&(struct timespec){0, 20000000}, NULL);
+  MPI_Win_free(&win);
+  MPI_Comm_free(&node);
+}
+
+static void compute_until(double end) {
+  while (now() < end) {
+  }
+}
+
+static void computing(void) {
+  enum { GETS = 400 };
+  double seconds[GETS];
+  win = open_window();
+  MPI_Win_lock_all(0, win);
+  for (int computes = 0; computes <= 1; computes++) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1 && computes) compute_until(now() + 1.5e-3 * GETS);
+    for (int i = 0; rank == 0 && i < GETS; i++) {
+      compute_until(now() + 1e-3);
+      seconds[i] = timed_get(1);
+    }
+    if (rank == 0) printf("%s_us=%.1f\n", computes ? "computing" : "waiting", median_us(seconds, GETS));
+  }
+  MPI_Win_unlock_all(win);
+  MPI_Win_free(&win);
 }
 
 /* Prints what has been used since the last call. */
@@ -156,12 +248,17 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (strcmp(mode, "scale") == 0) {
     scale();
+  } else if (strcmp(mode, "pair") == 0) {
+    pair();
+  } else if (ranks == 2 && strcmp(mode, "computing") == 0) {
+    computing();
   } else if (ranks == 2 && strcmp(mode, "threads") == 0) {
     threads();
   } else if (ranks == 2 && (strcmp(mode, "plain") == 0 || strcmp(mode, "window") == 0)) {
     two_sided(strcmp(mode, "window") == 0, init_seconds);
   } else {
-    if (rank == 0) fprintf(stderr, "usage: costs scale; or on 2 ranks: costs threads|plain|window\n");
+    if (rank == 0)
+      fprintf(stderr, "usage: costs scale|pair; or on 2 ranks: costs threads|plain|window|computing\n");
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
   MPI_Finalize();

@@ -26,7 +26,7 @@ int clock_gettime(clockid_t clock_id, struct timespec* tp) {
 }
 
 static MPI_Win win;
-static MPI_Datatype strided;
+static MPI_Datatype strided = MPI_DATATYPE_NULL;
 static int target = 1;
 static long operand = 1, result;
 static long words[kWords];
@@ -149,7 +149,7 @@ int main(int argc, char** argv) {
   MPI_Win_free(&created);
   MPI_Win_free(&alone);
   MPI_Win_free(&allocated);
-  MPI_Type_free(&strided);
+  if (strided != MPI_DATATYPE_NULL) MPI_Type_free(&strided);
   MPI_Finalize();
   return 0;
 }
