@@ -192,9 +192,12 @@ void Arena::unshare(const Block& block) const noexcept {
   if (!file_ || place.segment()) return;
   const std::uint64_t before = place.offset % kSlabBytes;
   const std::uint64_t bytes = place.bytes <= kLargestInSlab ? kSlabBytes : place.bytes;
-  std::ignore =
-      ::mmap(block.data_ - before, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE,
-             file_->get(), static_cast<off_t>(place.offset - before));
+  std::byte* start = block.data_ - before;
+  // Failing that, a store had better fault in the child than reach the parent.
+  if (::mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file_->get(),
+             static_cast<off_t>(place.offset - before)) == MAP_FAILED) {
+    ::mprotect(start, bytes, PROT_READ);
+  }
 }
 
 void Arena::release(const Block& block) noexcept {

@@ -52,7 +52,7 @@ std::shared_ptr<const Block> Heap::take_spare(std::uint64_t bytes) noexcept {
 
 std::shared_ptr<const Block> Heap::make_block(std::uint64_t bytes) {
   const auto owned = std::make_shared<OwnedBlock>(shared_arena(), bytes);
-  if (owned->block.place().bytes == 0) return nullptr;
+  if (owned->block.place().bytes == 0 || owned->arena->name().file == ArenaName::kPrivate) return nullptr;
   return {owned, &owned->block};
 }
 

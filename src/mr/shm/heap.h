@@ -16,7 +16,8 @@ class Heap {
  public:
   /// Each large block is a mapping, of which a process may have only so many.
   static constexpr std::size_t kMaxLargeBlocks = 1024;
-  /// Slabs are never given back, and may each take one of the node's System V segments.
+  /// Of live small blocks. Their slabs are never given back, and may each take one of the node's System V
+  /// segments.
   static constexpr std::uint64_t kMaxSmallBytes = 8 * kMiB;
   /// Programs take and free a buffer for each operation, and fresh pages would cost more than the operation.
   static constexpr std::size_t kMaxSpares = 8;

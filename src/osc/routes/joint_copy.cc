@@ -32,7 +32,7 @@ void await_target(Target& target, JointCopy& joint) {
   throw Error(*failure);
 }
 
-/// Returns only when the target has left the program's buffer alone, even if `copy` has failed or thrown.
+/// Waits for the target's piece, or cuts the target off, even if `copy` has failed or thrown.
 bool take_pieces(Target& target, const CopyOffer& offer, const CopyBlock& copy) {
   JointCopy& joint = target.paths.shared_state->copy;
   bool copied = true;

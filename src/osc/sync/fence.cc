@@ -43,7 +43,8 @@ std::unique_ptr<Error> Fence::fence_two_ranks(Lock& lock) {
     other.await(lock, reads);
   };
   // A get may be bound for this rank's window, which a local peer that has mapped it reaches past the stream.
-  if (!lost && !other.channel.reached(reads) && other.channel.peer->local_peer != nullptr &&
+  if (!lost && !other.channel.reached(reads) &&
+      context_.engine().node().may_share_memory(other.channel.peer->proc) &&
       targets_.at(lock, context_.rank).part.memory.bytes != 0) {
     lost = capture_error(await_reads);
   }
