@@ -73,4 +73,4 @@ check-local: stage
 	TEST_SUITE=$$(test -n "$$TESTS" || echo quick) $(srcdir)/run '$(abs_top_builddir)' "$$TESTS"
 
 clean-local:
-	rm -rf stage stage.log scratch unity.cc
+	rm -rf stage stage.log scratch scratch-* unity.cc

@@ -75,7 +75,7 @@ TEST_CASE("a segment opens only with its token, and vanishes with its last mappi
   CHECK_FALSE(open_segment(id, 7));
 }
 
-TEST_CASE("a lack of address space is blamed on its limit") {
+TEST_CASE("a lack of address space is blamed on its limit", "[address_space]") {
   constexpr std::uint64_t kLimit = std::uint64_t{1} << 46;
   const Limited address_space(RLIMIT_AS, kLimit);
   CHECK_THROWS_WITH(Mapping(kLimit), Catch::Contains("68719476736 KiB of address space (ulimit -v)"));

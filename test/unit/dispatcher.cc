@@ -97,7 +97,7 @@ TEST_CASE_METHOD(Pair, "a held accumulate lock delays a frame without blocking t
 }
 
 TEST_CASE_METHOD(Pair, "an answer needs no file descriptor, and waits if address space is short too",
-                 "[descriptors]") {
+                 "[descriptors][address_space]") {
   const bool cramped = GENERATE(false, true);
   std::int64_t value = 0;
   add_get(0, value);

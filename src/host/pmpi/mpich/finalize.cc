@@ -1,4 +1,5 @@
 // An all-to-all and a pause before MPI_Finalize, where MPICH runs over UCX. See docs/hosts.md.
+#include <algorithm>
 #include <numeric>
 #include <string_view>
 #include <thread>
@@ -14,6 +15,17 @@ bool runs_over_ucx() {
   int length = 0;
   PMPI_Get_library_version(version.data(), &length);
   return std::string_view(version.data()).find("ch4:ucx") != std::string_view::npos;
+}
+
+/// Collective, and a barrier. Returns a time after which all ranks will most likely have left this call. That
+/// is longer where they compete for cores, which a few barriers show.
+std::chrono::duration<double> agree_on_pause() {
+  constexpr int kTrials = 4;
+  const double start = PMPI_Wtime();
+  for (int trial = 0; trial < kTrials; ++trial) PMPI_Barrier(MPI_COMM_WORLD);
+  double seconds = PMPI_Wtime() - start;
+  PMPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return std::chrono::duration<double>(std::min(0.1 + 4 * seconds, 1.0));
 }
 
 }  // namespace
@@ -33,8 +45,7 @@ void prepare_finalize() {
   std::vector<char> bytes(2 * places.size());
   PMPI_Alltoallv(bytes.data(), ones.data(), places.data(), MPI_CHAR, &bytes[size], ones.data(), places.data(),
                  MPI_CHAR, MPI_COMM_WORLD);
-  PMPI_Barrier(MPI_COMM_WORLD);
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  std::this_thread::sleep_for(agree_on_pause());
 }
 
 }  // namespace transom::host::pmpi
