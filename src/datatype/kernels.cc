@@ -66,7 +66,9 @@ void combine(std::byte* target, const std::byte* operand, std::size_t bytes) {
   // For the types of long vectors; each copy of a kernel costs its space.
   if constexpr (std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
     constexpr std::size_t kWideBytes = 256;
-    if (bytes >= kWideBytes && __builtin_cpu_supports("avx512dq"))
+    // The processors that have AVX-512 but not VBMI2 slow down after it, and the program's own work with
+    // them.
+    if (bytes >= kWideBytes && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi2"))
       return combine_avx512<T, kCombine>(target, operand, bytes);
     if (bytes >= kWideBytes && __builtin_cpu_supports("avx2"))
       return combine_avx2<T, kCombine>(target, operand, bytes);
