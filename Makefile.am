@@ -3,7 +3,7 @@ SUBDIRS = . test
 
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/include
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread -fvisibility=hidden
-AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS) -fvisibility-inlines-hidden
+AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS) -fvisibility-inlines-hidden $(INLINING)
 
 include_HEADERS = include/transom.h
 pkgdata_DATA = modulefile

@@ -78,6 +78,16 @@ TRANSOM_MPI
 AC_CHECK_HEADER([catch2/catch.hpp], [have_catch2=yes],
   [AC_MSG_WARN([Catch2 2 is missing (Debian: catch2), so the unit tests will not be built])], [ ])
 AM_CONDITIONAL([HAVE_CATCH2], [test "$have_catch2" = yes])
+# Its main function takes as long to compile as all the tests.
+AC_CHECK_LIB([Catch2WithMain], [main], [have_catch2_main=yes])
+AM_CONDITIONAL([HAVE_CATCH2_MAIN], [test "$have_catch2_main" = yes])
+
+# Each of MPI's calls inlines its fast path, which uses up GCC's usual allowance for the small functions there.
+AC_MSG_CHECKING([whether $CXX takes --param=inline-unit-growth])
+AS_IF([$CXX -Werror --param=inline-unit-growth=100 -fsyntax-only -x c++ /dev/null 2>&AS_MESSAGE_LOG_FD],
+  [INLINING=--param=inline-unit-growth=100])
+AC_MSG_RESULT([${INLINING:-no}])
+AC_SUBST([INLINING])
 
 AC_CONFIG_FILES([Makefile modulefile:contrib/modulefile.in test/Makefile test/build.sh transom.pc])
 AC_OUTPUT

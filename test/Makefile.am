@@ -13,7 +13,7 @@ LDADD = $(MPI_LIBS) -ldl
 
 EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
 	apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
-	rma/bindings.F90 rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh stress.sh stress/stress.h \
+	rma/bindings.F90 rma/counters.h rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh stress.sh stress/stress.h \
 	tools.sh traces tsan.supp verbs.sh
 
 check_PROGRAMS = \
@@ -28,8 +28,8 @@ check_LTLIBRARIES = strict/libstrict-fi.la
 strict_libstrict_fi_la_CPPFLAGS = -I$(top_srcdir)/src $(FABRIC_CPPFLAGS)
 strict_libstrict_fi_la_LDFLAGS = -module -avoid-version -rpath $(libdir)
 strict_libstrict_fi_la_LIBADD = $(FABRIC_LIBS) -ldl
-strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/endpoint.cc strict/objects.h strict/profile.cc \
-	strict/profile.h strict/provider.cc strict/queue.cc strict/regions.cc strict/wire.cc
+strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/counts.cc strict/counts.h strict/endpoint.cc \
+	strict/objects.h strict/profile.cc strict/profile.h strict/provider.cc strict/queue.cc strict/regions.cc strict/wire.cc
 
 if CUDA
 # The programs find the stand-in driver in cuda/.libs.
@@ -54,20 +54,31 @@ unit_tests_LDADD = ../libcore.la
 unit_sources = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/engine.cc unit/flow.cc unit/fuzz.cc \
 	unit/heap.cc unit/host_queue.cc \
 	unit/job.h unit/joint_copy.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
-	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/routes.cc unit/sync.cc unit/target_array.cc unit/watchdog.cc
+	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/routes.cc unit/scale.cc \
+	unit/sync.cc unit/target_array.cc unit/watchdog.cc
+unit_tests_SOURCES =
+if HAVE_CATCH2_MAIN
+unit_tests_LDADD += -lCatch2WithMain
+else
+unit_tests_SOURCES += unit/main.cc
+endif
 if UNITY
-unit_tests_SOURCES = unit/main.cc
 nodist_unit_tests_SOURCES = unity.cc
 else
-unit_tests_SOURCES = unit/main.cc $(unit_sources)
+unit_tests_SOURCES += $(unit_sources)
 endif
 endif
 
 unity.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(unit_sources) >$@
 
-.PHONY: stage
+.PHONY: stage stage-sample
 stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)$(MAKE) -C .. install-exec-am install-data-am DESTDIR='$(abs_builddir)/stage' >stage.log
+
+# Only the programs that sample.sh names.
+stage-sample:
+	$(MAKE) stage check_PROGRAMS="$$(for program in $(check_PROGRAMS); do \
+	  if test $$program = unit/tests || grep -qw $${program##*/} $(srcdir)/sample.sh; then printf '%s ' $$program; fi; done)"
 
 check-local: stage
 	TEST_SUITE=$$(test -n "$$TESTS" || echo quick) $(srcdir)/run '$(abs_top_builddir)' "$$TESTS"

@@ -8,7 +8,7 @@ fault() {
   [[ $2 != dead* ]] || kind=transport limit=TRANSOM_PEER_TIMEOUT=300s
   [[ $2 != absent* ]] || limit=TRANSOM_SYNC_TIMEOUT=1500ms
   local -a reported=("~kind=$kind rank=0 .*peer=1 .*window=field")
-  [[ $2 != dead_lock ]] || reported=()
+  [[ $2 != dead_lock* ]] || reported=()
   if [[ $2 == dead* && $1 != hosts4 && $host == mpich ]]; then
     skip "$1 faults $2" "Hydra ends all ranks on the host of one that has died"
     return
@@ -44,6 +44,10 @@ fault "$far" absent_pscw '~kind=timeout rank=2 .*peer=1 .*call=MPI_Win_wait'
 fault "$far" stopped_large_get FI_STRICT_PROFILE=verbs FI_STRICT_REVOKES=1 "${strict[@]}"
 [[ -z ${EVERY_PROVIDER:-} ]] || fault "$far" stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
 fault "$far" stopped_large_put FI_STRICT_PROFILE=efa FI_STRICT_REVOKES=1 "${strict[@]}"
+fault "$far" stopped_word_flush FI_STRICT_PROFILE=cxi FI_STRICT_REVOKES=1 "${strict[@]}" '~kind=timeout rank=0 .*waited_s=2.* op=put bytes=8 '
+fault "$far" stopped_lock_all TRANSOM_LOCK_ALL_LIMIT=0 '~3~kind=timeout .*peer=1 .*locked a rank of the window exclusively'
+fault "$far" dead_lock_all TRANSOM_LOCK_ALL_LIMIT=0
+fault "$far" absent_lock TRANSOM_LOCKS=provider FI_STRICT_PROFILE=cxi "${strict[@]}" '~kind=timeout rank=0 .*peer=1 .*target=3 '
 fault node stopped_flush
 fault node dead_flush
 fault node dead_lock

@@ -106,3 +106,12 @@ mpi node 2 TRANSOM_PROVIDER=nonesuch '~!no libfabric provider fits TRANSOM_PROVI
 # shellcheck disable=SC2016
 check "ranks with different settings" job node 2 '~!rank 0 on .*MEMORY=off, but rank 1 on .*MEMORY=on' \
   sh -c 'TRANSOM_SHARED_MEMORY=${PMIX_RANK:-$PMI_RANK} exec "$0"' "${programs:?}/rget_strided"
+
+# Large windows: MPI_Win_lock_all asks one rank, and a fence takes one rank of each node to the network.
+mpi loopback 6 few_peers lock_all
+mpi hosts3 7 few_peers fence
+mpi "$far" 4 TRANSOM_LOCK_ALL_LIMIT=0 locks
+if thorough; then
+  mpi "$far" 5 TRANSOM_GATHER_LIMIT=0 model 7100 2
+  mpi node 3 TRANSOM_GATHER_LIMIT=0 TRANSOM_LOCK_ALL_LIMIT=0 locks
+fi

@@ -18,7 +18,25 @@ fi
 moved=('~2~kind=endpoint .*provider=(net|tcp) ' '~1~level=warn' +providers_passed_over)
 check "all ranks leave a provider that one cannot open" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT_PROFILE=cxi \
   "${unnamed[@]}" "${moved[@]}" '~kind=setup rank=1 .*cxi does not open for rank 1 .*default_lnis_per_rgid.*next provider'
+mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_FAULTS=distance "$nic/round_trips"
 rest_is_thorough
+
+for profile in efa verbs; do mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=distance "$nic/round_trips"; done
+for profile in cxi efa verbs; do
+  reordering=("FI_STRICT_PROFILE=$profile" "${strict[@]}" FI_STRICT_FAULTS=reorder)
+  mpi "$far" 2 "${reordering[@]}" +fi_writes +fi_reads +frame_ops "$nic/route_changes" 1 60
+  [[ -z ${EVERY_PROVIDER:-} ]] || mpi "$far" 3 "${reordering[@]}" +fi_writes +fi_reads +frame_ops model 50 6
+done
+mpi "$far" 4 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_FAULTS=reorder +fi_atomics locks
+nic_locks=(TRANSOM_LOCKS=provider FI_STRICT_PROFILE=cxi "${strict[@]}")
+mpi "$far" 2 "${nic_locks[@]}" FI_STRICT_FAULTS=distance "$nic/round_trips" nic_locks
+mpi "$far" 4 "${nic_locks[@]}" FI_STRICT_FAULTS=reorder locks
+mpi "$far" 2 TRANSOM_LOCKS=provider '~!TRANSOM_LOCKS=provider, but .* has no 64-bit atomics' rget_strided
+if [[ $(uname -m) == x86_64 && -z $sanitize ]]; then
+  mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~2~instructions=[0-9]+ .* allocations=0$' "$nic/direct_cost"
+else
+  skip direct_cost "it steps through x86-64 code, which a sanitizer changes"
+fi
 
 check "a named provider is not left" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT_PROFILE=cxi "${strict[@]}" \
   '~!level=error kind=setup rank=1 .*provider=cxi .*fi_domain failed'
@@ -30,7 +48,7 @@ check "all ranks leave verbs on separate fabrics" as_rank_1 FI_STRICT_FABRIC=IB-
 # Each profile has one endpoint at most. cxi's has four receives, and verbs lists a GID first.
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${unnamed[@]}" '~2~provider=cxi .*offload=read,write,atomics sleep=on_descriptor' \
   +fi_writes "$nic/remapped_buffers"
-mpi "$far" 2 FI_STRICT_PROFILE=efa "${unnamed[@]}" FI_STRICT_REGISTRATIONS=4 \
+mpi "$far" 2 FI_STRICT_PROFILE=efa "${unnamed[@]}" FI_STRICT_REGISTRATIONS=6 \
   '~2~provider=efa .*offload=read,write sleep=on_descriptor' +fi_writes -fi_atomics "$nic/pinned_memory"
 mpi "$far" 2 FI_STRICT_PROFILE=efa "${unnamed[@]}" FI_STRICT_EMULATES=1 '~2~provider=efa .*offload=none' \
   -fi_reads -fi_writes -fi_atomics model 1 3

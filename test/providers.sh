@@ -48,11 +48,8 @@ for profile in cxi efa verbs pedant; do
     "~1~kind=transport rank=0 .*peer=1 .*provider=$way .*vendor_err=42 vendor_text=\"an injected" \
     '~1~kind=transport rank=0 .*key=0x' error_completion
 done
-# A NIC does small gets by itself, and only cxi counters too.
-mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" +fi_reads +fi_atomics -frame_ops rget_then_fetch_op
-for profile in efa verbs; do
-  mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" +fi_reads -fi_atomics rget_then_fetch_op
-done
+# The get travels with the request for its lock, and the atomic follows by the NIC.
+mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" +frame_ops +fi_atomics rget_then_fetch_op
 mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" TRANSOM_ATOMICS=provider TRANSOM_ROUTE=direct \
   '~!cannot tell when a write has arrived' rget_strided
 mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~kind=endpoint .*flush=read' TRANSOM_ROUTE=direct +fi_writes progress

@@ -5,7 +5,7 @@
 stress() { success='outcome=ok' job "$@"; }
 
 incast() { stress "$1" 8 STRESS_LIMIT_S=800 incast "${@:2}" && figure origin_growth_mib '<= 16' && figure target_growth_mib '<= 16'; }
-fair() { stress "$1" 6 lock_fairness && figure min_max_share '>= 0.9'; }
+fair() { stress "$1" 6 lock_fairness "${@:3}" && figure min_max_share ">= $2"; }
 scale() { stress "$1" 2 STRESS_LIMIT_S=800 scale "$2" "$3" && figure rss_growth_mib "<= $4"; }
 
 many=loopback
@@ -25,8 +25,15 @@ done
 
 rest_is_thorough
 for operation in accumulate get; do check "incast of 2,000,000 ${operation}s" incast $many $operation 2000000; done
-alone=1 check "locks are fair" fair "$far"
+alone=1 check "locks are fair" fair "$far" 0.9
+# A rank that comes just too late for its mode's turn waits for the next.
+check "writers and MPI_Win_lock_all take turns" fair "$far" 0.4 2 all
 alone=1 check "attached regions are small" scale "$far" attach 200000 32
+nic_incast() {
+  local -x FI_STRICT_PROFILE=cxi TRANSOM_ROUTE=direct "${strict[@]}"
+  incast "$many" get 20000 && (($(counted fi_reads) > 0))
+}
+check "incast of gets on a NIC" nic_incast
 for visit in "idle early" "http midrun" "random early" "random midrun"; do
   # shellcheck disable=SC2086
   success='outcome=ok ports=[1-9]' mpi hosts 2 stray_connection $visit

@@ -23,6 +23,7 @@ pinned() {
 verbs 2 "$nic/send_after_window"
 verbs 2 '~2~cache_monitor=userfaultfd' +registration_hits +fi_writes +fi_reads "$nic/remapped_buffers"
 if thorough; then
+  verbs 2 "$nic/stopped_target"
   check "little memory is pinned" pinned 2
   mpi hosts 2 '~1~level=warn kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least [0-9]{5} KiB.*next provider' \
     '~2~kind=endpoint .*provider=net' "$with_limit" 8192 "$programs/rget_strided"
@@ -59,12 +60,13 @@ for route in auto frames direct; do
   [[ $route != direct ]] || export TEST_SLOW_TRANSFERS=1
   rma_programs TRANSOM_ROUTE=$route '~provider=verbs' -providers_passed_over
 done
+verbs 2 +fi_writes +fi_reads +frame_ops "$nic/route_changes" 1 60
 verbs 2 bad_keys
 verbs 2 many_live_windows
 verbs 2 nested_types
 verbs 2 TRANSOM_ATOMICS=provider +fi_atomics +fi_reads model 1 3
 
-for scenario in dead_flush dead_large_get; do
+for scenario in dead_flush dead_word_flush dead_large_get; do
   survivors=3 mpi hosts4 4 '~kind=transport rank=0 .*peer=1 .*provider=verbs' faults $scenario
 done
 survivors=1 mpi hosts 2 TRANSOM_PEER_TIMEOUT=10s '~kind=(timeout|transport) rank=0 .*peer=1 .*provider=verbs' \

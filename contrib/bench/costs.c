@@ -16,9 +16,11 @@
 #include <string.h>
 #include <time.h>
 
+#include "bench.h"
+
 enum { MOST_THREADS = 2, LINE_WORDS = 32, SAMPLES = 50000, WINDOWS = 20, FENCES = 10 };
 
-static int rank, ranks;
+static int ranks;
 static MPI_Win win;
 
 static double now(void) {
@@ -88,10 +90,6 @@ static void threads(void) {
   if (rank != 0) nanosleep(&(struct timespec){1, 200000000}, NULL);
   MPI_Win_unlock_all(win);
   MPI_Win_free(&win);
-}
-
-static int ascending(const void* a, const void* b) {
-  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
 }
 
 static double median_us(double* seconds, int count) {

@@ -7,10 +7,11 @@
 #include <mpi.h>
 
 #include "../../test/rma/memory.h"
+#include "bench.h"
 
 enum { LARGE = 16 << 20, ROUNDS = 9 };
 
-static int rank, staged;
+static int staged;
 static MPI_Win win;
 static char *buffer, *memory;           /* on the device */
 static char *host_buffer, *host_memory; /* if staged */
@@ -34,10 +35,6 @@ static void get(int bytes) {
   if (rank == 0) MPI_Get(staged ? host_buffer : buffer, bytes, MPI_BYTE, 1, 0, bytes, MPI_BYTE, win);
   MPI_Win_fence(0, win);
   if (rank == 0 && staged) copy(buffer, host_buffer, bytes);
-}
-
-static int ascending(const void* a, const void* b) {
-  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
 }
 
 static void measure(const char* name, void (*step)(int), int bytes) {

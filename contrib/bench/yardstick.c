@@ -8,21 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bench.h"
+
 enum { WORDS = 1 << 20, MIB_WORDS = 1 << 17, BURST = 1024, SIDE = 1024, TILE = 128, ROUNDS = 9 };
 static const double ROUND_SECONDS = 0.02;
 
-static int rank, peer, use_create;
+static int peer, use_create;
 static MPI_Win win;
 static MPI_Group peer_group;
 static MPI_Datatype column, tile;
 static long *window, *source, *sink;
 static long steps; /* steps that this pattern has completed */
-
-static void require(int holds, const char* what) {
-  if (holds) return;
-  fprintf(stderr, "rank %d: wrong data: %s\n", rank, what);
-  MPI_Abort(MPI_COMM_WORLD, 1);
-}
 
 static long initial(long word) { return 3 * word + 1; }
 static long scattered(long i) { return i * 7919 % WORDS; }
@@ -207,10 +203,6 @@ static double run_round(const struct pattern* pattern, long count) {
   return seconds;
 }
 
-static int ascending(const void* a, const void* b) {
-  return (*(const double*)a > *(const double*)b) - (*(const double*)a < *(const double*)b);
-}
-
 static void measure(const struct pattern* pattern) {
   MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, win);
   for (long i = 0; i < WORDS; i++) window[i] = initial(i);
@@ -240,16 +232,6 @@ static void measure(const struct pattern* pattern) {
   fflush(stdout);
 }
 
-static void print_engine(void) {
-  char provider[256];
-  int found;
-  MPI_Info info;
-  MPI_Win_get_info(win, &info);
-  MPI_Info_get(info, "transom_provider", sizeof provider - 1, provider, &found);
-  MPI_Info_free(&info);
-  if (rank == 0) printf("engine=%s%s\n", found ? "transom:" : "host", found ? provider : "");
-}
-
 int main(int argc, char** argv) {
   int size;
   MPI_Init(&argc, &argv);
@@ -274,7 +256,7 @@ int main(int argc, char** argv) {
                            &tile);
   MPI_Type_commit(&tile);
   window = open_window(WORDS, &win);
-  print_engine();
+  print_engine(win);
 
   for (size_t p = 0; p < sizeof patterns / sizeof *patterns; p++) {
     int chosen = argc == 2;

@@ -83,6 +83,8 @@ struct FixedText {
     return fixed;
   }
 
+  bool operator==(const FixedText&) const = default;
+
   [[nodiscard]] std::string_view view() const noexcept {
     return {characters.data(), ::strnlen(characters.data(), kCapacity)};
   }

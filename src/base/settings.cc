@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <utility>
 
+#include "base/bytes.h"
 #include "base/error.h"
 
 namespace transom {
@@ -60,7 +61,7 @@ bool parse_duration(const std::string& text, Duration& into) {
   return true;
 }
 
-bool parse_trace_size(const std::string& text, std::uint64_t& into) {
+bool parse_size(const std::string& text, std::uint64_t least, std::uint64_t most, std::uint64_t& into) {
   constexpr double kK = 1 << 10;
   constexpr double kM = 1 << 20;
   constexpr double kG = 1 << 30;
@@ -71,7 +72,7 @@ bool parse_trace_size(const std::string& text, std::uint64_t& into) {
                                             {"m", kM}, {"mb", kM}, {"mib", kM},
                                             {"g", kG}, {"gb", kG}, {"gib", kG}}, bytes);
   // clang-format on
-  if (!parsed || !(bytes >= 16 * kK && bytes <= 64 * kG)) return false;
+  if (!parsed || !(bytes >= static_cast<double>(least) && bytes <= static_cast<double>(most))) return false;
   into = static_cast<std::uint64_t>(bytes);
   return true;
 }
@@ -150,10 +151,29 @@ constexpr std::array kTable{
             [](const std::string& text, Settings& into) { return parse_folder(text, into.trace); }},
     Setting{"trace_size", "16MiB", "a size from 16K to 64G, such as 64K or 1MiB",
             "The size of each rank's trace, which keeps the newest events, of 64 bytes each",
-            [](const std::string& text, Settings& into) { return parse_trace_size(text, into.trace_bytes); }},
+            [](const std::string& text, Settings& into) {
+              return parse_size(text, 16 * kKiB, 64 * kKiB * kMiB, into.trace_bytes);
+            }},
     Setting{"alloc_mem", "on", "on, off",
             "Whether MPI_Alloc_mem returns memory that ranks on one node can map",
             [](const std::string& text, Settings& into) { return parse_switch(text, into.alloc_mem); }},
+    Setting{"small_size", "2KiB", "a size up to 8K, such as 512 or 1KiB",
+            "On an RDMA NIC, the longest put or get that may join others in a frame",
+            [](const std::string& text, Settings& into) {
+              return parse_size(text, 0, 8 * kKiB, into.small_bytes);
+            }},
+    Setting{"burst", "16", "a number of operations",
+            "On an RDMA NIC, frames carry a target's small puts and gets after this many with no flush",
+            [](const std::string& text, Settings& into) { return parse_count(text, into.burst); }},
+    Setting{"locks", "cpu", "cpu, provider",
+            "Whether the target's CPU or fi_atomic takes locks between nodes",
+            [](const std::string& text, Settings& into) {
+              using enum LocksChoice;
+              return pick(text, {{"cpu", cpu}, {"provider", provider}}, into.locks);
+            }},
+    Setting{"lock_all_limit", "4", "a number of ranks",
+            "In larger windows, MPI_Win_lock_all asks only the first rank, not each",
+            [](const std::string& text, Settings& into) { return parse_count(text, into.lock_all_limit); }},
 };
 static_assert(kTable.size() <= 8 * sizeof(Settings::given));
 

@@ -20,6 +20,7 @@ inline constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
 
 enum class RouteChoice : std::uint8_t { automatic, direct, frames };
 enum class AtomicsChoice : std::uint8_t { automatic, provider, cpu };
+enum class LocksChoice : std::uint8_t { cpu, provider };
 enum class KeysChoice : std::uint8_t { automatic, user, provider };
 
 /// The parsed settings. The table in settings.cc gives each its meaning and default.
@@ -40,6 +41,10 @@ struct Settings {
   std::string trace;  ///< Empty: none.
   std::uint64_t trace_bytes{};
   bool alloc_mem{};
+  std::uint64_t small_bytes{};
+  int burst{};
+  LocksChoice locks{};
+  int lock_all_limit{};
 
   /// A bit for each row of the table whose value is not the default. Ranks compare these bits, so a new row
   /// goes at the end.

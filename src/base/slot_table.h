@@ -15,17 +15,22 @@ template <class Value>
 class SlotTable {
  public:
   Handle insert(Value value) {
-    if (free_ == kEnd) {
-      slots_.emplace_back();
-      free_ = static_cast<std::uint32_t>(slots_.size() - 1);
-    }
-    const std::uint32_t index = free_;
-    Slot& slot = slots_[index];
+    const Handle handle = next_handle();
+    Slot& slot = slots_[free_];
     free_ = slot.next_free;
     slot.value = std::move(value);
     ++slot.generation;
     ++size_;
-    return Handle{std::uint64_t{slot.generation} << 32 | index};
+    return handle;
+  }
+
+  /// What `insert` will return, if no other change comes first. That insertion cannot fail.
+  [[gnu::always_inline]] Handle next_handle() {
+    if (free_ == kEnd) [[unlikely]] {
+      slots_.emplace_back();
+      free_ = static_cast<std::uint32_t>(slots_.size() - 1);
+    }
+    return Handle{std::uint64_t{slots_[free_].generation + 1} << 32 | free_};
   }
 
   [[nodiscard]] Value* find(Handle handle) noexcept {
@@ -45,20 +50,20 @@ class SlotTable {
     --size_;
   }
 
+  /// Calls `visit(handle, value)`, which may erase but not insert.
   template <class Visit>
   void for_each(const Visit& visit) {
-    for (Slot& slot : slots_) {
-      if (slot.generation % 2 == 1) visit(slot.value);
+    for (std::uint32_t index = 0; index < slots_.size(); ++index) {
+      Slot& slot = slots_[index];
+      if (slot.generation % 2 == 1) visit(Handle{std::uint64_t{slot.generation} << 32 | index}, slot.value);
     }
   }
 
   template <class Test>
   void erase_if(const Test& test) {
-    for (std::uint32_t index = 0; index < slots_.size(); ++index) {
-      const Slot& slot = slots_[index];
-      if (slot.generation % 2 == 1 && test(slot.value))
-        erase(Handle{std::uint64_t{slot.generation} << 32 | index});
-    }
+    for_each([&](Handle handle, const Value& value) {
+      if (test(value)) erase(handle);
+    });
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }

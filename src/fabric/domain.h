@@ -21,8 +21,8 @@ namespace transom::fabric {
 class Contexts;
 
 /// One NIC of one provider, with the address vector and the completion queue that all its endpoints
-/// share, and its first endpoint. The caller serialises all calls. Regions and further endpoints must be
-/// destroyed before their domain.
+/// share, and its first endpoint. The caller serialises all calls but those that register or touch the cache.
+/// Regions and further endpoints must be destroyed before their domain.
 class Domain final : public Registrar {
  public:
   /// Throws if the provider does not open, or may not pin its buffers and `own_buffer_bytes` more.

@@ -35,8 +35,8 @@ class Endpoint {
   Posted send(Destination to, LocalSpan message, Handle handle);
   /// With Traits::multi_receive, the buffer takes messages until less than kMaxMessageBytes is left.
   Posted receive(LocalSpan buffer, Handle handle);
-  Posted write(Destination to, LocalSpan from, RemoteSpan remote, Handle handle);
-  Posted read(Destination from, LocalSpan to, RemoteSpan remote, Handle handle);
+  Posted write(Destination to, const LocalSpan& from, const RemoteSpan& remote, Handle handle);
+  Posted read(Destination from, const LocalSpan& to, const RemoteSpan& remote, Handle handle);
   /// `buffer` holds three vectors as long as `remote`: operands, comparands, and room for results.
   Posted atomic(Destination to, const Atomic& atomic, LocalSpan buffer, RemoteSpan remote, Handle handle);
   /// The most elements that one such atomic may have; zero if the provider lacks it.
@@ -52,8 +52,11 @@ class Endpoint {
   template <class Value>
   int set_option(int name, const Value& value);
   [[nodiscard]] Offload efa_offload() const;
-  template <class Post>
-  Posted post(Handle handle, const Post& call);
+  /// Returns `call(context, arguments...)`. What the call does not capture stays in registers.
+  template <class Call, class... Arguments>
+  [[gnu::always_inline]] Posted post(Handle handle, const Call& call, Arguments... arguments);
+  template <class Call, class... Arguments>
+  [[gnu::noinline]] Posted post_with_scratch(Handle handle, Call call, Arguments... arguments);
 
   const Traits& traits_;
   Contexts& contexts_;

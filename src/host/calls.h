@@ -7,7 +7,8 @@ namespace transom::host {
 /// The calls on an open window, with the signatures that MPI and an osc module share.
 ///
 /// `Adapter::serve(name, win, body)` calls `body(window)` and returns an MPI code.
-/// `Adapter::wrap(request, win)` returns an MPI request, and `Adapter::finished(win)` one that is complete.
+/// `Adapter::wrap(request, win)` returns an MPI request for one that is pending, and `Adapter::finished(win)`
+/// one that is complete.
 template <class Adapter>
 struct Calls {
   template <class Count>
@@ -180,8 +181,9 @@ struct Calls {
       output(request) = MPI_REQUEST_NULL;
       const osc::RequestScope scope;
       issue(window);
-      *request = window.completed_at_once(rank) ? Adapter::finished(win)
-                                                : Adapter::wrap(window.core().request(rank), win);
+      if (window.completed_at_once(rank)) return void(*request = Adapter::finished(win));
+      osc::Request issued = window.core().request(rank);
+      *request = issued.pending() ? Adapter::wrap(std::move(issued), win) : Adapter::finished(win);
     });
   }
 };

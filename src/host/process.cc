@@ -43,6 +43,9 @@ osc::Host host_of(const Adapter& adapter) {
   if (!has_world()) return host;
   PMPI_Comm_rank(MPI_COMM_WORLD, &host.world_rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &host.world_size);
+  int level = MPI_THREAD_MULTIPLE;
+  PMPI_Query_thread(&level);
+  host.threads_multiple = level == MPI_THREAD_MULTIPLE;
   return host;
 }
 
@@ -55,12 +58,13 @@ Settings settings_of(const Adapter& adapter) {
   return settings;
 }
 
-/// False if the mutex, or a reservation, stays held for far longer than any running thread holds it.
+/// False if the mutex, a reservation or the provider stays held for far longer than any running thread holds
+/// it.
 bool comes_free(EngineMutex& mutex, const progress::Streams& streams) noexcept {
   // Counted, not timed, since the whole process may be stopped meanwhile.
   constexpr int kTries = 2000;
   for (int i = 0; i < kTries; ++i) {
-    if (const Lock lock(mutex, std::try_to_lock); lock && !streams.filling()) return true;
+    if (const Lock lock(mutex, std::try_to_lock); lock && !streams.in_use()) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
   return false;

@@ -22,7 +22,7 @@ const osc::WindowSpec& with_hints(osc::WindowSpec& spec, Hints& hints, MPI_Info 
   if (spec.flavor != osc::Flavor::allocate) hints.set("transom_memory_kind", "system");
   spec.kind = hints.memory_kind();
   spec.system_buffers_only = hints.system_buffers_only();
-  spec.accumulate_orders = hints.accumulate_orders();
+  spec.single_elements = hints.single_elements();
   return spec;
 }
 
@@ -77,20 +77,20 @@ class Window::Communicator final : public osc::Communicator {
 
   [[nodiscard]] int rank() const noexcept override { return rank_; }
   [[nodiscard]] int size() const noexcept override { return size_; }
-  void allgather(const void* mine, void* all, std::size_t bytes) const override {
-    const int count = static_cast<int>(bytes);
-    check(PMPI_Allgather(mine, count, MPI_BYTE, all, count, MPI_BYTE, handle), "MPI_Allgather");
-  }
-  [[nodiscard]] bool all_have(std::uint64_t word) const override {
-    std::array bits{word, ~word};
-    check(PMPI_Allreduce(MPI_IN_PLACE, bits.data(), bits.size(), MPI_UINT64_T, MPI_BOR, handle),
-          "MPI_Allreduce");
-    return (bits[0] & bits[1]) == 0;
-  }
 
   MPI_Comm handle;
 
  private:
+  void allgather(Bytes mine, std::byte* all) const override {
+    const int count = static_cast<int>(mine.size());
+    check(PMPI_Allgather(mine.data(), count, MPI_BYTE, all, count, MPI_BYTE, handle), "MPI_Allgather");
+  }
+  void merge(std::span<std::byte> bits) const override {
+    check(PMPI_Allreduce(MPI_IN_PLACE, bits.data(), static_cast<int>(bits.size()), MPI_UINT8_T, MPI_BOR,
+                         handle),
+          "MPI_Allreduce");
+  }
+
   int rank_ = 0;
   int size_ = 0;
 };
@@ -109,11 +109,12 @@ Window::Window(Process& process, const Communicator& communicator, MPI_Info info
             with_hints(spec, hints_, info)) {
   check(PMPI_Comm_group(communicator.handle, &group_), "MPI_Comm_group");
   hints_.note_created(core_.comm().provider());
+  apply_hints();
 }
 
 void Window::apply_hints() {
   core_.promise_system_buffers(hints_.system_buffers_only());
-  core_.order_accumulates(hints_.accumulate_orders());
+  core_.hint_accumulates(hints_.accumulate_orders(), hints_.same_op());
 }
 
 const char* Window::set_hint(std::string_view key, std::string_view value) {

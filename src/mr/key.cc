@@ -12,7 +12,7 @@ namespace {
 
 void record(const KeyDescriptor& key, trace::KeyStep step, std::uint64_t offset, std::uint64_t bytes) {
   if (!trace::recorder.on()) return;
-  // A lease lasts for one operation, so there are as many as of those.
+  // A lease may last for only one operation.
   const bool frequent = step == trace::KeyStep::used || key.use == KeyUse::lease;
   trace::Event event{trace::Type::key, step, Route::direct, key.owner, key.window};
   event.key = {key.value, key.generation, offset, bytes};
@@ -49,7 +49,10 @@ std::uint64_t KeyDescriptor::expected_checksum() const noexcept {
 Fields KeyDescriptor::fields() const {
   Fields fields;
   fields.add("key", Hex{value}).add("key_kind", name_of(kind)).add("key_owner", owner);
-  fields.add("key_generation", generation).add("key_for", use == KeyUse::lease ? "lease" : "window");
+  fields.add("key_generation", generation)
+      .add("key_for", use == KeyUse::lease  ? "lease"
+                      : use == KeyUse::lock ? "lock"
+                                            : "window");
   return fields.add("key_window", Hex{static_cast<std::uint64_t>(window)}).add("key_length", length);
 }
 
@@ -85,14 +88,12 @@ RemoteKey::RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, con
   descriptor.note(trace::KeyStep::received);
 }
 
-fabric::RemoteSpan RemoteKey::span(std::uint64_t offset, std::uint64_t bytes) const {
-  // Empty operations wedge some providers.
+void RemoteKey::check_and_note(std::uint64_t offset, std::uint64_t bytes) const {
   if (bytes == 0 || !within(offset, bytes, descriptor_.length)) {
     refuse(concat("it does not cover ", bytes, " bytes at offset ", offset));
   }
   if (!std::exchange(used_, true)) descriptor_.note(trace::KeyStep::first_used);
   record(descriptor_, trace::KeyStep::used, offset, bytes);
-  return {descriptor_.start + offset, bytes, descriptor_.value};
 }
 
 void RemoteKey::refuse(const std::string& reason, const Fields& more) const {

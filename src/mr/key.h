@@ -5,9 +5,11 @@
 #include <optional>
 #include <type_traits>
 
+#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "fabric/api/types.h"
+#include "telemetry/counters.h"
 #include "telemetry/trace_format.h"
 
 namespace transom::mr {
@@ -16,14 +18,16 @@ enum class KeyKind : std::uint8_t { none, user, provider };
 
 const char* name_of(KeyKind kind) noexcept;
 
-/// What a key opens: a window's memory, or attached memory for one operation.
-enum class KeyUse : std::uint8_t { window, lease };
+/// What a key opens: a window's memory, attached memory under a lease, or the words of a window's lock.
+enum class KeyUse : std::uint8_t { window, lease, lock };
 
 /// How keys work on an endpoint. All ranks of a window must agree on these rules.
 struct KeyRules {
   KeyKind kind = KeyKind::none;
   std::uint8_t bytes = 0;
   bool virtual_addresses = false;
+
+  bool operator==(const KeyRules&) const = default;
 
   /// True if a provider with these rules could have issued `value`.
   [[nodiscard]] bool admit(std::uint64_t value) const noexcept;
@@ -72,11 +76,17 @@ class RemoteKey {
             std::optional<Duration> closed);
 
   /// What the endpoint needs to reach these bytes. Throws unless the key covers them.
-  [[nodiscard]] fabric::RemoteSpan span(std::uint64_t offset, std::uint64_t bytes) const;
+  [[nodiscard]] fabric::RemoteSpan span(std::uint64_t offset, std::uint64_t bytes) const {
+    // Empty operations wedge some providers.
+    if (bytes == 0 || !within(offset, bytes, descriptor_.length) || !used_ || counters.enabled()) [[unlikely]]
+      check_and_note(offset, bytes);
+    return {descriptor_.start + offset, bytes, descriptor_.value};
+  }
 
   [[nodiscard]] const KeyDescriptor& descriptor() const noexcept { return descriptor_; }
 
  private:
+  [[gnu::cold]] void check_and_note(std::uint64_t offset, std::uint64_t bytes) const;
   [[noreturn]] void refuse(const std::string& reason, const Fields& more = {}) const;
 
   KeyDescriptor descriptor_;

@@ -6,20 +6,18 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "mr/gpu/detector.h"
+#include "os/engine_lock.h"
 
 namespace transom::mr {
 
-Registration::Registration(Registry& registry, std::unique_ptr<fabric::Region> region,
-                           std::uint64_t requested)
-    : registry_(registry), region_(std::move(region)), requested_(requested) {
-  registry_.requested_.insert(requested_);
-}
+Registration::Registration(Registry& registry) : registry_(registry), requested_(registry.draw()) {}
 
 Registration::~Registration() {
   // The region goes first, so that its value cannot be drawn again while it is open.
   region_.reset();
-  registry_.requested_.erase(requested_);
   if (key_.kind != KeyKind::none) key_.note(trace::KeyStep::closed);
+  const std::lock_guard lock(registry_.mutex_);
+  registry_.requested_.erase(requested_);
 }
 
 Registry::Registry(fabric::Registrar& registrar, int own_rank)
@@ -30,23 +28,30 @@ Registry::Registry(fabric::Registrar& registrar, int own_rank)
 
 std::uint64_t Registry::draw() {
   constexpr int kAttempts = 1000;
+  const std::lock_guard lock(mutex_);
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const std::uint64_t value = random_word() >> (64 - 8 * rules_.bytes);
-    if (rules_.admit(value) && !requested_.contains(value)) return value;
+    if (rules_.admit(value) && requested_.insert(value).second) return value;
   }
   fail(Errc::no_memory, "the provider's ", int{rules_.bytes}, "-byte keys are used up");
 }
 
 std::unique_ptr<Registration> Registry::open(const fabric::Memory& memory, fabric::Access access,
                                              fabric::Lifetime lifetime, const fabric::Endpoint* endpoint) {
-  const std::uint64_t requested = draw();
-  std::unique_ptr<fabric::Region> region;
+  TRANSOM_ASSERT(engine_unlocked());
+  std::unique_ptr<Registration> registration(new Registration(*this));
   const auto make = [&] {
-    region = registrar_.register_memory(memory, access, lifetime, requested, endpoint);
+    registration->region_ =
+        registrar_.register_memory(memory, access, lifetime, registration->requested_, endpoint);
   };
-  // The provider asks the driver about the memory, perhaps on the progress thread.
-  memory.device ? GpuDetector::driver(memory.device->vendor)->within(*memory.device, make) : make();
-  return std::unique_ptr<Registration>(new Registration(*this, std::move(region), requested));
+  ++registering_;
+  const auto failure = capture_error([&] {
+    // The provider asks the driver about the memory, perhaps on the progress thread.
+    memory.device ? GpuDetector::driver(memory.device->vendor)->within(*memory.device, make) : make();
+  });
+  --registering_;
+  if (failure) throw Error(*failure);
+  return registration;
 }
 
 std::unique_ptr<Registration> Registry::expose(const fabric::Memory& memory, Handle window, KeyUse use) {
@@ -77,7 +82,6 @@ std::unique_ptr<Registration> Registry::expose(const fabric::Memory& memory, Han
 
 std::unique_ptr<Registration> Registry::prepare(const fabric::Memory& memory, fabric::Access access,
                                                 const fabric::Endpoint* endpoint) {
-  if (!registrar_.traits().local_registration && !memory.device) return nullptr;
   return open(memory, access, fabric::Lifetime::transfer, endpoint);
 }
 
@@ -88,6 +92,7 @@ std::unique_ptr<Registration> Registry::pin(std::span<std::byte> buffer, const f
 }
 
 RemoteKey Registry::accept(const KeyDescriptor& key, const KeyClaim& claim) const {
+  const std::lock_guard lock(mutex_);
   const auto found = std::find_if(closed_.begin(), closed_.end(),
                                   [&](const Closed& closed) { return closed.checksum == key.checksum; });
   return {key, rules_, claim,
@@ -97,6 +102,7 @@ RemoteKey Registry::accept(const KeyDescriptor& key, const KeyClaim& claim) cons
 void Registry::note_closed(const KeyDescriptor& key) {
   // An older key is still refused, as one of another window; the error just does not say that it was closed.
   constexpr std::size_t kRemembered = 256;
+  const std::lock_guard lock(mutex_);
   if (closed_.size() == kRemembered) closed_.pop_front();
   closed_.push_back({key.checksum, Clock::now()});
 }

@@ -1,9 +1,11 @@
 // Owns the registrations of one domain, and their keys.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <unordered_set>
 
@@ -26,7 +28,7 @@ class Registration {
 
  private:
   friend class Registry;
-  Registration(Registry& registry, std::unique_ptr<fabric::Region> region, std::uint64_t requested);
+  explicit Registration(Registry& registry);
 
   Registry& registry_;
   std::unique_ptr<fabric::Region> region_;
@@ -40,7 +42,8 @@ inline void* descriptor_of(const std::unique_ptr<Registration>& registration) no
 }
 
 /// Makes every registration of one domain, and checks each key that the provider or a peer supplies.
-/// Not thread-safe, and must outlive its registrations.
+/// Thread-safe, and must outlive its registrations. To pin memory takes long, so whatever registers needs the
+/// engine's lock free.
 class Registry {
  public:
   Registry(fabric::Registrar& registrar, int own_rank);
@@ -50,7 +53,13 @@ class Registry {
   /// Opens memory to peers. Throws if the provider refuses, or returns a key that breaks its rules.
   std::unique_ptr<Registration> expose(const fabric::Memory& memory, Handle window, KeyUse use);
 
-  /// Prepares a buffer of this process for a transfer. Null where the provider needs nothing.
+  /// False if a transfer's buffer in that memory needs no registration of Transom's. cxi asks for none, but
+  /// would then make one within the post.
+  [[nodiscard]] bool must_prepare(const fabric::Memory& memory) const noexcept {
+    const fabric::Traits& traits = registrar_.traits();
+    return traits.local_registration || (traits.pins && !traits.caches_local_buffers) || memory.device;
+  }
+  /// Registers such a buffer.
   std::unique_ptr<Registration> prepare(const fabric::Memory& memory, fabric::Access access,
                                         const fabric::Endpoint* endpoint = nullptr);
 
@@ -61,6 +70,9 @@ class Registry {
   [[nodiscard]] RemoteKey accept(const KeyDescriptor& key, const KeyClaim& claim) const;
   /// Remembers, for a while, that a peer has closed a key.
   void note_closed(const KeyDescriptor& key);
+
+  /// True while a thread is registering.
+  [[nodiscard]] bool busy() const noexcept { return registering_ != 0; }
 
   /// Throws unless the provider chooses keys itself. Some accept FI_MR_PROV_KEY and ignore it.
   void require_provider_keys();
@@ -81,7 +93,9 @@ class Registry {
   fabric::Registrar& registrar_;
   KeyRules rules_;
   int own_rank_;
-  std::uint64_t generation_ = 0;
+  std::atomic<std::uint64_t> generation_{0};
+  std::atomic<int> registering_{0};
+  mutable std::mutex mutex_;  ///< Guards the next two.
   std::unordered_set<std::uint64_t> requested_;
   std::deque<Closed> closed_;
 };

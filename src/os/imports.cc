@@ -1,19 +1,18 @@
 #include "os/imports.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <utility>
 
 #include "base/bytes.h"
 #include "os/image.h"
+#include "os/pages.h"
 
 namespace transom {
 namespace {
 
-std::uintptr_t page_size() noexcept { return static_cast<std::uintptr_t>(::getpagesize()); }
-std::uintptr_t page_of(std::uintptr_t address) noexcept { return address & -page_size(); }
+std::uintptr_t page_of(std::uintptr_t address) noexcept { return address & -page_bytes(); }
 
 /// Zero if the dynamic section has none.
 std::uint64_t dynamic_entry(const Image& image, Elf64_Sxword tag) noexcept {
@@ -59,9 +58,9 @@ std::optional<Import> Import::find(const void* address, const char* name) noexce
 
 bool Import::redirect(void* function) const noexcept {
   void* page = pointer_to(static_cast<Address>(page_of(reinterpret_cast<std::uintptr_t>(slot_))));
-  if (read_only_ && ::mprotect(page, page_size(), PROT_READ | PROT_WRITE) != 0) return false;
+  if (read_only_ && ::mprotect(page, page_bytes(), PROT_READ | PROT_WRITE) != 0) return false;
   __atomic_store_n(slot_, function, __ATOMIC_RELEASE);
-  if (read_only_) ::mprotect(page, page_size(), PROT_READ);
+  if (read_only_) ::mprotect(page, page_bytes(), PROT_READ);
   return true;
 }
 

@@ -86,7 +86,11 @@ void Window::check_outside(const Target& target, Address displacement, const Buf
   if (target.paths.mapped) memory_.require_attached(buffer);
 }
 
-inline void Window::dispatch(Target& target, const Operation& operation) {
+[[gnu::always_inline]] inline void Window::dispatch(Target& target, Operation&& operation) {
+  if (target.paths.by_nic) {
+    operation.active_target = epochs_.active_target();
+    operation.uncontended = is_uncontended(target, operation.op);
+  }
   if (target.part.on_gpu || may_have_gpu()) [[unlikely]] {
     if (issue_on_gpu(target, operation, system_buffers_only())) return;
   }
@@ -136,7 +140,7 @@ void Window::get_accumulate(const Buffer& origin, const Buffer& result, int rank
   if (updated < fetched) {
     const Operation read{Opcode::get_accumulate, fetched, memory, {}, result, Op::no_op};
     if (updated != 0 && target.part.dynamic && !target.paths.mapped) probe_attached(target, read);
-    dispatch(target, read);
+    dispatch(target, Operation(read));
   }
   if (updated != 0) dispatch(target, {Opcode::get_accumulate, updated, memory, origin, result, op});
 }

@@ -56,6 +56,7 @@ void Window::close() {
     barrier_.await_survivors(lock);
     memory_.abandon();
   }
+  memory_.await_copies(lock);
   // A failed peer's write may still be arriving until its RMA endpoint has closed.
   if (progress::Network* network = comm_->network()) {
     context_.engine().wait(

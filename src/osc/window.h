@@ -50,13 +50,15 @@ class Window {
     system_buffers_only_.store(promised, std::memory_order_relaxed);
   }
   /// False if all buffers are known to be in system memory.
-  [[nodiscard]] bool may_have_gpu() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool may_have_gpu() const noexcept {
     return mr::GpuDetector::possible() && !system_buffers_only();
   }
 
-  /// MPI's accumulate_ordering, as bits of fabric::Order. Only a provider's atomics can use the freedom.
-  void order_accumulates(std::uint8_t orders) noexcept {
+  /// MPI's accumulate_ordering, as bits of fabric::Order, and its accumulate_ops. Only a provider can use
+  /// them.
+  void hint_accumulates(std::uint8_t orders, bool same_op) noexcept {
     context_.accumulate_orders.store(orders, std::memory_order_relaxed);
+    context_.same_op.store(same_op, std::memory_order_relaxed);
   }
 
   /// Without a rank, returns the first part that is not empty. A part that is not mapped here has no size.
@@ -136,7 +138,7 @@ class Window {
   Buffer locate(const Target& target, const Buffer& at);
   void check_outside(const Target& target, Address displacement, const Buffer& buffer,
                      std::optional<Bounds> bounds);
-  void dispatch(Target& target, const Operation& operation);
+  void dispatch(Target& target, Operation&& operation);
 
   const std::shared_ptr<const CommContext> comm_;
   WindowContext context_;
@@ -180,9 +182,13 @@ inline bool Window::try_fast(const void* origin, void* result, int rank, const B
   const ContiguousOp operation{
       offset,        bytes, static_cast<const std::byte*>(origin), static_cast<std::byte*>(result),
       basic.element, op};
-  paths.mapped ? issue_mapped_fast<kOpcode>(*target, operation)
-               : issue_frame_fast<kOpcode>(*target, operation);
-  return true;
+  if (paths.mapped) return issue_mapped_fast<kOpcode>(*target, operation), true;
+  if (paths.by_nic) {
+    const Offloading outcome = try_offload<kOpcode>(*target, operation, epochs_.active_target());
+    if (outcome != Offloading::framed) return outcome == Offloading::posted;
+  }
+  // A copy, so that the operation can stay in registers on the routes that are inlined.
+  return issue_frame_fast<kOpcode>(*target, ContiguousOp(operation)), true;
 }
 
 }  // namespace transom::osc

@@ -43,6 +43,7 @@ class Engine {
       check();
       const Time now = Clock::now();
       const bool worked = poller_.poll_locked(now);
+      poller_.run_deferred(lock);
       policy_.drive_host_if_overdue(lock, now);
       if (done() || (!worked && policy_.spin_on_shm(done))) return;
       lock.unlock();

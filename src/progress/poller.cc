@@ -47,12 +47,14 @@ bool Poller::poll_locked(Time now) noexcept {
 }
 
 bool Poller::poll() noexcept {
-  const Lock held = try_lock();
+  Lock held = try_lock();
   if (!held) {
     std::this_thread::yield();  // The holder may be a progress thread that needs this core.
     return false;
   }
-  return poll_locked(Clock::now());
+  const bool arrived = poll_locked(Clock::now());
+  run_deferred(held);
+  return arrived;
 }
 
 }  // namespace transom::progress

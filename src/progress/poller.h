@@ -50,6 +50,11 @@ class Poller {
   bool step(Time now, Sources sources = Sources::all) noexcept;
   /// One poll by an application thread.
   bool poll_locked(Time now) noexcept;
+  /// Follows a poll, and may release the lock.
+  void run_deferred(Lock& lock) noexcept {
+    if (streams_.has_deferred()) [[unlikely]]
+      guarded([&] { streams_.run_deferred(lock); });
+  }
   /// Has an application thread wake the progress thread after that many polls with traffic; zero for never.
   void wake_sleeper_after(unsigned polls) noexcept { polls_until_wake_ = polls; }
 

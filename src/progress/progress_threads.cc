@@ -57,23 +57,27 @@ void ProgressThreads::stop() noexcept {
 }
 
 bool ProgressThreads::app_is_polling(Sources sources) noexcept {
-  const Lock held = poller_.try_lock();
+  Lock held = poller_.try_lock();
   if (!held) return true;
   const Time now = Clock::now();
   if (now - poller_.last_app_poll() > intervals::kAttentionSpan) return false;
   // Progress must not depend on this guess being right.
   poller_.step(now, sources);
+  poller_.run_deferred(held);
   return true;
 }
 
-/// Does all that is due, under the lock, and returns how long the thread may sleep.
-Duration ProgressThreads::catch_up(Sources sources) noexcept {
+/// Does all that is due, and returns how long the thread may sleep.
+Duration ProgressThreads::catch_up(Lock& lock, Sources sources) noexcept {
   Streams& streams = poller_.streams();
   const Time now = Clock::now();
   policy_.expire_tight_loop(now);
   const bool arrived = poller_.step(now, sources);
+  poller_.run_deferred(lock);
   poller_.guarded([&] { streams.sweep(); });
-  if (poller_.failure() != nullptr || !streams.unfinished()) return intervals::kLongestSleep;
+  if (poller_.failure() != nullptr || !(streams.unfinished() || streams.has_deferred()))
+    return intervals::kLongestSleep;
+  if (streams.expects_work()) return {};
   // Retry less and less often while nothing moves, as when a peer has stopped.
   return arrived ? intervals::kShortestSleep : backoff(streams.last_traffic(), intervals::kLongestSleep);
 }
@@ -81,9 +85,9 @@ Duration ProgressThreads::catch_up(Sources sources) noexcept {
 /// Leaves the completion queue alone, since a read there may keep the network thread from being woken.
 void ProgressThreads::serve_rings() noexcept {
   Lock held = poller_.lock();
-  const Duration limit = catch_up(Sources::rings);
+  const Duration limit = catch_up(held, Sources::rings);
   held.unlock();
-  mailbox_.sleep(limit);
+  limit != Duration{} ? mailbox_.sleep(limit) : std::this_thread::yield();
 }
 
 void ProgressThreads::serve_domain(fabric::Domain& domain) noexcept {
@@ -93,11 +97,11 @@ void ProgressThreads::serve_domain(fabric::Domain& domain) noexcept {
   // What a provider emulates takes several polls, and raises no event.
   for (int polls = 1; naps && polls < kPollsPerNap; ++polls) poller_.step(Clock::now());
   if (std::exchange(overslept_, false) && poller_.step(Clock::now())) counters.add(Counter::late_wakeups);
-  Duration limit = catch_up(Sources::all);
+  Duration limit = catch_up(held, Sources::all);
   if (naps) limit = std::min(limit, backoff(poller_.streams().last_traffic(), intervals::kLongestPollingGap));
   if (domain.traits().sleep == fabric::Sleep::in_read) poller_.wake_sleeper_after(kPollsBeforeWake);
-  bool idle = true;
-  poller_.guarded([&] { idle = queue.arm(); });
+  bool idle = false;
+  poller_.guarded([&] { idle = limit != Duration{} && queue.arm(); });
   const bool failed = poller_.failure() != nullptr;
   held.unlock();
   if (failed) return std::this_thread::sleep_for(intervals::kLongestSleep);

@@ -26,7 +26,7 @@ class ProgressThreads {
 
  private:
   bool app_is_polling(Sources sources) noexcept;
-  Duration catch_up(Sources sources) noexcept;
+  Duration catch_up(Lock& lock, Sources sources) noexcept;
   void serve_rings() noexcept;
   void serve_domain(fabric::Domain& domain) noexcept;
 

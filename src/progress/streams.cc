@@ -83,7 +83,8 @@ bool Streams::sending() const noexcept {
   });
 }
 
-bool Streams::filling() const noexcept {
+bool Streams::in_use() const noexcept {
+  if (network_ && network_->registry().busy()) return true;
   return std::ranges::any_of(
       peers_, [](const auto& peer) { return std::ranges::any_of(peer->reservations, &Reservation::in_use); });
 }
@@ -164,12 +165,22 @@ bool Streams::want_ack(Peer& peer, std::uint64_t number) {
   return true;
 }
 
-std::uint64_t Streams::submit(Peer& peer, Transfer transfer) {
+void Streams::submit(Peer& peer, Transfer transfer) {
   TRANSOM_ASSERT(engine_locked());
   network_->submit(peer, std::move(transfer));
   note_traffic(Clock::now());
   if (!serve(peer)) activate(peer);
-  return peer.transfers_done + peer.transfers.size();
+}
+
+void Streams::confirm(Peer& peer, std::uint64_t number) {
+  TRANSOM_ASSERT(engine_locked());
+  peer.confirmation.wanted = number;
+  if (peer.confirmation_due() && !serve(peer)) activate(peer);
+}
+
+void Streams::run_deferred(Lock& lock) {
+  for (const Deferred& work : std::exchange(deferred_, {})) work(lock);
+  serve_active();
 }
 
 bool Streams::is_polling(Peer& peer) {
@@ -208,16 +219,15 @@ bool Streams::transmit(Peer& peer) {
 
 /// Sends what is ready. True if only an event can give the peer more to do.
 bool Streams::serve(Peer& peer) {
-  const bool has_transfers = peer.transfers_posted < peer.transfers.size() && !peer.failure;
   // Emulated transfers raise no event at their target. A frame now and then keeps a target that waits in the
   // host MPI polling, or its progress thread would have to share the core with that wait.
-  if (has_transfers && peer.backlog.empty() && now_ - peer.last_sent > kLinger / 3 &&
-      !network_->offloads(peer.transfers[peer.transfers_posted].kind)) {
+  if (peer.has_unposted() && !peer.failure && peer.backlog.empty() && now_ - peer.last_sent > kLinger / 3 &&
+      !network_->offloads(peer.unposted->kind)) {
     send_soon(peer);
   }
   if (peer.due) send(peer);
   bool done = transmit(peer);
-  if (has_transfers && !peer.failure) {
+  if (peer.has_posts()) {
     try {
       done &= network_->post_transfers(peer);
     } catch (const Error& error) {
@@ -242,6 +252,8 @@ void Streams::serve_active() {
       ++i;
     }
   }
+  // Peers that wait for the same thing, such as a GPU, take turns at being first.
+  if (active_.size() > 1) std::rotate(active_.begin(), active_.begin() + 1, active_.end());
 }
 
 void Streams::sweep() {
@@ -256,7 +268,7 @@ void Streams::on_failure(Peer& peer, const Error& error) {
   peer.failure = error;
   peer.held.clear();
   peer.resume_at = 0;
-  if (network_) network_->rma_endpoints().shut_out(peer);
+  if (network_) network_->on_failure(peer);
   receiver_->on_failure(peer);
   note_change();
 }
@@ -350,7 +362,7 @@ bool Streams::execute(Peer& peer, Bytes frame) {
     receiver_unfinished_ = receiver_->resume();
   }
   if (peer.failure) return true;
-  if (done < frame.size()) {
+  if (done < frame.size() || peer.copying) {
     peer.resume_at = done;
     activate(peer);
     return false;

@@ -28,6 +28,10 @@ class Receiver {
   virtual std::size_t execute(Peer& from, Bytes records) = 0;
   /// Takes up work that had to be put off. True if some is still left.
   virtual bool resume() = 0;
+  /// True if that work will be ready sooner than a thread could sleep.
+  [[nodiscard]] virtual bool expects_work() const noexcept { return false; }
+  /// Called several times a second.
+  virtual void on_tick() {}
   /// Writes a record of that length, a multiple of eight bytes, which the peer's receiver will pass over.
   virtual void pad(std::span<std::byte> gap) const noexcept = 0;
   /// What the peer's receiver has given to `Streams::send_message`.
@@ -63,6 +67,8 @@ class Streams final : private Listener {
   [[nodiscard]] const std::vector<std::unique_ptr<Peer>>& peers() const noexcept { return peers_; }
   /// `name` is empty if the provider is not needed to reach the peer.
   Peer& connect(const ProcInfo& proc, const fabric::Name& name);
+  /// This process, as the provider reaches it.
+  Peer& connect_self() { return connect(node_.proc(), network_->name()); }
   /// Null unless the process is a local peer. Such a peer may use only shared memory, and not be known yet.
   Peer* connect_local_peer(const ProcInfo& proc) {
     return node_.local_peer(proc) != nullptr ? &connect(proc, {}) : nullptr;
@@ -93,8 +99,22 @@ class Streams final : private Listener {
   /// True if an application thread of that local peer's would execute a frame at once, as far as can be told.
   static bool is_polling(Peer& peer);
 
-  /// Returns the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
-  std::uint64_t submit(Peer& peer, Transfer transfer);
+  /// As Network::submit, and posts what can be.
+  void submit(Peer& peer, Transfer transfer);
+  /// As Network::post_bounced.
+  template <Transfer::Kind kKind>
+  [[gnu::always_inline]] bool post_bounced(Peer& peer, std::byte* local, const fabric::RemoteSpan& remote) {
+    TRANSOM_ASSERT(engine_locked());
+    return network_->post_bounced<kKind>(peer, local, remote) && (note_traffic(Clock::now()), true);
+  }
+  /// Makes sure that the transfers up to `number` will be done. See Confirmation.
+  void want_transfers(Peer& peer, std::uint64_t number) {
+    if (number > peer.transfers_done && number > peer.confirmation.wanted) confirm(peer, number);
+  }
+
+  void defer(Deferred work) override { deferred_.push_back(std::move(work)); }
+  [[nodiscard]] bool has_deferred() const noexcept { return !deferred_.empty(); }
+  void run_deferred(Lock& lock);
 
   /// Sends a control message, which may overtake frames, and which no frame can hold up.
   void send_control(Peer& peer, ControlMessage control, Bytes body) override;
@@ -107,6 +127,7 @@ class Streams final : private Listener {
   /// The same for a peer that the provider has reported nothing about.
   void give_up(Peer& peer, Errc code, const char* status, Duration waited, const std::string& hint);
   void note_death(Peer& peer, Duration waited) {
+    peer.liveness.ended = true;
     give_up(peer, Errc::transport, "ended", waited, concat("rank ", peer.proc.world_rank, " has died"));
   }
 
@@ -123,17 +144,21 @@ class Streams final : private Listener {
     resume_receiver_soon();
     serve_active();
   }
+  void tick_receiver() { receiver_->on_tick(); }
   /// Sends all open frames.
   void sweep();
 
   /// True if there is work that no event will announce, such as a post that was pushed back.
   [[nodiscard]] bool unfinished() const noexcept { return !active_.empty() || receiver_unfinished_; }
 
+  /// True if that work is worth polling for without a pause.
+  [[nodiscard]] bool expects_work() const noexcept { return receiver_->expects_work(); }
+
   /// True while a frame has not left this process.
   [[nodiscard]] bool sending() const noexcept;
 
-  /// True while a thread is writing to a reservation, which keeps its frame from leaving.
-  [[nodiscard]] bool filling() const noexcept;
+  /// True while a thread is at work outside the lock: on a reservation, or on a registration.
+  [[nodiscard]] bool in_use() const noexcept;
 
   /// Changes `version`, so that pending requests are looked at again.
   void note_change() noexcept { note_traffic(now_); }
@@ -150,6 +175,7 @@ class Streams final : private Listener {
   void open_next(Peer& peer);
   void settle(Peer& peer, Reservation& reservation) noexcept;
   void activate(Peer& peer);
+  void confirm(Peer& peer, std::uint64_t number);
   bool hand_over(Peer& peer, FramePtr& frame);
   bool transmit(Peer& peer);
   bool serve(Peer& peer);
@@ -175,6 +201,7 @@ class Streams final : private Listener {
   std::unordered_map<ProcessId, Peer*> by_id_;
   Peer* last_sender_ = nullptr;
   std::vector<Peer*> active_;
+  std::vector<Deferred> deferred_;
   bool receiver_unfinished_ = false;
   std::uint64_t dropped_ = 0;
   Time now_;

@@ -70,10 +70,12 @@ void Watchdog::tick(Time now) {
     looks_ = received;
     report_status();
   }
+  streams_.tick_receiver();
   const std::lock_guard lock(deaths_mutex_);
   bool endpoint_at_risk = false;
   for (const auto& peer : streams_.peers()) {
     peer->liveness.told = false;
+    peer->liveness.ended |= peer->known && deaths_.contains({peer->proc.job, peer->proc.world_rank});
     if (peer->failure && !peer->lost()) await_transfers(*peer, elapsed);
     if (!peer->known || peer->failure) continue;
     examine(*peer, elapsed);
@@ -83,7 +85,12 @@ void Watchdog::tick(Time now) {
   Network* network = streams_.network();
   if (network == nullptr) return;
   if (endpoint_at_risk || network->rma_endpoints().retiring()) watch_inbound_peers();
-  network->domain().trim_cache();
+  if (fabric::Domain& domain = network->domain(); domain.monitor() == fabric::Monitor::userfaultfd) {
+    streams_.defer([&domain](Lock& held) {
+      const Unlocked unlocked(held);
+      domain.trim_cache();
+    });
+  }
 }
 
 /// A failure is reported once the peer's transfers have ended. On the shared RMA endpoint only the provider
@@ -113,7 +120,7 @@ void Watchdog::watch_inbound_peers() {
 }
 
 void Watchdog::examine(Peer& peer, Duration elapsed) {
-  if (deaths_.contains({peer.proc.job, peer.proc.world_rank})) {
+  if (peer.liveness.ended) {
     return streams_.give_up(peer, Errc::transport, "ended", {},
                             concat("the launcher says that rank ", peer.proc.world_rank, " has died"));
   }
@@ -161,6 +168,9 @@ void Watchdog::check_transport(Peer& peer, Duration elapsed) {
 
   lasting(liveness.frames_refused, !peer.backlog.empty() && peer.sends_in_flight == 0, elapsed);
   check_refusal(peer);
+  if (peer.failure) return;
+  // Writes that nobody waits for would hold their buffers for good.
+  if (liveness.transfers_stuck != Duration{}) streams_.want_transfers(peer, peer.transfers_submitted());
   if (peer.failure) return;
   lasting(liveness.transfers_stuck, !peer.transfers.empty(), elapsed);
   const Duration refused = std::max(liveness.frames_refused, liveness.transfers_stuck);

@@ -36,6 +36,8 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"wakeups", "Times that traffic woke the progress thread"},
     {"late_wakeups", "Times that the progress thread slept out its time, and then found traffic"},
     {"helped_bytes", "Bytes that this rank has copied for local peers' large puts and gets"},
+    {"confirming_reads", "Further calls of fi_read, which only show that earlier writes have arrived"},
+    {"connections", "Peers that this rank has addressed through the provider"},
 }};
 
 Fields Counters::fields() const {

@@ -48,9 +48,11 @@ enum class Counter : std::uint8_t {
   wakeups,
   late_wakeups,
   helped_bytes,
+  confirming_reads,
+  connections,
 };
 
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::helped_bytes) + 1;
+inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::connections) + 1;
 
 /// The route's counter in the group that starts with `of_mapped`.
 constexpr Counter by_route(Counter of_mapped, Route route) noexcept {

@@ -64,11 +64,16 @@ static void work_with_the_others(void) {
   CHECK(holds_only(block[1], sizeof block[1], (char)(rank + 1)));
 }
 
+static int put_word(int target) {
+  const int code = MPI_Put(buffer, 8, MPI_CHAR, target, on.at[target] + 64, 8, MPI_CHAR, on.win);
+  return code != MPI_SUCCESS ? code : MPI_Win_flush(target, on.win);
+}
+
 static void flush(void) {
   MPI_Win_lock_all(MPI_MODE_NOCHECK, on.win);
   if (rank == CULPRIT) suffer();
   pause_ms(300);
-  expect_failure(add_one(CULPRIT, 0));
+  expect_failure(is("word") ? put_word(CULPRIT) : add_one(CULPRIT, 0));
   expect_failure(add_one(CULPRIT, 0));
   CHECK(MPI_Win_unlock_all(on.win) == MPI_SUCCESS);
 }
@@ -136,13 +141,14 @@ static void first_contact(void) {
 /* The culprit holds the lock on rank 3. */
 static void lock(void) {
   if (rank == CULPRIT) suffer();
-  int code = MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3, 0, on.win);
+  int code = is("all") ? MPI_Win_lock_all(0, on.win) : MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 3, 0, on.win);
   if (code == MPI_SUCCESS) {
     code = add_one(3, 0);
-    MPI_Win_unlock(3, on.win);
+    is("all") ? MPI_Win_unlock_all(on.win) : MPI_Win_unlock(3, on.win);
   }
   if (is("dead")) {
-    CHECK(code == MPI_SUCCESS);
+    /* The global lock is taken from a holder only if the launcher tells of its death. */
+    CHECK(code == MPI_SUCCESS || (is("all") && transom_failure_of(code) == expected));
   } else {
     expect_failure(code);
   }

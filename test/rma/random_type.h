@@ -95,7 +95,8 @@ class TypeMaker {
     MPI_Datatype type = MPI_DATATYPE_NULL;
     switch (below(random_, 9)) {
       case 0: MPI_Type_vector(blocks, length, stride, part, &type); break;
-      case 1: MPI_Type_create_hvector(blocks, length, -stride * extent, part, &type); break;
+      // Open MPI takes a stride of -1 byte for "the default", and so reports wrong bounds.
+      case 1: MPI_Type_create_hvector(blocks, length, -std::max(stride, 2) * extent, part, &type); break;
       case 2: MPI_Type_indexed(blocks, lengths.data(), starts.data(), part, &type); break;
       case 3: MPI_Type_create_hindexed(blocks, lengths.data(), offsets.data(), part, &type); break;
       case 4: MPI_Type_create_indexed_block(blocks, length, starts.data(), part, &type); break;

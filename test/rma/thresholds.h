@@ -11,12 +11,13 @@ inline constexpr std::array kOperationThresholds{
     192,        // The same for cxi.
     240,        // PutReservations::kMaxBytes, less a record's header and place.
     256,        // kWideBytes
-    512,        // RmaEndpoint::kSlotBytes
+    512,        // RmaEndpoint::kShortSlotBytes
     1536,       // Half of kRingBatch, from where an operation asks for its ack at once.
+    2 << 10,    // TRANSOM_SMALL_SIZE
     3 << 10,    // kRingBatch
     4 << 10,    // kMaxParked
     6 << 10,    // Twice kRingBatch, from where a write is sent in halves.
-    8 << 10,    // kCmaBytes, and RxM's buffers.
+    8 << 10,    // kCmaBytes, RmaEndpoint::kSlotBytes, and RxM's buffers.
     12 << 10,   // kSmallPayload
     16 << 10,   // kAccumulateBytes, kAtomicBytesPerPeer
     30 << 10,   // Half of kLargeBatch, likewise.
@@ -40,6 +41,7 @@ inline constexpr std::array kTransferThresholds{
 /// Of each block of a scattered operation, in bytes.
 inline constexpr std::array kBlockThresholds{
     16,        // The longest with a copying loop of its own.
+    2 << 10,   // TRANSOM_SMALL_SIZE
     4 << 10,   // kCmaBlockBytes
     32 << 10,  // kDirectBlockBytes
 };

@@ -1,6 +1,6 @@
 /* Exclusive and shared lockers contend for rank 0's window for 4 s.
  *
- * usage: mpiexec -n 6 lock_fairness [WRITERS]     (default 2)
+ * usage: mpiexec -n 6 lock_fairness [WRITERS [all]]     (default 2; with `all`, readers use MPI_Win_lock_all)
  *
  * Ranks 1..WRITERS lock exclusively and increment a counter without atomics; the rest lock shared
  * and check that it stands still. Each holds the lock for 5 ms and asks again at once.
@@ -10,6 +10,7 @@
 #include "stress.h"
 
 static const double RUN_S = 4, HOLD_S = 0.005;
+static bool readers_lock_all;
 
 struct tally {
   double turns, worst_wait, changes_seen;
@@ -25,7 +26,9 @@ static int64_t read_counter(MPI_Win win) {
 static struct tally contend(MPI_Win win, bool writer) {
   struct tally tally = {0};
   for (double end = now() + RUN_S, asked; (asked = now()) < end; steps_done = ++tally.turns) {
-    MUST(MPI_Win_lock(writer ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0, win));
+    const bool all = readers_lock_all && !writer;
+    MUST(all ? MPI_Win_lock_all(0, win)
+             : MPI_Win_lock(writer ? MPI_LOCK_EXCLUSIVE : MPI_LOCK_SHARED, 0, 0, win));
     int64_t value = read_counter(win), next = value + 1;
     double wait = now() - asked;
     if (wait > tally.worst_wait) tally.worst_wait = wait;
@@ -34,7 +37,7 @@ static struct tally contend(MPI_Win win, bool writer) {
       MUST(MPI_Put(&next, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, win));
     else
       tally.changes_seen += read_counter(win) != value;
-    MUST(MPI_Win_unlock(0, win));
+    MUST(all ? MPI_Win_unlock_all(win) : MPI_Win_unlock(0, win));
   }
   return tally;
 }
@@ -61,7 +64,8 @@ static bool report(const struct tally* all, int writers, int64_t final) {
 int main(int argc, char** argv) {
   start_mpi(&argc, &argv);
   int writers = argc > 1 ? atoi(argv[1]) : 2;
-  require(ranks > 2 && writers >= 0 && writers < ranks, "mpiexec -n 6 lock_fairness [WRITERS]");
+  readers_lock_all = argc > 2;
+  require(ranks > 2 && writers >= 0 && writers < ranks, "mpiexec -n 6 lock_fairness [WRITERS [all]]");
   start_watchdog(12);
 
   int64_t* counter;

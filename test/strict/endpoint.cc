@@ -45,6 +45,7 @@ ssize_t post(fid_ep* handle, Operation operation,
   prepare(endpoint, operation);
   if (!operation.injected) take_context(domain, operation.context);
   domain.has_posted = true;
+  count_post(operation.packet.kind);
   operation.packet.id = ++domain.operations;
   operation.packet.from = endpoint.name;
   operation.due = Clock::now() + std::chrono::microseconds(domain.dice.delay_us());

@@ -184,6 +184,11 @@ void post_carrier(Carrier& carrier);
 bool advance(Endpoint& endpoint);
 void on_real_completion(Domain& domain, void* context, std::size_t bytes, int error);
 
+// counts.cc
+void count_post(Packet::Kind kind);
+void count_arrival();
+void count_registration();
+
 // atomics.cc
 /// Zero if there is no such atomic.
 std::size_t element_bytes(fi_datatype type, fi_op op);

@@ -156,7 +156,11 @@ bool Dice::pushes_back() {
   return storm_ != 0 && storm_-- != 0;
 }
 
-std::uint64_t Dice::delay_us() { return chance("delay", 8) ? random_() % 400 : 0; }
+std::uint64_t Dice::delay_us() {
+  if (has("distance")) return 2000;
+  if (chance("reorder", 2)) return random_() % 1500;
+  return chance("delay", 8) ? random_() % 400 : 0;
+}
 
 bool Dice::refuses_registration() { return chance("register", 4); }
 

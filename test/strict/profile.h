@@ -6,9 +6,10 @@
 //                            or pedant, which makes every demand at once and is called strict
 //   FI_STRICT_NAME           another name to take
 //   FI_STRICT_FABRIC         the name of its fabric
-//   FI_STRICT_FAULTS         separated by commas. At random: again, delay, register, error. Always:
-//                              domain      no domain opens
-//                              link        all but the first sends fail
+//   FI_STRICT_FAULTS         separated by commas. At random: again, delay, register, error, and reorder,
+//                            which delays every other post, and for longer. Always:
+//                              distance    each post leaves after 2 ms, so that those of one trip precede its
+//                              replies domain      no domain opens link        all but the first sends fail
 //                              stray       an error comes that has no context
 //                              congestion  after the first sends, all posts are pushed back for three seconds
 //   FI_STRICT_SEED           for the faults

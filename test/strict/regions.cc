@@ -82,6 +82,7 @@ int open_region(fid* handle, const void* base, char* data, std::size_t bytes, st
   require(base != nullptr && bytes != 0 && offset == 0 &&
               (flags == 0 || (flags == kNoCache && (profile()->name == "verbs" || profile()->name == "efa"))),
           "a registration has no memory, or odd arguments");
+  count_registration();
   const std::string most = variable("FI_STRICT_REGISTRATIONS");
   require(most.empty() || ++domain.registrations <= std::stoul(most), "memory is registered too often");
   if ((remote || domain.has_posted) && domain.dice.refuses_registration()) return -FI_ENOMEM;

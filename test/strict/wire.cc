@@ -136,6 +136,7 @@ void land_writes(Endpoint& endpoint, Clock::time_point now, const Packet* next) 
 
 void on_packet(Endpoint& endpoint, Buffer buffer) {
   const Packet packet = packet_of(buffer);
+  if (packet.kind == Kind::send || packet.kind == Kind::reply) count_arrival();
   if (packet.kind == Kind::send) {
     endpoint.unexpected.push_back(std::move(buffer));
   } else if (packet.kind == Kind::reply) {

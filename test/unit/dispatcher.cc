@@ -110,7 +110,7 @@ TEST_CASE_METHOD(Pair, "an answer needs no file descriptor, and waits if address
   ::getrlimit(RLIMIT_NOFILE, &files);
   ::getrlimit(RLIMIT_AS, &space);
   const rlimit none{0, files.rlim_max};
-  const rlimit little{pages * mr::page_bytes() + kMiB, space.rlim_max};
+  const rlimit little{pages * page_bytes() + kMiB, space.rlim_max};
   ::setrlimit(RLIMIT_NOFILE, &none);
   if (cramped) ::setrlimit(RLIMIT_AS, &little);
   const bool answered = exchange();
@@ -137,6 +137,22 @@ TEST_CASE_METHOD(Pair, "an epoch waits at the target until its lock is granted")
   CHECK(replies.lock_replies == 1);
   CHECK(memory[0] == 6);
   CHECK(shared_state.lock.try_shared());
+}
+
+TEST_CASE_METHOD(Pair, "parked records that are blocked hold back the grant, and their origin's later ones") {
+  REQUIRE(shared_state.lock.granted(shared_state.lock.request(LockMode::shared)));
+  add({Opcode::lock, static_cast<std::uint8_t>(LockMode::exclusive)});
+  add_sum(1);
+  CHECK(exchange());
+  REQUIRE((shared_state.accumulate.try_lock(1) && shared_state.lock.release(LockMode::shared)));
+  add({Opcode::recheck});
+  CHECK(exchange());
+  add({.opcode = Opcode::put, .bytes = 8}, Address{0}, std::int64_t{9});
+  CHECK_FALSE(exchange());
+  CHECK((replies.lock_replies == 0 && memory[0] == 5));
+  shared_state.accumulate.unlock();
+  CHECK(exchange());
+  CHECK((replies.lock_replies == 1 && memory[0] == 9));
 }
 
 TEST_CASE_METHOD(Pair, "a request that is withdrawn applies nothing and holds up nobody") {
@@ -194,9 +210,9 @@ TEST_CASE("the engine holds one accumulate lock at a time, and never waits for o
 
 TEST_CASE_METHOD(Pair, "a lock server replays each waiter's parked records in the order of the requests") {
   std::vector<std::pair<std::int64_t, std::size_t>> replayed;
-  AccumulateHold hold;
-  LockServer locks(target.tables, target.streams, hold, [&](const Sender& sender, Bytes records) {
+  LockServer locks(target.tables, target.streams, [&](const Sender& sender, Bytes records) {
     replayed.emplace_back(sender.selection.rank, records.size());
+    return records.size();
   });
   progress::Peer& from = target.streams.connect(origin.node.proc(), {});
   const auto sender = [&](int rank) { return Sender{from, {window, reply_to, rank}, &exposure}; };

@@ -53,6 +53,9 @@ struct Fuzzed : Pair {
            Run{0, 2, 0, 1}, Run{4, 4, 0, 1}, word);
     append(all, RecordHeader{Opcode::lease}, LeaseRequest{Handle{1}, {0, 8}},
            RecordHeader{Opcode::unlock, 1});
+    append(all, RecordHeader{Opcode::keep_lease}, Bounds{0, 8}, RecordHeader{Opcode::recall_lease},
+           LeaseRecall{reply_to, {window, Handle{1}}});
+    append(all, RecordHeader{Opcode::global_lock}, GlobalLockMessage{window, window});
     append(all, RecordHeader{Opcode::ask_part}, Handle{1});
     append(all, RecordHeader{Opcode::offer_copy}, CopyOffer{0, 0, 8, 0},
            RecordHeader{.opcode = Opcode::pad, .bytes = 8}, word);
@@ -69,7 +72,7 @@ struct Fuzzed : Pair {
     for (auto changes = 1 + random() % 3; changes != 0; --changes) {
       const std::size_t at = first + random() % (message.size() - first);
       if (random() % 3 != 0) {
-        message[at] = static_cast<std::byte>(random() % 2 != 0 ? random() : random() % 26);
+        message[at] = static_cast<std::byte>(random() % 2 != 0 ? random() : random() % 36);
       } else {
         store(&message[at / 8 * 8], kEdges[random() % kEdges.size()]);
       }
@@ -90,6 +93,8 @@ struct Fuzzed : Pair {
     exposure.queue.clear();
     exposure.waiters.clear();
     exposure.holders.clear();
+    exposure.replays.clear();
+    exposure.global_lock.reset();
     exposure.orphans.clear();
     new (&shared_state) SharedState;
   }

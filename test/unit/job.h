@@ -24,26 +24,27 @@ class FakeCommunicator final : public Communicator {
     std::vector<const void*> buffers;
   };
 
-  FakeCommunicator(Meeting& meeting, int rank) : meeting_(meeting), rank_(rank) {}
+  /// Its slices are so short that a job of three ranks needs several.
+  FakeCommunicator(Meeting& meeting, int rank) : Communicator(300), meeting_(meeting), rank_(rank) {}
 
   [[nodiscard]] int rank() const noexcept override { return rank_; }
   [[nodiscard]] int size() const noexcept override { return static_cast<int>(meeting_.buffers.size()); }
 
-  void allgather(const void* mine, void* all, std::size_t bytes) const override {
-    meeting_.buffers[rank_] = mine;
+ private:
+  void allgather(Bytes mine, std::byte* all) const override {
+    meeting_.buffers[rank_] = mine.data();
     meeting_.barrier.arrive_and_wait();
     for (int other = 0; other < size(); ++other)
-      std::memcpy(static_cast<std::byte*>(all) + other * bytes, meeting_.buffers[other], bytes);
+      std::memcpy(all + other * mine.size(), meeting_.buffers[other], mine.size());
     meeting_.barrier.arrive_and_wait();
   }
 
-  [[nodiscard]] bool all_have(std::uint64_t word) const override {
-    std::vector<std::uint64_t> all(size());
-    allgather(&word, all.data(), sizeof word);
-    return std::ranges::count(all, word) == size();
+  void merge(std::span<std::byte> bits) const override {
+    std::vector<std::byte> all(bits.size() * size());
+    allgather(bits, all.data());
+    for (std::size_t i = 0; i < all.size(); ++i) bits[i % bits.size()] |= all[i];
   }
 
- private:
   Meeting& meeting_;
   int rank_;
 };

@@ -73,7 +73,7 @@ TEST_CASE_METHOD(LoneChannel, "a burst of puts gets a reservation, which a local
   for (int i = 0; i < 20; ++i) put(i);
   channel.reserve_in_burst();
   CHECK(reserved());
-  channel.order_direct_access(channel.issued().frame);
+  channel.note_local_completion(channel.issued());
   CHECK_FALSE(reserved());
   put(2);
   channel.reserve_in_burst();

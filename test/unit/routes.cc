@@ -15,8 +15,11 @@ constexpr PathTraits kLocal{.distance = Distance::local, .payload = kPayload};
 constexpr PathTraits kTcp{
     .key = KeyState::valid, .software = true, .confirms_writes = true, .payload = 124 * kKiB};
 constexpr PathTraits kEmulating{.key = KeyState::valid, .confirms_writes = true, .payload = kPayload};
-constexpr PathTraits kNic{
-    .key = KeyState::valid, .offload = {true, true, false}, .confirms_writes = true, .payload = kPayload};
+constexpr PathTraits kNic{.key = KeyState::valid,
+                          .offload = {true, true, false},
+                          .confirms_writes = true,
+                          .payload = kPayload,
+                          .small_bytes = 2048};
 
 template <class Field, class Value>
 constexpr PathTraits with(PathTraits path, Field PathTraits::*field, Value value) {
@@ -24,7 +27,6 @@ constexpr PathTraits with(PathTraits path, Field PathTraits::*field, Value value
   return path;
 }
 
-constexpr PathTraits kPinning = with(kNic, &PathTraits::local_registration, true);
 constexpr PathTraits kGpuNic = with(kNic, &PathTraits::device_memory, true);
 
 struct Shape {
@@ -37,6 +39,8 @@ struct Shape {
   std::uint64_t block;
   Element type;
   LocalMemory local{};
+  Op op = Op::sum;
+  bool uncontended = false;
 };
 
 constexpr Shape put(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory local = {}) {
@@ -47,6 +51,11 @@ constexpr Shape get(std::uint64_t bytes, std::uint64_t block = 0, LocalMemory lo
 }
 constexpr Shape sum(Element element, std::uint64_t bytes = 8) {
   return {Opcode::accumulate, bytes, 0, element};
+}
+
+constexpr Shape accumulate_with(Op op, bool uncontended) {
+  return {
+      op == Op::no_op ? Opcode::get_accumulate : Opcode::accumulate, 8, 8, Element::f64, {}, op, uncontended};
 }
 
 TEST_CASE("each operation takes the route in the table") {
@@ -91,13 +100,20 @@ TEST_CASE("each operation takes the route in the table") {
 
       {"a provider that emulates RMA", kEmulating, get(kMiB), frames},
       {"NIC, small get", kNic, get(8), direct},
-      {"NIC, small put", kNic, put(8), frames},
+      {"NIC, small put", kNic, put(8), direct},
       {"NIC, large put", kNic, put(32768), direct},
-      {"NIC, small get in pieces", kNic, get(16, 8), frames},
-      {"NIC, small get that needs a lease", with(kNic, &PathTraits::key, KeyState::leased), get(8), frames},
+      {"NIC, small blocks", kNic, get(kMiB, 2048), frames},
+      {"NIC, longer blocks", kNic, get(kMiB, 2049), direct},
+      {"NIC, dynamic window", with(kNic, &PathTraits::key, KeyState::leased), get(8), direct},
       {"NIC, unconfirmed writes", with(kNic, &PathTraits::confirms_writes, false), put(kMiB), frames},
-      {"NIC that pins, a bounce buffer fits", kPinning, get(512), direct},
-      {"NIC that pins, none fits", kPinning, get(513), frames},
+      {"NIC that only reads", with(kNic, &PathTraits::offload, fabric::Offload{true, false}), put(8), frames},
+
+      {"MPI_NO_OP beside other origins", kNic, accumulate_with(Op::no_op, false), frames},
+      {"MPI_NO_OP alone", kNic, accumulate_with(Op::no_op, true), direct},
+      {"MPI_REPLACE alone", kNic, accumulate_with(Op::replace, true), direct},
+      {"MPI_SUM alone", kNic, accumulate_with(Op::sum, true), frames},
+      {"MPI_REPLACE alone, over TCP", with(kTcp, &PathTraits::setting, RouteChoice::direct),
+       accumulate_with(Op::replace, true), frames},
 
       {"NIC atomics", with(kNic, &PathTraits::nic_elements, kInt64), sum(Element::i64, kMiB), atomics},
       {"NIC atomics, another element", with(kNic, &PathTraits::nic_elements, kInt64), sum(Element::f64),
@@ -123,23 +139,24 @@ TEST_CASE("the fast path is on up to the sizes in the table") {
   CHECK(fast_limits(kLocal) == FastLimits{8191, kPayload});
   CHECK(fast_limits(kTcp) == FastLimits{32767, 124 * kKiB});
   CHECK(fast_limits(kEmulating) == FastLimits{kPayload, kPayload});
-  CHECK(fast_limits(kNic) == FastLimits{0, kPayload});
-  CHECK(fast_limits(with(kNic, &PathTraits::nic_elements, kInt64)) == FastLimits{});
+  CHECK(fast_limits(kNic) == FastLimits{8192, kPayload});
+  CHECK(fast_limits(with(kNic, &PathTraits::nic_elements, kInt64)) == FastLimits{8192, 0});
   CHECK(fast_limits(with(kLocal, &PathTraits::on_gpu, true)) == FastLimits{});
   CHECK(fast_limits(with(kTcp, &PathTraits::on_gpu, true)) == fast_limits(kTcp));
 }
 
 TEST_CASE("the fast path takes only what the choice would send the same way") {
-  PathTraits path = GENERATE(kMapped, kLocal, kTcp, kEmulating, kNic, kPinning);
+  PathTraits path = GENERATE(kMapped, kLocal, kTcp, kEmulating, kNic);
   path.setting = GENERATE(RouteChoice::automatic, RouteChoice::direct, RouteChoice::frames);
   path.key = GENERATE(KeyState::none, KeyState::leased, KeyState::valid, KeyState::refused);
   path.nic_elements = GENERATE(0U, kInt64);
-  const RouteKind fast = path.mapped ? RouteKind::mapped : RouteKind::frames;
+  const RouteKind usual = path.mapped ? RouteKind::mapped : RouteKind::frames;
+  const RouteKind fast = path.offloaded().rma() ? RouteKind::direct : usual;
   const FastLimits limits = fast_limits(path);
   for (const std::uint64_t bytes : {std::min<std::uint64_t>(1, limits.put_and_get), limits.put_and_get}) {
     if (bytes != 0) CHECK((choose_route(path, put(bytes)) == fast && choose_route(path, get(bytes)) == fast));
   }
-  if (limits.accumulate != 0) CHECK(choose_route(path, sum(Element::i64, limits.accumulate)) == fast);
+  if (limits.accumulate != 0) CHECK(choose_route(path, sum(Element::i64, limits.accumulate)) == usual);
 }
 
 TEST_CASE("opcodes keep their numbers, and their properties agree") {
@@ -147,9 +164,9 @@ TEST_CASE("opcodes keep their numbers, and their properties agree") {
   CHECK(static_cast<int>(Opcode::nack) == 23);
   for (int number = 0; number <= UINT8_MAX; ++number) {
     const auto opcode = static_cast<Opcode>(number);
-    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 25));
+    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 35));
     CHECK((class_of(opcode) == RecordClass::access) == has_place(opcode));
-    CHECK(needs_lock(opcode) == (number < 7));
+    CHECK(needs_lock(opcode) == (number < 7 || opcode == Opcode::relay_atomic));
   }
 }
 

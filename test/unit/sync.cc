@@ -172,6 +172,77 @@ TEST_CASE("a lock on all ranks that fails leaves none locked") {
   CHECK(error_of([&] { reader.flush_all(Completion::remote); }) == Errc::sync);
 }
 
+/// Four ranks with a global lock.
+struct GloballyLocked {
+  static Settings settings() {
+    Settings settings = apart();
+    settings.sync_timeout = 2s;
+    settings.lock_all_limit = 0;
+    return settings;
+  }
+
+  std::size_t queued() {
+    const Lock lock = job[0].runtime.engine().lock();
+    return GlobalLockServer::state_of(windows[0]->memory.exposure()).queue.size();
+  }
+
+  Job job{4, settings()};
+  std::vector<std::unique_ptr<BareWindow>> windows = job.bare_windows();
+  std::array<PassiveSync, 4> sync{passive_on(*windows[0]), passive_on(*windows[1]), passive_on(*windows[2]),
+                                  passive_on(*windows[3])};
+};
+
+TEST_CASE_METHOD(GloballyLocked, "a lock on all ranks asks only the first, and excludes only writers") {
+  const int writer = GENERATE(0, 1);
+  sync[2].lock_all({});
+  CHECK((windows[2]->targets.known(1) == nullptr && windows[2]->targets.known(3) == nullptr));
+  CHECK(error_of([&] { sync[3].lock_all({}); }) == Errc::none);
+  CHECK(error_of([&] { sync.at(writer).lock(LockMode::exclusive, 3, {}); }) == Errc::timeout);
+  for (const int reader : {2, 3}) sync.at(reader).unlock_all();
+
+  sync.at(writer).lock(LockMode::exclusive, 3, {});
+  CHECK(error_of([&] { sync[2].lock_all({}); }) == Errc::timeout);
+  sync.at(writer).unlock(3);
+  CHECK(error_of([&] { sync[2].lock_all({}); }) == Errc::none);
+}
+
+TEST_CASE_METHOD(GloballyLocked, "a writer for which another waits passes a waiting lock on all ranks") {
+  sync[2].lock(LockMode::exclusive, 2, {});
+  auto reader = std::async(std::launch::async, [&] { return error_of([&] { sync[3].lock_all({}); }); });
+  while (queued() == 0) std::this_thread::yield();
+
+  sync[1].lock(LockMode::exclusive, 1, {});
+  CHECK(queued() == 1);
+  for (const int writer : {1, 2}) sync.at(writer).unlock(writer);
+  CHECK(reader.get() == Errc::none);
+}
+
+TEST_CASE_METHOD(GloballyLocked, "a writer keeps the global lock between its epochs, but not for long") {
+  const auto holders = [&] {
+    const Lock lock = job[0].runtime.engine().lock();
+    return GlobalLockServer::state_of(windows[0]->memory.exposure()).holders.size();
+  };
+  sync[1].lock(LockMode::exclusive, 1, {});
+  CHECK(holders() == 1);
+  sync[1].unlock(1);
+  for (const Time end = Clock::now() + 60s; holders() != 0 && Clock::now() < end;)
+    std::this_thread::sleep_for(10ms);
+  CHECK(holders() == 0);
+}
+
+TEST_CASE_METHOD(GloballyLocked,
+                 "the global lock is taken from a writer that has died, and not from one that is cut off") {
+  const bool died = GENERATE(false, true);
+  sync[1].lock(LockMode::exclusive, 1, {});
+  {
+    progress::Peer& writer = job[0].comm->connect(1);
+    const Lock lock = job[0].runtime.engine().lock();
+    progress::Streams& streams = job[0].runtime.streams();
+    died ? streams.note_death(writer, {}) : streams.on_failure(writer, Error(Errc::transport, "cut off"));
+  }
+  CHECK(error_of([&] { sync[2].lock_all({}); }) == (died ? Errc::none : Errc::transport));
+}
+
 TEST_CASE("a window that one rank cannot create fails on all") {
   Job job(3);
   const auto errors = job.errors_of([&](int rank) {

@@ -1,24 +1,38 @@
 #include "fabric/api/contexts.h"
 
+#include "base/bytes.h"
+
 namespace transom::fabric {
+
+void Contexts::rest(Block& block) noexcept {
+  block.next_idle = nullptr;
+  *std::exchange(after_last_idle_, &block.next_idle) = &block;
+  ++idle_;
+}
 
 void* Contexts::lend(Handle handle) {
   // A block rests before it is lent again, so that a repeated completion finds it idle.
   constexpr std::size_t kResting = 256;
   const std::lock_guard lock(mutex_);
-  while (idle_.size() <= kResting) idle_.push_back(&blocks_.emplace_back());
-  void* block = idle_.front();
-  lent_.emplace(block, handle);
-  idle_.pop_front();
+  if (idle_ <= kResting) {
+    for (Block& block : *chunks_.emplace_back(std::make_unique<Chunk>())) rest(block);
+  }
+  Block* block = std::exchange(first_idle_, first_idle_->next_idle);
+  --idle_;
+  block->handle = handle;
   return block;
 }
 
 Handle Contexts::take_back(void* context) {
   const std::lock_guard lock(mutex_);
-  const auto entry = lent_.extract(context);
-  if (entry.empty()) return Handle::none;
-  idle_.push_back(context);
-  return entry.mapped();
+  for (const auto& chunk : chunks_) {
+    const std::uint64_t offset = address_of(context) - address_of(chunk.get());
+    if (offset >= sizeof(Chunk) || offset % sizeof(Block) != 0) continue;
+    Block& block = (*chunk)[offset / sizeof(Block)];
+    if (block.handle != Handle::none) rest(block);
+    return std::exchange(block.handle, Handle::none);
+  }
+  return Handle::none;
 }
 
 }  // namespace transom::fabric

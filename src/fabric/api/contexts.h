@@ -2,9 +2,10 @@
 
 #include <rdma/fabric.h>
 
-#include <deque>
+#include <array>
+#include <memory>
 #include <mutex>
-#include <unordered_map>
+#include <vector>
 
 #include "base/slot_table.h"
 
@@ -19,9 +20,12 @@ class Contexts {
  public:
   explicit Contexts(bool scratch_needed) noexcept : scratch_needed_(scratch_needed) {}
 
-  void* open(Handle handle) {
-    return scratch_needed_ ? lend(handle) : reinterpret_cast<void*>(static_cast<std::uintptr_t>(handle));
+  [[nodiscard]] bool scratch_needed() const noexcept { return scratch_needed_; }
+  static void* plain(Handle handle) noexcept {
+    return reinterpret_cast<void*>(static_cast<std::uintptr_t>(handle));
   }
+  /// Only where scratch is needed.
+  void* lend(Handle handle);
 
   /// Handle::none if the context is known not to be open.
   Handle close(void* context) {
@@ -29,14 +33,22 @@ class Contexts {
   }
 
  private:
-  void* lend(Handle handle);
+  struct Block {
+    fi_context2 scratch;
+    Handle handle;  ///< None while the block is idle.
+    Block* next_idle;
+  };
+  using Chunk = std::array<Block, 512>;
+
+  void rest(Block& block) noexcept;
   Handle take_back(void* context);
 
   const bool scratch_needed_;
   std::mutex mutex_;
-  std::deque<fi_context2> blocks_;
-  std::deque<void*> idle_;
-  std::unordered_map<void*, Handle> lent_;
+  std::vector<std::unique_ptr<Chunk>> chunks_;
+  Block* first_idle_ = nullptr;
+  Block** after_last_idle_ = &first_idle_;
+  std::size_t idle_ = 0;
 };
 
 }  // namespace transom::fabric

@@ -61,6 +61,8 @@ struct Offload {
   bool read = false;
   bool write = false;
   bool atomics = false;
+
+  [[nodiscard]] constexpr bool rma() const noexcept { return read || write; }
 };
 
 /// How a thread waits for traffic.
@@ -81,8 +83,10 @@ struct Behaviour {
   Sleep sleep = Sleep::never;
   bool cheap_endpoints = false;  ///< Endpoints are cheap. A NIC has few, and pins memory for each.
   bool pins = false;             ///< Touches only memory that Transom or it has registered.
-  bool multi_receive = false;    ///< Posted receives are scarce, so a few long ones take all messages.
-  bool revokes = false;          ///< Closing a region, and its RMA endpoint if it has one, ends all access.
+  /// The provider registers local buffers through a cache of its own, but only if FI_MR_LOCAL is not offered.
+  bool caches_local_buffers = false;
+  bool multi_receive = false;  ///< Posted receives are scarce, so a few long ones take all messages.
+  bool revokes = false;        ///< Closing a region, and its RMA endpoint if it has one, ends all access.
 };
 
 /// The orders between two atomics on the same memory, as bits. MPI's accumulate_ordering names the same four.
@@ -123,6 +127,9 @@ struct Traits : Behaviour {
 /// takes nothing else, so no unchecked key or range can reach the provider.
 class RemoteSpan {
  public:
+  /// Is empty.
+  RemoteSpan() = default;
+
   [[nodiscard]] std::uint64_t address() const noexcept { return address_; }
   [[nodiscard]] std::uint64_t bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::uint64_t key() const noexcept { return key_; }
@@ -142,9 +149,9 @@ class RemoteSpan {
   RemoteSpan(std::uint64_t address, std::uint64_t bytes, std::uint64_t key) noexcept
       : address_(address), bytes_(bytes), key_(key) {}
 
-  std::uint64_t address_;
-  std::uint64_t bytes_;
-  std::uint64_t key_;
+  std::uint64_t address_ = 0;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t key_ = 0;
 };
 
 /// Local memory and, where the provider wants one, the descriptor of its registration.
@@ -155,6 +162,8 @@ struct LocalSpan {
 };
 
 enum class AtomicType : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f32, f64, c32 };
+inline constexpr std::array<std::uint8_t, 11> kAtomicTypeBytes{1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 8};
+
 enum class AtomicOp : std::uint8_t {
   min,
   max,

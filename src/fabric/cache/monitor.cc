@@ -13,6 +13,7 @@
 #include "fabric/cache/pinning.h"
 #include "fabric/cache/unmap_watch.h"
 #include "os/environment.h"
+#include "os/pages.h"
 #include "os/shared_library.h"
 #include "telemetry/counters.h"
 
@@ -31,7 +32,7 @@ UnmapWatch::Range range_of(const void* base, std::size_t bytes) {
 /// mapping. A cached buffer is the program's again, and a kernel that supports UnmapWatch copies pinned pages
 /// at a fork.
 void allow_fork(const void* base, std::size_t bytes) {
-  const std::uintptr_t skipped = reinterpret_cast<std::uintptr_t>(base) % ::getpagesize();
+  const std::uintptr_t skipped = reinterpret_cast<std::uintptr_t>(base) % page_bytes();
   ::madvise(pointer_to(address_of(base)) - skipped, skipped + bytes, MADV_DOFORK);
 }
 

@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "os/limits.h"
+#include "os/pages.h"
 
 namespace transom::fabric {
 namespace {
@@ -39,7 +40,7 @@ std::string pinning_shortfall(std::size_t bytes) {
   if (!pinning_is_limited()) return {};
   const std::size_t pinned = pinned_bytes();
   // A buffer may reach into one more page at either end.
-  const std::size_t needed = pinned + bytes + 2 * static_cast<std::size_t>(::getpagesize());
+  const std::size_t needed = pinned + bytes + 2 * page_bytes();
   if (needed <= limit() || is_exempt(pinned)) return {};
   return concat("ulimit -l is ", limit() / kKiB, " KiB, and this rank needs at least ",
                 round_up(needed, kMiB) / kKiB, " KiB of locked memory");

@@ -14,6 +14,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "os/pages.h"
 #include "os/thread.h"
 
 namespace transom::fabric {
@@ -38,7 +39,7 @@ bool register_range(int descriptor, Range range) {
 
 /// Some architectures have no write protection.
 bool can_register(int descriptor) {
-  const auto bytes = static_cast<std::size_t>(::getpagesize());
+  const auto bytes = page_bytes();
   void* page = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) return false;
   uffdio_range range{reinterpret_cast<std::uintptr_t>(page), bytes};

@@ -54,7 +54,7 @@ Info offers(const Settings& settings, RequestedCaps caps, const Quirks& quirks =
   hints->domain_attr->threading = FI_THREAD_SAFE;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
   hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
-  hints->domain_attr->mr_mode = (quirks.caches_local_buffers ? 0 : FI_MR_LOCAL) | FI_MR_VIRT_ADDR |
+  hints->domain_attr->mr_mode = (quirks.behaviour.caches_local_buffers ? 0 : FI_MR_LOCAL) | FI_MR_VIRT_ADDR |
                                 FI_MR_ALLOCATED | FI_MR_ENDPOINT | FI_MR_HMEM |
                                 (settings.keys == KeysChoice::user ? 0 : FI_MR_PROV_KEY);
   if (!settings.provider.empty()) hints->fabric_attr->prov_name = ::strdup(settings.provider.c_str());
@@ -150,7 +150,8 @@ std::vector<RequestedCaps> caps_for(const fi_info& info, const Settings& setting
   const bool demanded = settings.atomics == AtomicsChoice::provider;
   // Emulated atomics are messages like our frames, and cost RxM the order between writes and reads.
   const bool welcome =
-      settings.atomics == AtomicsChoice::automatic && quirks_of(info).behaviour.offload.atomics;
+      (settings.atomics == AtomicsChoice::automatic || settings.locks == LocksChoice::provider) &&
+      quirks_of(info).behaviour.offload.atomics;
   std::vector<RequestedCaps> completions{{false, false, FI_ORDER_RMA_RAW}, {false, false, FI_ORDER_RAW}};
   // RxM grants the flag over verbs, whose manual promises no more than transmit-complete.
   if (core_of(info) != "verbs") completions.insert(completions.begin(), {false, true, 0});

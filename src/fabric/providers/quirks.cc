@@ -25,8 +25,8 @@ constexpr std::array kKnown{
                "see its parameter default_lnis_per_rgid"},
     // Whether the device reads and writes by itself is known once there is an endpoint.
     Quirks{.core = "efa",
-           .behaviour = {.sleep = Sleep::on_descriptor, .pins = true, .revokes = true},
-           .caches_local_buffers = true,
+           .behaviour =
+               {.sleep = Sleep::on_descriptor, .pins = true, .caches_local_buffers = true, .revokes = true},
            .remote_only = true},
     Quirks{.core = "verbs",
            .behaviour = {.offload = {.read = true, .write = true},

@@ -12,8 +12,6 @@ namespace transom::fabric {
 struct Quirks {
   std::string_view core;  ///< "verbs" for "verbs;ofi_rxm".
   Behaviour behaviour;
-  /// The provider registers local buffers through a cache of its own, but only if FI_MR_LOCAL is not offered.
-  bool caches_local_buffers = false;
   /// The provider has no wait descriptor unless it is told that peers are remote, which turns its shm path
   /// off.
   bool remote_only = false;

@@ -17,7 +17,6 @@ struct Component {
   static MPI_Request finished(MPI_Win /*win*/) noexcept { return transom_finished_request; }
 
   static MPI_Request wrap(osc::Request request, MPI_Win win) {
-    if (!request.pending()) return finished(win);
     MPI_Request handle = transom_pending_request(win);
     if (handle == nullptr) throw std::bad_alloc();
     Process::current()->requests.add(std::move(request), handle);

@@ -18,9 +18,7 @@ struct Library {
     return cheap != MPI_REQUEST_NULL ? cheap : wrap_request({}, win);
   }
 
-  static MPI_Request wrap(osc::Request request, MPI_Win win) {
-    return request.pending() ? wrap_request(std::move(request), win) : finished(win);
-  }
+  static MPI_Request wrap(osc::Request request, MPI_Win win) { return wrap_request(std::move(request), win); }
 };
 
 }  // namespace

@@ -66,10 +66,11 @@ struct Row {
 };
 
 // An empty value means that the key is not set.
-const std::array<Row, 12> kRows{
+const std::array<Row, 13> kRows{
     {{"alloc_shared_noncontig", "false", is_boolean},
      {"mpi_minimum_memory_alignment", "16", is_alignment},
      {"transom_memory_kind", "system", is_memory_kind},
+     {"acc_single_intrinsic", "false", is_boolean},
      {"transom_provider", "", nullptr},
      {"mpi_assert_memory_alloc_kinds", "", are_supported_kinds},
      {"no_locks", "false", is_boolean},
@@ -83,9 +84,11 @@ const std::array<Row, 12> kRows{
 constexpr std::size_t kNoncontig = 0;
 constexpr std::size_t kAlignment = 1;
 constexpr std::size_t kMemoryKind = 2;
-constexpr std::size_t kProvider = 3;  ///< The rows up to this one are fixed once the window has been created.
-constexpr std::size_t kAssertedKinds = 4;
-constexpr std::size_t kOrdering = 6;
+constexpr std::size_t kSingleElements = 3;
+constexpr std::size_t kProvider = 4;  ///< The rows up to this one are fixed once the window has been created.
+constexpr std::size_t kAssertedKinds = 5;
+constexpr std::size_t kOrdering = 7;
+constexpr std::size_t kOperations = 8;
 
 }  // namespace
 
@@ -125,6 +128,13 @@ mr::MemoryKind Hints::memory_kind() const {
 bool Hints::system_buffers_only() const {
   const std::lock_guard lock(mutex_);
   return all_items(value(kAssertedKinds), is_system_memory);
+}
+
+bool Hints::single_elements() const { return std::string_view(value(kSingleElements)) == "true"; }
+
+bool Hints::same_op() const {
+  const std::lock_guard lock(mutex_);
+  return std::string_view(value(kOperations)) == "same_op";
 }
 
 std::uint8_t Hints::accumulate_orders() const {

@@ -31,6 +31,8 @@ class Hints {
   [[nodiscard]] std::uint64_t alignment() const;
   [[nodiscard]] mr::MemoryKind memory_kind() const;
   [[nodiscard]] bool system_buffers_only() const;
+  [[nodiscard]] bool single_elements() const;
+  [[nodiscard]] bool same_op() const;
   /// As bits of fabric::Order.
   [[nodiscard]] std::uint8_t accumulate_orders() const;
 

@@ -46,7 +46,6 @@ std::shared_ptr<const Block> Heap::take_spare(std::uint64_t bytes) noexcept {
   if (spare == spares_.end()) return nullptr;
   std::shared_ptr<const Block> block = std::move(*spare);
   spares_.erase(spare);
-  spare_bytes_ -= block->place().bytes;
   return block;
 }
 
@@ -80,9 +79,11 @@ bool Heap::release(const void* data) noexcept {
   is_large(bytes) ? --large_blocks_ : small_bytes_ -= bytes;
   if (entry.mapped().use_count() != 1 || bytes > kMaxSpareBytes) return true;
   if (capture_error([&] { spares_.push_front(std::move(entry.mapped())); })) return true;
-  for (spare_bytes_ += bytes; spares_.size() > kMaxSpares || spare_bytes_ > kMaxSpareBytes;
-       spares_.pop_back())
-    spare_bytes_ -= spares_.back()->place().bytes;
+  std::size_t kept = 0;
+  for (std::uint64_t total = 0; kept < std::min(spares_.size(), kMaxSpares); ++kept) {
+    if ((total += spares_[kept]->place().bytes) > kMaxSpareBytes) break;
+  }
+  spares_.resize(kept);
   return true;
 }
 

@@ -50,7 +50,6 @@ class Heap {
   std::size_t large_blocks_ = 0;                     ///< Of `live_`.
   std::uint64_t small_bytes_ = 0;                    ///< Likewise.
   std::deque<std::shared_ptr<const Block>> spares_;  ///< The last to be freed comes first.
-  std::uint64_t spare_bytes_ = 0;
   bool forked_ = false;  ///< This process is a child, and the arena is its parent's.
 };
 

@@ -62,8 +62,6 @@ File::~File() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-std::size_t page_bytes() noexcept { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
-
 void fail_to_map(std::size_t bytes) {
   fail(Errc::no_memory, "cannot map ", bytes, " bytes: ", shortage_text(errno));
 }

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "os/pages.h"
+
 namespace transom::mr {
 
 /// Owns a range of address space.
@@ -55,8 +57,6 @@ class File {
  private:
   int descriptor_;
 };
-
-std::size_t page_bytes() noexcept;
 
 /// Throws for the `errno` of a call that maps memory.
 [[noreturn]] void fail_to_map(std::size_t bytes);

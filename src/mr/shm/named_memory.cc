@@ -44,6 +44,12 @@ void NamedMemory::resize(std::uint64_t bytes) {
     fail(Errc::no_memory, "cannot get ", bytes, " bytes in /dev/shm: ", shortage_text(error));
 }
 
+void NamedMemory::reserve(std::uint64_t bytes) {
+  resize(bytes);
+  if (::fallocate(file_.get(), 0, 0, static_cast<off_t>(bytes)) != 0)
+    fail(Errc::no_memory, "cannot get ", bytes, " bytes in /dev/shm: ", shortage_text(errno));
+}
+
 bool NamedMemory::visible(std::uint64_t name) {
   return File::open_existing(path_of(name).c_str()).get() >= 0;
 }

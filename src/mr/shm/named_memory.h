@@ -21,6 +21,8 @@ class NamedMemory {
 
   /// Throws if there is no room.
   void resize(std::uint64_t bytes);
+  /// The same, but takes the pages at once.
+  void reserve(std::uint64_t bytes);
 
   /// True if this process finds the file, and may open it. Throws if descriptors have run out.
   static bool visible(std::uint64_t name);

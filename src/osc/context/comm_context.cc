@@ -1,6 +1,8 @@
 #include "osc/context/comm_context.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 
 #include "mr/gpu/detector.h"
 #include "osc/context/provider_agreement.h"
@@ -20,7 +22,9 @@ struct Introduction {
   bool stats;
   std::uint32_t given;  ///< As in Settings.
   bool gathers_parts;
-  std::array<std::byte, 7> unused;
+  bool provider_locks;
+  bool beyond_lock_all_limit;
+  std::array<std::byte, 5> unused;
 };
 static_assert(sizeof(Introduction) == 128);
 
@@ -28,7 +32,13 @@ struct Need {
   Errc status;
   bool provider;  ///< Some rank is no local peer of this one.
   bool has_network;
+  bool first_on_node;
   fabric::Interfaces interfaces;
+};
+
+struct Position {
+  Errc status;
+  bool first_on_node;
 };
 
 struct Connection {
@@ -36,8 +46,11 @@ struct Connection {
   FixedText<31> provider;
   mr::KeyRules keys;
   std::uint32_t atomics;  ///< ProviderAtomics::elements.
-  fabric::Name name;
+  std::uint32_t name_bytes;
 };
+
+/// So many other nodes' addresses are enough to choose an interface by.
+constexpr std::size_t kSampledNodes = 256;
 
 constexpr const char* kRemedy =
     "; to reach other hosts, a variable needs mpirun -x NAME under Open MPI, mpiexec -genv under Hydra, or "
@@ -45,33 +58,85 @@ constexpr const char* kRemedy =
 
 /// Some launchers do not pass the environment on, and a timeout or a trace on one host alone is easily
 /// missed.
-void report_missing_settings(Runtime& runtime, const std::vector<Introduction>& all) {
-  for (std::size_t row = 0; row < setting_table().size(); ++row) {
-    const std::uint32_t bit = 1U << row;
-    const auto has = [&](const Introduction& one) { return (one.given & bit) != 0; };
-    const auto with = std::find_if(all.begin(), all.end(), has);
-    const auto without = std::find_if_not(all.begin(), all.end(), has);
-    if (with == all.end() || without == all.end() || (runtime.settings_missed.fetch_or(bit) & bit) != 0)
-      continue;
-    log(LogLevel::warn, "setup",
-        without->proc.fields().add(
-            "hint", concat(setting_table()[row].variable(), " is set for rank ", with->proc.world_rank,
-                           " but not for rank ", without->proc.world_rank, kRemedy)));
+class MissingSettings {
+ public:
+  void note(const Introduction& one) {
+    for (std::uint32_t bits = one.given & ~any_has_; bits != 0; bits &= bits - 1)
+      with_[std::countr_zero(bits)] = one.proc.world_rank;
+    for (std::uint32_t bits = ~one.given & ~any_lacks_; bits != 0; bits &= bits - 1)
+      without_[std::countr_zero(bits)] = one.proc;
+    any_has_ |= one.given;
+    any_lacks_ |= ~one.given;
   }
-}
 
-/// All ranks see the same records, so all throw alike.
-template <class Record, class Describe>
-void require_same(const std::vector<Record>& records, const std::vector<progress::ProcInfo>& procs,
-                  const Describe& describe) {
-  const std::string first = describe(records.front());
-  for (std::size_t rank = 1; rank < records.size(); ++rank) {
-    if (describe(records[rank]) == first) continue;
-    fail(Errc::setup, "rank ", procs.front().world_rank, " on ", procs.front().host.view(), " has ", first,
-         ", but rank ", procs[rank].world_rank, " on ", procs[rank].host.view(), " has ",
-         describe(records[rank]), kRemedy);
+  void report(Runtime& runtime) const {
+    const std::uint32_t missing = any_has_ & any_lacks_;
+    const std::uint32_t news = missing & ~runtime.settings_missed.fetch_or(missing);
+    for (std::size_t row = 0; row < setting_table().size(); ++row) {
+      if ((news >> row & 1) == 0) continue;
+      log(LogLevel::warn, "setup",
+          without_[row].fields().add("hint",
+                                     concat(setting_table()[row].variable(), " is set for rank ", with_[row],
+                                            " but not for rank ", without_[row].world_rank, kRemedy)));
+    }
   }
-}
+
+ private:
+  std::uint32_t any_has_ = 0;
+  std::uint32_t any_lacks_ = 0;
+  // By row, the first such rank.
+  std::array<int, 32> with_{};
+  std::array<progress::ProcInfo, 32> without_{};
+};
+
+/// Finds the first rank whose terms differ from rank 0's. All ranks see the same records, so all throw alike.
+template <class Terms>
+class Agreement {
+ public:
+  void note(const progress::ProcInfo& proc, const Terms& terms) {
+    if (parties_.empty() || (parties_.size() == 1 && terms != parties_.front().second))
+      parties_.emplace_back(proc, terms);
+  }
+
+  void require() const {
+    if (parties_.size() == 1) return;
+    const auto describe = [](const auto& party) {
+      return concat("rank ", party.first.world_rank, " on ", party.first.host.view(), " has ",
+                    party.second.text());
+    };
+    fail(Errc::setup, describe(parties_.front()), ", but ", describe(parties_.back()), kRemedy);
+  }
+
+ private:
+  std::vector<std::pair<progress::ProcInfo, Terms>> parties_;
+};
+
+struct GeneralTerms {
+  bool operator==(const GeneralTerms&) const = default;
+  [[nodiscard]] std::string text() const {
+    return concat("wire version ", wire_version, provider_locks ? ", TRANSOM_LOCKS=provider" : "",
+                  provider_atomics ? ", TRANSOM_ATOMICS=provider" : ", accumulates by the CPU",
+                  shared_memory ? ", TRANSOM_SHARED_MEMORY=on" : ", TRANSOM_SHARED_MEMORY=off");
+  }
+
+  std::uint32_t wire_version;
+  bool provider_atomics;
+  bool provider_locks;
+  bool shared_memory;
+};
+
+struct ProviderTerms {
+  bool operator==(const ProviderTerms&) const = default;
+  [[nodiscard]] std::string text() const {
+    return concat("provider ", provider, " with ", int{keys.bytes}, "-byte ", mr::name_of(keys.kind),
+                  " keys and ", keys.virtual_addresses ? "virtual addresses" : "offsets",
+                  atomics != 0 ? concat(", with fi_atomic for the types ", Hex{atomics}) : "");
+  }
+
+  std::string provider;
+  mr::KeyRules keys;
+  std::uint32_t atomics;
+};
 
 }  // namespace
 
@@ -79,10 +144,14 @@ CommContext::CommContext(Runtime& runtime, const Communicator& communicator)
     : runtime_(runtime), rank_(communicator.rank()) {
   const bool provider_asked_for = exchange_procs(communicator);
   const std::optional<fabric::PciAddress> gpu = mr::GpuDetector::current_gpu();
-  fabric::Locality locality{{}, find_local_ranks(), gpu.has_value(), gpu, runtime_.world_size()};
-  const bool all_have_networks = exchange_needs(communicator, locality);
+  fabric::Locality locality{{}, describe_local_ranks(), gpu.has_value(), gpu, runtime_.world_size()};
+  const Survey survey = exchange_needs(communicator, locality);
+  plan_barrier(communicator, survey);
+  // Among a node's ranks, a lock of each is a matter of shared memory, unless each must be asked for its
+  // part.
+  has_global_lock_ &= spans_nodes_ || !gathers_parts_;
   if (spans_nodes_ || provider_asked_for) {
-    exchange_addresses(communicator, all_have_networks
+    exchange_addresses(communicator, survey.all_have_networks
                                          ? nullptr
                                          : agree_on_provider(runtime_, communicator, procs_, locality));
   }
@@ -90,60 +159,73 @@ CommContext::CommContext(Runtime& runtime, const Communicator& communicator)
 }
 
 void CommContext::refuse(const Communicator& communicator, const std::unique_ptr<Error>& failure) {
-  communicator.exchange(Introduction{}, failure);
+  communicator.scan(Introduction{}, failure, [](int /*rank*/, const Introduction& /*one*/) {});
 }
 
 /// True if a rank has asked for the provider by name. It is then opened even if it will carry nothing,
 /// so that a wrong name shows in a trial on one node.
 bool CommContext::exchange_procs(const Communicator& communicator) {
   const Settings& settings = runtime_.settings();
-  const auto all = communicator.exchange(Introduction{Errc::none,
-                                                      progress::kWireVersion,
-                                                      runtime_.engine().node().proc(),
-                                                      settings.atomics == AtomicsChoice::provider,
-                                                      settings.shared_memory,
-                                                      !settings.provider.empty(),
-                                                      settings.stats,
-                                                      settings.given,
-                                                      communicator.size() <= settings.gather_limit,
-                                                      {}},
-                                         nullptr);
-  for (const Introduction& one : all) procs_.push_back(one.proc);
-  require_same(all, procs_, [](const Introduction& one) {
-    return "wire version " + std::to_string(one.wire_version) +
-           (one.provider_atomics ? ", TRANSOM_ATOMICS=provider" : ", accumulates by the CPU") +
-           (one.shared_memory ? ", TRANSOM_SHARED_MEMORY=on" : ", TRANSOM_SHARED_MEMORY=off");
+  const progress::ProcInfo& own = runtime_.engine().node().proc();
+  const Introduction mine{Errc::none,
+                          progress::kWireVersion,
+                          own,
+                          settings.atomics == AtomicsChoice::provider,
+                          settings.shared_memory,
+                          !settings.provider.empty(),
+                          settings.stats,
+                          settings.given,
+                          communicator.size() <= settings.gather_limit,
+                          settings.locks == LocksChoice::provider,
+                          communicator.size() > settings.lock_all_limit,
+                          {}};
+  Agreement<GeneralTerms> agreement;
+  MissingSettings missing;
+  bool stats = false;
+  bool provider_asked_for = false;
+  gathers_parts_ = has_global_lock_ = true;
+  communicator.scan(mine, nullptr, [&](int rank, const Introduction& one) {
+    agreement.note(one.proc, {one.wire_version, one.provider_atomics, one.provider_locks, one.shared_memory});
+    missing.note(one);
+    stats |= one.stats;
+    provider_asked_for |= one.provider_named || one.provider_atomics;
+    gathers_parts_ &= one.gathers_parts;
+    has_global_lock_ &= one.beyond_lock_all_limit;
+    if (rank == rank_) slot_ = local_ranks_.size();
+    if (one.proc.host_id == own.host_id) local_ranks_.push_back(rank);
   });
-  gathers_parts_ =
-      std::all_of(all.begin(), all.end(), [](const Introduction& one) { return one.gathers_parts; });
-  if (rank_ == 0) report_missing_settings(runtime_, all);
-  // The summary needs all ranks.
-  if (std::any_of(all.begin(), all.end(), [](const Introduction& one) { return one.stats; }))
-    statistics().enable();
-  return std::any_of(all.begin(), all.end(),
-                     [](const Introduction& one) { return one.provider_named || one.provider_atomics; });
+  agreement.require();
+  if (rank_ == 0) missing.report(runtime_);
+  if (stats) statistics().enable();  // The summary needs all ranks.
+
+  proc_table_ = RankTable(communicator, bytes_of(own), table_keeper());
+  procs_ = {reinterpret_cast<const progress::ProcInfo*>(proc_table_.row(0).data()),
+            static_cast<std::size_t>(communicator.size())};
+  return provider_asked_for;
 }
 
-fabric::LocalRanks CommContext::find_local_ranks() {
+std::optional<int> CommContext::table_keeper() const noexcept {
+  return gathers_parts_ || !runtime_.settings().shared_memory ? std::nullopt : std::optional(first_on_node());
+}
+
+fabric::LocalRanks CommContext::describe_local_ranks() const {
   fabric::LocalRanks local_ranks;
-  for (int other = 0; other < size(); ++other) {
-    const progress::ProcInfo& proc = procs_[other];
-    if (proc.host_id != procs_[rank_].host_id) continue;
-    if (local_ranks_.empty()) local_ranks.first_turn = proc.world_rank;
-    if (other == rank_) local_ranks.own = slot_ = slots();
-    local_ranks.bindings.push_back(fabric::binding_of(proc.arena.process));
-    local_ranks_.push_back(other);
-  }
+  local_ranks.first_turn = procs_[first_on_node()].world_rank;
+  local_ranks.own = slot_;
+  for (const int rank : local_ranks_)
+    local_ranks.bindings.push_back(fabric::binding_of(procs_[rank].arena.process));
   return local_ranks;
 }
 
-/// Finds the surroundings' addresses. True if every rank has opened a provider before.
-bool CommContext::exchange_needs(const Communicator& communicator, fabric::Locality& locality) {
+/// Also finds the locality's addresses.
+CommContext::Survey CommContext::exchange_needs(const Communicator& communicator,
+                                                fabric::Locality& locality) {
   progress::Node& node = runtime_.engine().node();
   Need mine{};
   const auto failure = capture_error([&] {
+    mine.provider = slots() != procs_.size();
     bool may_get_mail = false;
-    for (int other = 0; other < size(); ++other) {
+    for (const int other : local_ranks_) {
       if (other == rank_) continue;
       (node.local_peer(procs_[other]) != nullptr ? has_local_peers_ : mine.provider) = true;
       may_get_mail |= node.may_share_memory(procs_[other]);
@@ -152,15 +234,41 @@ bool CommContext::exchange_needs(const Communicator& communicator, fabric::Local
     static const fabric::Interfaces interfaces = fabric::own_interfaces();
     mine.interfaces = interfaces;
     mine.has_network = runtime_.engine().has_network();
+    mine.first_on_node = slot_ == 0;
   });
-  const auto all = communicator.exchange(mine, failure);
+  Survey survey;
   std::vector<fabric::Interfaces> elsewhere;
-  for (int other = 0; other < size(); ++other) {
-    spans_nodes_ |= all[other].provider;
-    if (procs_[other].host_id != node.proc().host_id) elsewhere.push_back(all[other].interfaces);
-  }
+  communicator.scan(mine, failure, [&](int rank, const Need& need) {
+    spans_nodes_ |= need.provider;
+    survey.all_have_networks &= need.has_network;
+    if (!need.first_on_node) return;
+    if (rank == first_on_node()) {
+      survey.node_index = survey.nodes;
+    } else if (elsewhere.size() < kSampledNodes) {
+      elsewhere.push_back(need.interfaces);
+    }
+    ++survey.nodes;
+  });
   locality.addresses = fabric::rank_addresses(mine.interfaces, elsewhere);
-  return std::ranges::all_of(all, &Need::has_network);
+  return survey;
+}
+
+void CommContext::plan_barrier(const Communicator& communicator, const Survey& survey) {
+  // Within one node, a dissemination barrier of all ranks takes half the steps of a tree.
+  if (survey.nodes == 1 || survey.nodes == size()) {
+    barrier_plan_ = {{&rank_, 1}, 0, rank_, size(), std::identity()};
+    return;
+  }
+  std::map<int, int> first_ranks;
+  for (const int partner : BarrierPlan::partner_nodes(survey.node_index, survey.nodes)) first_ranks[partner];
+  int node_index = 0;
+  communicator.scan(Position{Errc::none, slot_ == 0}, nullptr, [&](int rank, Position position) {
+    if (!position.first_on_node) return;
+    if (const auto wanted = first_ranks.find(node_index++); wanted != first_ranks.end())
+      wanted->second = rank;
+  });
+  barrier_plan_ = {local_ranks_, slot_, survey.node_index, survey.nodes,
+                   [&](int node) { return first_ranks.at(node); }};
 }
 
 void CommContext::exchange_addresses(const Communicator& communicator,
@@ -170,27 +278,19 @@ void CommContext::exchange_addresses(const Communicator& communicator,
     network_ = &runtime_.use_network(std::move(opened));
     mine.provider = decltype(mine.provider)::of(provider());
     mine.keys = network_->registry().rules();
-    if (const ProviderAtomics* atomics = runtime_.provider_atomics()) mine.atomics = atomics->elements();
-    mine.name = network_->name();
+    const ProviderAtomics* atomics = runtime_.provider_atomics();
+    if (atomics != nullptr && runtime_.settings().atomics != AtomicsChoice::cpu)
+      mine.atomics = atomics->elements();
+    mine.name_bytes = network_->name().length;
   });
-  const auto all = communicator.exchange(mine, failure);
-  require_same(all, procs_, [](const Connection& one) {
-    return "provider " + std::string(one.provider.view()) + " with " + std::to_string(one.keys.bytes) +
-           "-byte " + mr::name_of(one.keys.kind) + " keys and " +
-           (one.keys.virtual_addresses ? "virtual addresses" : "offsets") +
-           (one.atomics != 0 ? concat(", with fi_atomic for the types ", Hex{one.atomics}) : "");
-  });
-
+  Agreement<ProviderTerms> agreement;
   std::uint32_t longest = 0;
-  for (const Connection& one : all) longest = std::max(longest, one.name.length);
-  names_.reserve(all.size() * longest);
-  for (const Connection& one : all) std::copy_n(one.name.bytes.begin(), longest, std::back_inserter(names_));
-}
-
-fabric::Name CommContext::name_of(int rank) const {
-  fabric::Name name{static_cast<std::uint32_t>(names_.size() / procs_.size())};
-  std::copy_n(&names_[std::size_t{name.length} * rank], name.length, name.bytes.begin());
-  return name;
+  communicator.scan(mine, failure, [&](int rank, const Connection& one) {
+    agreement.note(procs_[rank], {std::string(one.provider.view()), one.keys, one.atomics});
+    longest = std::max(longest, one.name_bytes);
+  });
+  agreement.require();
+  names_ = RankTable(communicator, Bytes(network_->name().bytes).first(longest), table_keeper());
 }
 
 std::optional<std::size_t> CommContext::slot_of(int rank) const noexcept {
@@ -208,8 +308,13 @@ progress::Peer& CommContext::connect(int rank) const {
   const progress::ProcInfo& proc = procs_[rank];
   const bool needs_name = network_ != nullptr && (runtime_.provider_atomics() != nullptr ||
                                                   engine.node().local_peer(proc) == nullptr);
+  fabric::Name name;
+  if (needs_name) {
+    name.length = static_cast<std::uint32_t>(names_.row(rank).size());
+    std::ranges::copy(names_.row(rank), name.bytes.begin());
+  }
   const Lock lock = engine.lock();
-  return engine.streams().connect(proc, needs_name ? name_of(rank) : fabric::Name{});
+  return engine.streams().connect(proc, name);
 }
 
 }  // namespace transom::osc

@@ -4,12 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "osc/context/barrier_plan.h"
+#include "osc/context/rank_table.h"
 #include "osc/context/runtime.h"
 
 namespace transom::osc {
 
 /// The processes of one communicator, and how to reach each. It is made with the communicator's
 /// first window and shared by the later ones. Immutable.
+///
+/// Beyond TRANSOM_GATHER_LIMIT ranks, what grows with their number is kept once for each node.
 class CommContext {
  public:
   /// Collective. Starts what the ranks need: ranks that all share a node never open the provider.
@@ -25,6 +29,8 @@ class CommContext {
   /// How many of the communicator's ranks this node has, and which of them this one is.
   [[nodiscard]] std::size_t slots() const noexcept { return local_ranks_.size(); }
   [[nodiscard]] std::size_t slot() const noexcept { return slot_; }
+  /// See RankTable.
+  [[nodiscard]] std::optional<int> table_keeper() const noexcept;
   /// Nothing for a rank of another node.
   [[nodiscard]] std::optional<std::size_t> slot_of(int rank) const noexcept;
 
@@ -33,6 +39,9 @@ class CommContext {
   [[nodiscard]] bool has_local_peers() const noexcept { return has_local_peers_; }
   /// See Parts.
   [[nodiscard]] bool gathers_parts() const noexcept { return gathers_parts_; }
+  [[nodiscard]] const BarrierPlan& barrier_plan() const noexcept { return barrier_plan_; }
+  /// See handlers/global_lock_server.h.
+  [[nodiscard]] bool has_global_lock() const noexcept { return has_global_lock_; }
   /// Null if no rank needs the provider.
   [[nodiscard]] progress::Network* network() const noexcept { return network_; }
   /// The provider's name, or "local".
@@ -42,11 +51,19 @@ class CommContext {
   progress::Peer& connect(int rank) const;
 
  private:
+  /// What the ranks say of their nodes.
+  struct Survey {
+    bool all_have_networks = true;
+    int nodes = 0;
+    int node_index = 0;  ///< Of this rank's.
+  };
+
+  [[nodiscard]] int first_on_node() const noexcept { return local_ranks_.front(); }
   bool exchange_procs(const Communicator& communicator);
-  fabric::LocalRanks find_local_ranks();
-  bool exchange_needs(const Communicator& communicator, fabric::Locality& locality);
+  [[nodiscard]] fabric::LocalRanks describe_local_ranks() const;
+  Survey exchange_needs(const Communicator& communicator, fabric::Locality& locality);
+  void plan_barrier(const Communicator& communicator, const Survey& survey);
   void exchange_addresses(const Communicator& communicator, std::unique_ptr<progress::Network> opened);
-  [[nodiscard]] fabric::Name name_of(int rank) const;
 
   Runtime& runtime_;
   int rank_;
@@ -56,8 +73,11 @@ class CommContext {
   bool has_local_peers_ = false;
   bool gathers_parts_ = false;
   progress::Network* network_ = nullptr;
-  std::vector<progress::ProcInfo> procs_;
-  std::vector<std::byte> names_;  ///< Each rank's address, padded to the longest.
+  bool has_global_lock_ = false;
+  RankTable proc_table_;
+  std::span<const progress::ProcInfo> procs_;
+  RankTable names_;  ///< Each rank's address, padded to the longest.
+  BarrierPlan barrier_plan_;
 };
 
 }  // namespace transom::osc

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "base/error.h"
@@ -32,35 +34,60 @@ struct Host {
   std::function<void()> drive;
   std::unique_ptr<Launcher> launcher;                             ///< Null without PMIx.
   std::shared_ptr<mr::Heap> heap = std::make_shared<mr::Heap>();  ///< That of MPI_Alloc_mem.
+  bool threads_multiple = true;                                   ///< Several threads may be in MPI at once.
 };
 
-/// The host MPI's communicator, lent for the creation of one window.
+/// The host MPI's communicator, lent for the creation of one window. All methods but the first two are
+/// collective, and need the engine's lock free.
 class Communicator {
  public:
   [[nodiscard]] virtual int rank() const noexcept = 0;
   [[nodiscard]] virtual int size() const noexcept = 0;
-  virtual void allgather(const void* mine, void* all, std::size_t bytes) const = 0;
-  /// True if every rank brings this word. Its cost grows only with the logarithm of the size.
-  [[nodiscard]] virtual bool all_have(std::uint64_t word) const = 0;
 
-  /// Gathers one record from each rank. If any rank brings a `failure`, all throw.
-  template <class Record>
-  std::vector<Record> exchange(Record mine, const std::unique_ptr<Error>& failure) const {
+  /// True if every rank brings this word. Its cost grows only with the logarithm of the size.
+  [[nodiscard]] bool all_have(std::uint64_t word) const;
+  /// Calls `visit` with each rank's row, in rank order. The memory that it takes does not grow with the size.
+  void for_each_row(Bytes mine, const std::function<void(int rank, const std::byte* row)>& visit) const;
+
+  /// The same for records. If any rank brings a `failure`, all throw afterwards.
+  template <class Record, class Visit>
+  void scan(Record mine, const std::unique_ptr<Error>& failure, const Visit& visit) const {
     mine.status = failure ? failure->code() : Errc::none;
-    std::vector<Record> all(size());
-    TRANSOM_ASSERT(engine_unlocked());
-    allgather(&mine, all.data(), sizeof mine);
+    std::optional<std::pair<int, Errc>> failed;
+    for_each_row(bytes_of(mine), [&](int other, const std::byte* row) {
+      const auto record = load<Record>(row);
+      if (!failed && record.status != Errc::none) failed = {other, record.status};
+      if (!failed) visit(other, record);
+    });
     if (failure) throw Error(*failure);
-    for (int other = 0; other < size(); ++other) {
-      if (all[other].status == Errc::none) continue;
-      fail(all[other].status, "rank ", other,
+    if (failed) {
+      fail(failed->second, "rank ", failed->first,
            " of the communicator could not create the window, and says why");
     }
+  }
+
+  /// As `scan`, but returns all records. Only for a communicator that is known to be small.
+  template <class Record>
+  std::vector<Record> exchange(const Record& mine, const std::unique_ptr<Error>& failure) const {
+    std::vector<Record> all;
+    all.reserve(size());
+    scan(mine, failure, [&](int /*rank*/, const Record& record) { all.push_back(record); });
     return all;
   }
 
  protected:
+  /// `slice_bytes` bounds what is gathered at once.
+  explicit Communicator(std::size_t slice_bytes = 256 * kKiB) noexcept : slice_bytes_(slice_bytes) {}
   ~Communicator() = default;
+
+  virtual void allgather(Bytes mine, std::byte* all) const = 0;
+  /// Replaces `bits` by their union over all ranks.
+  virtual void merge(std::span<std::byte> bits) const = 0;
+  /// Fills `rows` with those of the ranks from `first` on.
+  virtual void gather(Bytes mine, int first, std::span<std::byte> rows) const;
+
+ private:
+  std::size_t slice_bytes_;
 };
 
 }  // namespace transom::osc

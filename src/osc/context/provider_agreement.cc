@@ -18,6 +18,7 @@ struct Proposal {
   FixedText<28> fabric;
   std::uint32_t eager_bytes;  ///< RxM refuses a connection from one with other buffers.
 
+  bool operator==(const Proposal&) const = default;
   [[nodiscard]] bool matches(const Proposal& other) const noexcept {
     return opened && other.opened && provider.view() == other.provider.view() &&
            address_format == other.address_format && fabric.view() == other.fabric.view() &&
@@ -93,7 +94,14 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
   for (Candidate candidate(runtime, std::move(locality));;) {
     Proposal mine{};
     const auto failure = capture_error([&] { mine = candidate.open(); });
-    const std::vector<Proposal> all = communicator.exchange(mine, failure);
+    // Each proposal once, with the first rank that has made it.
+    std::vector<Proposal> all;
+    std::vector<int> ranks;
+    communicator.scan(mine, failure, [&](int rank, const Proposal& one) {
+      if (std::ranges::count(all, one) != 0) return;
+      all.push_back(one);
+      ranks.push_back(rank);
+    });
     const auto best = std::ranges::min_element(all, {}, [](const Proposal& one) {
       return std::pair(fabric::preference_of(one.provider.view()), !one.opened);
     });
@@ -107,14 +115,14 @@ std::unique_ptr<progress::Network> agree_on_provider(Runtime& runtime, const Com
 
     const std::string_view provider = best->provider.view();
     const auto who = [&](auto proposal) {
-      const progress::ProcInfo& proc = procs[proposal - all.begin()];
+      const progress::ProcInfo& proc = procs[ranks[proposal - all.begin()]];
       return concat("rank ", proc.world_rank, " on ", proc.host.view());
     };
     const bool refused = !odd->opened && odd->provider.view() == provider;
     const std::string difference = refused ? concat(provider, " does not open for ", who(odd))
                                            : concat(who(best), " has provider ", best->text(), ", but ",
                                                     who(odd), " has provider ", odd->text());
-    const bool speaks = odd - all.begin() == communicator.rank();
+    const bool speaks = ranks[odd - all.begin()] == communicator.rank();
     const std::string why = refused && speaks ? concat(difference, ": ", candidate.nack->what()) : difference;
     for (const Proposal& one : all) {
       if (one.choice == Choice::named)

@@ -62,7 +62,7 @@ std::size_t find_limit(const fabric::Endpoint& endpoint, Element element, std::b
   for (std::size_t i = 0; i < kOps; ++i) {
     const Op op{static_cast<std::uint8_t>(i)};
     if (kernels[op] == nullptr) continue;
-    const bool essential = element > Element::u64 || op <= Op::no_op || op == Op::compare_and_swap;
+    const bool essential = op <= Op::no_op || op == Op::compare_and_swap;
     const std::size_t most = limit_of(endpoint, element, op);
     lacking[i] = most == 0;
     if (most != 0 || essential) limit = std::min(limit, most);
@@ -72,22 +72,32 @@ std::size_t find_limit(const fabric::Endpoint& endpoint, Element element, std::b
 
 }  // namespace
 
-ProviderAtomics::ProviderAtomics(const fabric::Endpoint& endpoint, bool all) {
+ProviderAtomics::ProviderAtomics(const fabric::Endpoint& endpoint, bool demanded) {
+  // The integers come first, so a real finds its stand-in's limit.
   for (std::size_t i = 0; i < kElements; ++i) {
     const Element element{static_cast<std::uint8_t>(i)};
-    const bool word = element >= Element::i32 && element <= Element::u64;
-    if (type_of(element) && (all || word)) limits_[i] = find_limit(endpoint, element, lacking_[i]);
+    if (type_of(element)) limits_[i] = find_limit(endpoint, element, lacking_[i]);
+    if (lacking_[i].any() && limit(stand_in_for(element)) == 0) limits_[i] = 0;
+    if (limits_[i] == 0) continue;
+    elements_ |= 1U << i;
+    if (lacking_[i].none() || stand_in_for(element) == element) whole_elements_ |= 1U << i;
   }
-  if (all && elements() == 0) {
+  if (demanded && whole_elements_ == 0) {
     fail(Errc::setup, "TRANSOM_ATOMICS=provider, but ", endpoint.traits().provider,
          " has no datatype with all the operations that MPI allows on it");
   }
 }
 
-std::uint32_t ProviderAtomics::elements() const noexcept {
-  std::uint32_t bits = 0;
-  for (std::size_t i = 0; i < kElements; ++i) bits |= limits_[i] != 0 ? 1U << i : 0;
-  return bits;
+std::uint32_t ProviderAtomics::words() const noexcept {
+  std::uint32_t words = 0;
+  for (const Element word : {Element::i32, Element::u32, Element::i64, Element::u64})
+    words |= 1U << static_cast<unsigned>(word);
+  return elements_ & words;
+}
+
+Element ProviderAtomics::stand_in_for(Element element) noexcept {
+  if (element <= Element::u64) return element;
+  return element == Element::f32 ? Element::u32 : Element::u64;
 }
 
 fabric::Atomic ProviderAtomics::describe(Element element, Op op, bool fetch, std::size_t count) noexcept {

@@ -12,15 +12,21 @@ namespace transom::osc {
 ///
 /// Atomics by the provider and by a CPU do not exclude each other, so the choice is made for an
 /// element as a whole, never by operation, count or distance: the provider must have every
-/// operation that MPI allows on it. For an integer, its compare-and-swap can stand in for any.
+/// operation that MPI allows on it, or a compare-and-swap that can stand in.
 class ProviderAtomics {
  public:
-  /// With `all`, takes every element that it can, and throws if there is none. Otherwise it takes
-  /// only the integers of counters and locks: long vectors of reals are faster in frames.
-  ProviderAtomics(const fabric::Endpoint& endpoint, bool all);
+  /// With `demanded`, throws if there is no such element.
+  ProviderAtomics(const fabric::Endpoint& endpoint, bool demanded);
 
-  /// A bit for each element that the provider accumulates.
-  [[nodiscard]] std::uint32_t elements() const noexcept;
+  // Each of these has a bit for each element.
+
+  /// Those that the provider can take.
+  [[nodiscard]] std::uint32_t elements() const noexcept { return elements_; }
+  /// Of those, the ones that it can take in long vectors too: all but reals that lack an operation.
+  [[nodiscard]] std::uint32_t whole_elements() const noexcept { return whole_elements_; }
+  /// The integers of counters and locks.
+  [[nodiscard]] std::uint32_t words() const noexcept;
+
   /// False if the operation must be made of compare-and-swap.
   [[nodiscard]] bool has(Element element, Op op) const noexcept {
     return !lacking_[static_cast<std::size_t>(element)][static_cast<std::size_t>(op)];
@@ -30,10 +36,16 @@ class ProviderAtomics {
     return limits_[static_cast<std::size_t>(element)];
   }
 
+  /// The integer whose compare-and-swap stands in for the operations that `element` lacks. That of a real
+  /// would compare values, and never match a NaN.
+  static Element stand_in_for(Element element) noexcept;
+
   /// `element` has a limit, and `op` is allowed on it.
   static fabric::Atomic describe(Element element, Op op, bool fetch, std::size_t count) noexcept;
 
  private:
+  std::uint32_t elements_ = 0;
+  std::uint32_t whole_elements_ = 0;
   std::array<std::size_t, kElements> limits_{};
   std::array<std::bitset<kOps>, kElements> lacking_{};
 };

@@ -44,6 +44,10 @@ progress::Network& Runtime::use_network(std::unique_ptr<progress::Network> opene
   const bool demanded = settings_.atomics == AtomicsChoice::provider;
   if (!atomics_ && (demanded || network.traits().atomics))
     atomics_.emplace(network.domain().endpoint(), demanded);
+  if (settings_.locks == LocksChoice::provider && !(atomics_ && atomics_->limit(Element::u64) != 0)) {
+    fail(Errc::setup, "TRANSOM_LOCKS=provider, but ", network.traits().provider,
+         " has no 64-bit atomics on its NIC; emulated ones need TRANSOM_ATOMICS=provider");
+  }
   return network;
 }
 

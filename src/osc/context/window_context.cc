@@ -8,7 +8,8 @@ const ProviderAtomics* atomics_for(const Runtime& runtime, const CommContext& co
   if (comm.network() == nullptr || flavor == Flavor::dynamic) return nullptr;
   if (runtime.settings().atomics != AtomicsChoice::provider && !comm.spans_nodes()) return nullptr;
   const ProviderAtomics* atomics = runtime.provider_atomics();
-  return atomics != nullptr && atomics->elements() != 0 ? atomics : nullptr;
+  const bool wanted = runtime.settings().atomics != AtomicsChoice::cpu;
+  return wanted && atomics != nullptr && atomics->elements() != 0 ? atomics : nullptr;
 }
 
 }  // namespace
@@ -20,6 +21,7 @@ WindowContext::WindowContext(Runtime& of_process, const CommContext& of_comm, co
       rank(comm.rank()),
       flavor(spec.flavor),
       provider_atomics(atomics_for(runtime, comm, flavor)),
-      accumulate_orders(spec.accumulate_orders) {}
+      provider_locks(runtime.settings().locks == LocksChoice::provider && comm.spans_nodes()),
+      has_global_lock(provider_locks || comm.has_global_lock()) {}
 
 }  // namespace transom::osc

@@ -24,7 +24,7 @@ struct WindowSpec {
   std::uint64_t alignment = 1;                   ///< Of allocated memory; a power of two.
   mr::MemoryKind kind = mr::MemoryKind::system;  ///< Of allocated memory.
   bool system_buffers_only = false;              ///< The program's promise, which covers `base` too.
-  std::uint8_t accumulate_orders = fabric::kAllOrders;
+  bool single_elements = false;  ///< The program's promise that accumulates on this rank are of few elements.
   WindowName name = [] { return std::string(); };
   std::shared_ptr<const Error> failure{};  ///< Met by this rank's adapter. The other ranks must fail too.
 

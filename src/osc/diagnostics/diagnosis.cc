@@ -62,12 +62,9 @@ Diagnosis of_barrier(const CommContext& comm, const Wait& wait, std::span<const 
     if (reply == nullptr || !reply->entered) absent.push_back(rank);
   }
   if (!absent.empty()) {
-    Diagnosis diagnosis =
-        of_ranks(comm, poll, absent, "not_entered",
-                 wait.reason == WaitReason::fence ? "not entered MPI_Win_fence" : "not entered MPI_Win_free");
-    // A rank in the first round has the whole picture, but cannot know of one that fell silent later.
-    diagnosis.quiet |= wait.round != 0 && diagnosis.culprit_lives;
-    return diagnosis;
+    return of_ranks(
+        comm, poll, absent, "not_entered",
+        wait.reason == WaitReason::fence ? "not entered MPI_Win_fence" : "not entered MPI_Win_free");
   }
   const StatusReply* sender = poll.reply(awaited.front());
   if (sender != nullptr && sender->signalled) {
@@ -94,8 +91,14 @@ Diagnosis of_holder(const WindowContext& context, const Wait& wait, int target, 
       "rank ", holder,
       wait.reason == WaitReason::lock ? " holds the lock on rank " : " is within an accumulate on rank ",
       owner);
+  if (reply.lock == LockKind::global) {
+    diagnosis.hint = concat(
+        "rank ", holder,
+        reply.exclusive ? " has locked a rank of the window exclusively" : " is within MPI_Win_lock_all");
+  }
   if (reply.error == Errc::transport) {
-    diagnosis.hint += ", and has died while changing it";
+    diagnosis.hint += reply.lock != LockKind::ticket ? ", and has died or its connection broke"
+                                                     : ", and has died while changing it";
   } else if (reply.holder_silent) {
     diagnosis.hint += ", and is stopped or cut off";
   }
@@ -115,6 +118,11 @@ Diagnosis of_target(const WindowContext& context, const Wait& wait, int target, 
     return of_ranks(context.comm, poll, ranks, "no_post", "not called MPI_Win_post");
   }
   if (reply != nullptr && reply->holders.count > 0) return of_holder(context, wait, target, *reply);
+  if (reply != nullptr && reply->lock == LockKind::provider) {
+    return of_ranks(
+        context.comm, poll, ranks, "lock_held",
+        "its lock held by readers, or by a rank that has given up; TRANSOM_LOCKS=cpu would name them");
+  }
   Diagnosis diagnosis = of_ranks(context.comm, poll, ranks, "congested", "not yet worked off what was sent");
   if (peer != nullptr) {
     diagnosis.fields.add("backlog_bytes", peer->credits.spent() + peer->bytes_in_flight);

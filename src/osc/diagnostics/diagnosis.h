@@ -11,7 +11,8 @@ struct Wait {
   WaitReason reason;
   const char* what;
   std::uint64_t barrier = 0;
-  std::uint16_t round = 0;
+  std::uint8_t round = 0;
+  LockKind lock{};
 
   [[nodiscard]] bool in_barrier() const noexcept {
     return reason == WaitReason::fence || reason == WaitReason::close;

@@ -21,10 +21,17 @@ std::optional<WaitFailure> StallMonitor::review(Lock& lock, RankLookup& lookup,
     const std::optional<Occasion> occasion = due();
     if (!occasion) return std::nullopt;
     occasion_ = *occasion;
-    start_poll(lookup.context(), awaited);
+    start_poll(lookup.context(), awaited,
+               wait_.in_barrier() && (occasion_ != Occasion::stall || awaited.size() > 1));
   }
   if (enough_known()) poll_->cut_short();
-  return poll_->advance(lock, lookup) ? conclude(lock, lookup, awaited) : std::nullopt;
+  if (!poll_->advance(lock, lookup)) return std::nullopt;
+  // If any rank is absent from a barrier, some rank waits for an absent one. Only such ranks ask all.
+  const StatusReply* sender = poll_->reply(awaited.front());
+  if (!wait_.in_barrier() || asks_all_ || (sender != nullptr && sender->entered))
+    return conclude(lock, lookup, awaited);
+  start_poll(lookup.context(), awaited, /*ask_all=*/true);
+  return std::nullopt;
 }
 
 std::optional<StallMonitor::Occasion> StallMonitor::due() {
@@ -42,18 +49,19 @@ std::optional<StallMonitor::Occasion> StallMonitor::due() {
   return Occasion::routine;
 }
 
-void StallMonitor::start_poll(const WindowContext& context, std::span<const int> awaited) {
+void StallMonitor::start_poll(const WindowContext& context, std::span<const int> awaited, bool ask_all) {
   std::vector<int> ranks(awaited.begin(), awaited.end());
-  // If any rank is absent from a barrier, some rank is stuck in its first round. Only such ranks ask all.
-  if (wait_.in_barrier() && (wait_.round == 0 || occasion_ != Occasion::stall)) {
+  asks_all_ = ask_all;
+  if (ask_all) {
     ranks.resize(context.comm.size());
     std::iota(ranks.begin(), ranks.end(), 0);
   }
-  const bool claim = occasion_ == Occasion::stall && (!wait_.in_barrier() || wait_.round == 0);
+  const bool claim = occasion_ == Occasion::stall && (!wait_.in_barrier() || ask_all);
   poll_.emplace(runtime_, std::move(ranks),
                 StatusQuery{.reason = wait_.reason,
                             .claim = static_cast<std::uint8_t>(claim),
                             .round = wait_.round,
+                            .lock = wait_.lock,
                             .barrier = wait_.barrier,
                             .waited_ns = std::chrono::nanoseconds(waited()).count()});
 }

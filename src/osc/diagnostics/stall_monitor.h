@@ -30,7 +30,7 @@ class StallMonitor {
 
   [[nodiscard]] Duration waited() const noexcept { return runtime_.engine().watchdog().awake() - start_; }
   std::optional<Occasion> due();
-  void start_poll(const WindowContext& context, std::span<const int> awaited);
+  void start_poll(const WindowContext& context, std::span<const int> awaited, bool ask_all);
   [[nodiscard]] bool enough_known() const;
   std::optional<WaitFailure> conclude(Lock& lock, RankLookup& lookup, std::span<const int> awaited);
 
@@ -41,6 +41,7 @@ class StallMonitor {
   Duration next_warning_;
   std::uint32_t looks_;
   Occasion occasion_ = Occasion::routine;
+  bool asks_all_ = false;
   std::optional<StatusPoll> poll_;
 };
 

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "datatype/kernels.h"
 #include "mr/gpu/detector.h"
+#include "os/engine_lock.h"
 #include "telemetry/counters.h"
 
 namespace transom::osc {
@@ -17,7 +18,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMaxLent = 4;
-constexpr int kSignsPerTimeout = 8;
 
 /// The pool's mutex is never held across a call to the driver.
 struct Pool {
@@ -84,7 +84,6 @@ class StagingBuffer::Side {
 StagingBuffer::StagingBuffer(mr::Gpu& gpu, const Settings& settings)
     : gpu_(gpu),
       warn_after_(settings.warn_after),
-      reassure_after_(settings.peer_timeout.value_or(Duration::max()) / kSignsPerTimeout),
       queue_(gpu.open_queue()),
       pinned_(gpu.allocate(mr::MemoryKind::pinned, kPinnedBytes)) {}
 
@@ -150,7 +149,10 @@ void StagingBuffer::copy(Side to, Side from, std::uint64_t bytes) {
       const Run into = to.rows(width);
       const Run out_of = from.rows(width);
       height = std::min({bytes / width, into.count, out_of.count});
-      busy_ = true;
+      if (!busy_since_) {
+        busy_since_ = Clock::now();
+        next_warning_ = warn_after_;
+      }
       counters.add(Counter::gpu_copies);
       queue_->copy({into.offset, static_cast<std::uint64_t>(into.stride), out_of.offset,
                     static_cast<std::uint64_t>(out_of.stride), width, height});
@@ -175,62 +177,48 @@ void StagingBuffer::upload(Cursor& to, const std::byte* from, std::uint64_t byte
   copy(Side(to), Side(packed, /*staged=*/true), bytes);
 }
 
+void StagingBuffer::fetch(std::span<const Run> runs, Address base, std::byte* scratch) {
+  for (const Run& run : runs) {
+    Cursor memory(run, base);
+    download(std::exchange(scratch, scratch + run.bytes()), memory, run.bytes());
+  }
+}
+
 /// The CPU combines: a kernel of ours could wait for good behind one of the program's.
-void StagingBuffer::accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element,
-                               Op op, const std::byte* operand, bool fetches, std::byte* scratch) {
-  const auto for_each_run = [&](std::byte* packed, const auto& move) {
-    for (const Run& run : runs) {
-      Cursor memory(run, base);
-      move(memory, packed, run.bytes());
-      packed += run.bytes();
-    }
-  };
-  if (fetches || op != Op::replace) {
-    for_each_run(scratch,
-                 [this](Cursor& from, std::byte* to, std::uint64_t size) { download(to, from, size); });
-  }
-  if (op == Op::no_op) return;
+void StagingBuffer::update(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element,
+                           Op op, const std::byte* operand, std::byte* scratch) {
   std::byte* updated = scratch + bytes;
-  if (op == Op::replace) {
-    std::memcpy(updated, operand, bytes);
-  } else {
-    wait();
-    std::memcpy(updated, scratch, bytes);
-    kernels_for(element)[op](updated, operand, bytes);
-  }
-  for_each_run(updated, [this](Cursor& to, std::byte* from, std::uint64_t size) { upload(to, from, size); });
-}
-
-/// A copy cannot be cancelled, and no ping is read until it is done. Any frame counts as an answer, though.
-void StagingBuffer::reassure_peers() {
-  for (const auto& peer : streams_->peers()) {
-    if (!peer->known || peer->failure) continue;
-    streams_->send_soon(*peer);
-    streams_->send(*peer);
+  std::memcpy(updated, op == Op::replace ? operand : scratch, bytes);
+  if (op != Op::replace) kernels_for(element)[op](updated, operand, bytes);
+  for (const Run& run : runs) {
+    Cursor memory(run, base);
+    upload(memory, std::exchange(updated, updated + run.bytes()), run.bytes());
   }
 }
 
-void StagingBuffer::wait() {
-  if (!std::exchange(busy_, false)) return;
-  const Time start = Clock::now();
-  Duration reassured{};
-  for (Duration next_warning = warn_after_; !queue_->idle();) {
-    const Duration waited = Clock::now() - start;
-    if (waited > 10ms) {
-      std::this_thread::sleep_for(100us);
-    } else if (waited > 100us) {
-      std::this_thread::yield();
-    }
-    if (streams_ != nullptr && waited - reassured >= reassure_after_) {
-      reassured = waited;
-      reassure_peers();
-    }
-    if (waited < next_warning) continue;
-    next_warning = 2 * waited;
+bool StagingBuffer::idle() {
+  // A failure ends the copies too.
+  const std::optional<Time> since = std::exchange(busy_since_, std::nullopt);
+  if (!since || queue_->idle()) return true;
+  busy_since_ = since;
+  if (const Duration waited = busy_for(); waited >= next_warning_) {
+    next_warning_ = 2 * waited;
     Fields fields;
     fields.add("status", "gpu_busy").add("gpu", gpu_.device().ordinal).add("waited_s", in_seconds(waited));
     log(LogLevel::warn, "stall",
         fields.add("hint", "waiting for a copy on the GPU; a kernel may be in its way"));
+  }
+  return false;
+}
+
+void StagingBuffer::wait() {
+  TRANSOM_ASSERT(engine_unlocked());
+  while (!idle()) {
+    if (const Duration waited = busy_for(); waited > 10ms) {
+      std::this_thread::sleep_for(100us);
+    } else if (waited > 100us) {
+      std::this_thread::yield();
+    }
   }
 }
 

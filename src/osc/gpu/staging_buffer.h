@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "base/settings.h"
 #include "datatype/cursor.h"
 #include "mr/gpu/driver.h"
-#include "progress/streams.h"
 
 namespace transom::osc {
 
@@ -44,31 +44,34 @@ class StagingBuffer {
   void download(std::byte* to, Cursor& from, std::uint64_t bytes);
   void upload(Cursor& to, const std::byte* from, std::uint64_t bytes);
 
-  /// As accumulate, for runs of `bytes` in all. `scratch` is pinned, and twice as long. If the
-  /// caller `fetches`, the old values are at its front after `wait`.
-  void accumulate(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
-                  const std::byte* operand, bool fetches, std::byte* scratch);
+  // The two steps of an accumulate on runs of `bytes` in all. `scratch` is pinned, and twice as long.
 
-  /// For the engine's buffer, whose waits hold the engine's lock: has them tell peers that this process
-  /// lives.
-  void reassure_through(progress::Streams& streams) noexcept { streams_ = &streams; }
+  /// Brings the old values to the front of `scratch`.
+  void fetch(std::span<const Run> runs, Address base, std::byte* scratch);
+  /// Writes the new values. Unless `op` replaces, the old ones must have come.
+  void update(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
+              const std::byte* operand, std::byte* scratch);
 
-  /// Reports a stall if the copies take long.
+  /// True once all copies have finished. Reports a stall if they take long.
+  bool idle();
+  /// For how long copies have been under way.
+  [[nodiscard]] Duration busy_for() const noexcept {
+    return busy_since_ ? Clock::now() - *busy_since_ : Duration{};
+  }
+  /// The engine's lock must be free.
   void wait();
 
  private:
   class Side;
 
   void copy(Side to, Side from, std::uint64_t bytes);
-  void reassure_peers();
 
   mr::Gpu& gpu_;
   const Duration warn_after_;
-  const Duration reassure_after_;
-  progress::Streams* streams_ = nullptr;
   std::unique_ptr<mr::CopyQueue> queue_;
   mr::GpuMemory pinned_;
-  bool busy_ = false;
+  std::optional<Time> busy_since_;
+  Duration next_warning_{};
 };
 
 }  // namespace transom::osc

@@ -2,11 +2,12 @@
 
 #include <utility>
 
+#include "base/clock.h"
 #include "osc/protocol/shared_state.h"
 
 namespace transom::osc {
 
-/// The one AccumulateLock that the engine holds, if any. It is kept from one record of a frame to the next.
+/// An AccumulateLock that the engine holds, if any. It is kept from one record of a frame to the next.
 /// Guarded by the engine's lock.
 class AccumulateHold {
  public:
@@ -24,7 +25,14 @@ class AccumulateHold {
   }
 
  private:
-  bool switch_to(AccumulateLock& lock) noexcept;
+  [[gnu::noinline]] bool switch_to(AccumulateLock& lock) noexcept {
+    release();
+    // A local peer holds the lock for a moment. If that moment grows long, the engine has other work.
+    constexpr int kTries = 100;
+    for (int i = 0; i < kTries && lock.held(); ++i) cpu_relax();
+    if (lock.try_lock(AccumulateLock::kEngine)) held_ = &lock;
+    return held_ != nullptr;
+  }
 
   AccumulateLock* held_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #include "osc/handlers/dispatcher.h"
 
 #include "datatype/accumulate.h"
+#include "osc/handlers/atomic_relay.h"
 #include "osc/handlers/copy_offers.h"
 #include "osc/handlers/leases.h"
 #include "osc/handlers/proxy_access.h"
@@ -37,28 +38,33 @@ Dispatcher::Dispatcher(Tables& tables, progress::Streams& streams)
     : tables_(tables),
       streams_(streams),
       gpu_(tables, streams),
-      locks_(tables, streams, hold_, [this](const Sender& sender, Bytes parked) { run(sender, parked); }),
-      status_(tables, streams, locks_) {
+      locks_(tables, streams,
+             [this](const Sender& sender, Bytes parked) {
+               const AccumulateHold::Scope scope{hold_};
+               return run(sender, parked);
+             }),
+      global_locks_(tables, streams),
+      status_(tables, streams, locks_, global_locks_) {
   streams.set_receiver(*this);
 }
 
-Exposure* Dispatcher::exposure_of(Handle window) const noexcept {
-  Exposure** exposure = tables_.exposures.find(window);
-  return exposure != nullptr ? *exposure : nullptr;
+bool Dispatcher::resume_work() {
+  gpu_.advance();
+  return locks_.resume() || !gpu_.empty();
 }
 
 std::size_t Dispatcher::execute(progress::Peer& from, Bytes records) {
   TRANSOM_ASSERT(engine_locked());
   const AccumulateHold::Scope scope{hold_};
   const Selection& selection = tables_.selection_of(from);
-  return run({from, selection, exposure_of(selection.window)}, records);
+  return run({from, selection, tables_.exposure_of(selection.window)}, records);
 }
 
 /// Returns the bytes that it has dealt with. That is all of them, unless a record is blocked.
 std::size_t Dispatcher::run(Sender sender, Bytes records) {
   std::size_t done = 0;
   while (done < records.size()) {
-    if (sender.exposure != nullptr && sender.exposure->plain() && gpu_.empty()) {
+    if (sender.exposure != nullptr && sender.exposure->plain()) {
       done += run_fast(sender, records.subspan(done));
       if (done == records.size()) break;
     }
@@ -68,7 +74,7 @@ std::size_t Dispatcher::run(Sender sender, Bytes records) {
     const std::size_t left = records.size() - done;
     const auto header = left >= sizeof(RecordHeader) ? load<RecordHeader>(&records[done]) : RecordHeader{};
     const std::uint64_t bytes = record_bytes(header);
-    if (!gpu_.empty() && !has_place(header.opcode) && header.opcode != Opcode::data) gpu_.finish();
+    if (sender.peer.copying && !has_place(header.opcode) && header.opcode != Opcode::data) break;
     const Outcome outcome =
         bytes <= left ? execute_record(sender, header, records.subspan(done, bytes)) : Outcome::malformed;
 
@@ -81,23 +87,27 @@ std::size_t Dispatcher::run(Sender sender, Bytes records) {
     }
     done = outcome == Outcome::done ? done + bytes : records.size();
   }
-  if (!gpu_.empty()) gpu_.finish();
   return done;
 }
 
 inline Dispatcher::Outcome Dispatcher::execute_record(Sender& sender, RecordHeader header, Bytes record) {
-  if (sender.exposure != nullptr && !sender.exposure->queue.empty() && needs_lock(header.opcode) &&
-      LockServer::park(sender, record)) {
-    return Outcome::done;
+  const RecordClass record_class = class_of(header.opcode);
+  if (sender.exposure != nullptr && sender.exposure->parks() && !sender.replayed &&
+      (record_class == RecordClass::access || record_class == RecordClass::sync)) {
+    if (LockServer::replaying(*sender.exposure, sender.selection.rank)) return Outcome::blocked;
+    if (needs_lock(header.opcode) && LockServer::park(sender, record)) return Outcome::done;
   }
   const std::byte* body = record.data() + sizeof header;
-  switch (class_of(header.opcode)) {
+  switch (record_class) {
     case RecordClass::access: return execute_access(sender, header, record.data());
     case RecordClass::sync: return execute_sync(sender, header, body);
-    case RecordClass::reply: execute_reply(sender.peer, header, body); return Outcome::done;
+    case RecordClass::reply: return execute_reply(sender.peer, header, body);
+    case RecordClass::global_lock:
+      if (!global_locks_.on_message(&sender.peer, header.opcode, load<GlobalLockMessage>(body))) break;
+      return Outcome::done;
     case RecordClass::selection:
       sender.selection = tables_.selection_of(sender.peer) = load<Selection>(body);
-      sender.exposure = exposure_of(sender.selection.window);
+      sender.exposure = tables_.exposure_of(sender.selection.window);
       return Outcome::done;
     case RecordClass::padding: return Outcome::done;
     case RecordClass::unknown: break;
@@ -117,11 +127,11 @@ Dispatcher::Outcome Dispatcher::execute_access(const Sender& sender, RecordHeade
   }
   if (header.opcode == Opcode::probe) return Outcome::done;
   Exposure& exposure = *sender.exposure;
-  if (accumulates(header.opcode) && !hold_.take(exposure.shared_state->accumulate)) return Outcome::blocked;
   if (mr::Gpu* gpu = exposure.gpu_regions.empty() ? nullptr : GpuBatch::gpu_of(exposure, access.runs())) {
-    gpu_.execute(*gpu, sender, header, access);
-    return Outcome::done;
+    hold_.release();  // The batch holds the accumulate lock itself, for as long as its copies take.
+    return done_if(gpu_.execute(*gpu, sender, header, access));
   }
+  if (accumulates(header.opcode) && !hold_.take(exposure.shared_state->accumulate)) return Outcome::blocked;
 
   std::byte* result =
       reads(header.opcode) ? append_data(streams_, sender.peer, access.read, header.bytes) : nullptr;
@@ -135,7 +145,7 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
                                              const std::byte* body) {
   if (header.opcode == Opcode::end_lease) {
     const auto end = load<LeaseEnd>(body);
-    if (Exposure* exposure = exposure_of(end.window)) exposure->leases.erase(end.lease);
+    if (Exposure* exposure = tables_.exposure_of(end.window)) exposure->leases.erase(end.lease);
     return Outcome::done;
   }
   // Most of these records may be slower than the barrier of MPI_Win_free. An origin that waits for a reply
@@ -151,7 +161,16 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
       store(append_data(streams_, sender.peer, load<Handle>(body), sizeof(Part)), *exposure.part);
       break;
     case Opcode::lease:
-      grant_lease(streams_, sender, load<LeaseRequest>(body), LeaseKey{header.detail});
+      grant_lease(tables_, streams_, sender, load<LeaseRequest>(body), LeaseKey{header.detail});
+      break;
+    case Opcode::keep_lease: return done_if(grant_kept_lease(tables_, streams_, sender, load<Bounds>(body)));
+    case Opcode::relay_atomic:
+      if (!may_relay(streams_, exposure, load<RelayedAtomic>(body))) return Outcome::malformed;
+      return done_if(relay_atomic(tables_, streams_, sender, load<RelayedAtomic>(body)));
+    case Opcode::ask_lock_key:
+      if (!exposure.provider_lock) return Outcome::malformed;
+      store(append_data(streams_, sender.peer, load<Handle>(body), sizeof(mr::KeyDescriptor)),
+            exposure.provider_lock->registration->key());
       break;
     case Opcode::offer_copy:
       take_offer(sender, load<CopyOffer>(body), Opcode{header.detail} == Opcode::put);
@@ -179,31 +198,40 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
   return Outcome::done;
 }
 
-void Dispatcher::execute_reply(progress::Peer& from, RecordHeader header, const std::byte* body) {
-  if (header.opcode == Opcode::data)
-    return deliver(from, load<Handle>(body), {body + sizeof(Handle), header.bytes});
-  if (header.opcode == Opcode::nack) return note_nack(from, Errc{header.detail}, load<Nack>(body));
-  TRANSOM_ASSERT(header.opcode == Opcode::granted || header.opcode == Opcode::denied);
-  if (ReplyState** replies = tables_.replies.find(load<Handle>(body))) {
-    ++(*replies)->lock_replies;
-    (*replies)->lock_denied = header.opcode == Opcode::denied;
+Dispatcher::Outcome Dispatcher::execute_reply(progress::Peer& from, RecordHeader header,
+                                              const std::byte* body) {
+  switch (header.opcode) {
+    case Opcode::data:
+      return done_if(deliver(from, load<Handle>(body), {body + sizeof(Handle), header.bytes}));
+    case Opcode::nack: note_nack(from, Errc{header.detail}, load<Nack>(body)); break;
+    case Opcode::lease_kept: take_kept_lease(tables_, streams_, from, load<KeptLeaseGrant>(body)); break;
+    case Opcode::recall_lease: take_recall(tables_, streams_, from, load<LeaseRecall>(body)); break;
+    default:
+      TRANSOM_ASSERT(header.opcode == Opcode::granted || header.opcode == Opcode::denied);
+      if (ReplyState** replies = tables_.replies.find(load<Handle>(body))) {
+        ++(*replies)->lock_replies;
+        (*replies)->lock_denied = header.opcode == Opcode::denied;
+      }
   }
+  return Outcome::done;
 }
 
-/// For the data that `deliver_fast` has left: to be scattered, bound for a GPU, or stale.
-void Dispatcher::deliver(const progress::Peer& from, Handle handle, Bytes data) {
+/// For the data that `deliver_fast` has left: to be scattered, bound for a GPU, or stale. False if it is
+/// blocked.
+bool Dispatcher::deliver(progress::Peer& from, Handle handle, Bytes data) {
   const PendingRead* read = tables_.reads.find(handle);
   if (read == nullptr || read->peer != &from || read->bytes != data.size() || !read->scatter) {
     counters.add(Counter::stale_completions);
     log(LogLevel::debug, "completion", from.fields().add("hint", "ignored data that no get is waiting for"));
-    return;
+    return true;
   }
   if (read->scatter->gpu == nullptr) {
     read->scatter->cursor.unpack(data.data(), data.size());
-  } else {
-    gpu_.deliver(*read, data);
+  } else if (!gpu_.deliver(from, *read, data)) {
+    return false;
   }
   tables_.reads.erase(handle);
+  return true;
 }
 
 void Dispatcher::note_nack(const progress::Peer& from, Errc code, const Nack& nack) {
@@ -215,7 +243,7 @@ void Dispatcher::note_nack(const progress::Peer& from, Errc code, const Nack& na
 }
 
 void Dispatcher::on_failure(progress::Peer& peer) {
-  tables_.replies.for_each([&](ReplyState* replies) {
+  tables_.replies.for_each([&](Handle /*handle*/, ReplyState* replies) {
     if (replies->peer == &peer) replies->failed.store(true, std::memory_order_relaxed);
   });
 }

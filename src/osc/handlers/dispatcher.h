@@ -1,5 +1,6 @@
 #pragma once
 
+#include "osc/handlers/global_lock_server.h"
 #include "osc/handlers/gpu_batch.h"
 #include "osc/handlers/lock_server.h"
 #include "osc/handlers/status_server.h"
@@ -16,10 +17,14 @@ class Dispatcher final : public progress::Receiver {
   Dispatcher& operator=(const Dispatcher&) = delete;
 
   [[nodiscard]] LockServer& locks() noexcept { return locks_; }
+  [[nodiscard]] GlobalLockServer& global_locks() noexcept { return global_locks_; }
+  [[nodiscard]] GpuBatch& gpu() noexcept { return gpu_; }
   [[nodiscard]] StatusServer& status() noexcept { return status_; }
 
   std::size_t execute(progress::Peer& from, Bytes records) override;
-  bool resume() override { return locks_.has_work() && locks_.resume(); }
+  bool resume() override { return (locks_.has_work() || !gpu_.empty()) && resume_work(); }
+  [[nodiscard]] bool expects_work() const noexcept override { return gpu_.fresh(); }
+  void on_tick() override { global_locks_.release_idle_locks(); }
   void pad(std::span<std::byte> gap) const noexcept override {
     store(gap.data(), RecordHeader{.opcode = Opcode::pad,
                                    .bytes = static_cast<std::uint32_t>(gap.size() - sizeof(RecordHeader))});
@@ -28,17 +33,19 @@ class Dispatcher final : public progress::Receiver {
   void on_failure(progress::Peer& peer) override;
 
  private:
-  /// A blocked record waits for the accumulate lock, and is offered again at a later poll.
+  /// A blocked record waits for the accumulate lock, a GPU or the provider, and is offered again at a later
+  /// poll.
   enum class Outcome : std::uint8_t { done, blocked, malformed };
 
   // dispatcher.cc
-  [[nodiscard]] Exposure* exposure_of(Handle window) const noexcept;
+  static Outcome done_if(bool done) noexcept { return done ? Outcome::done : Outcome::blocked; }
+  bool resume_work();
   std::size_t run(Sender sender, Bytes records);
   Outcome execute_record(Sender& sender, RecordHeader header, Bytes record);
   Outcome execute_access(const Sender& sender, RecordHeader header, const std::byte* record);
   Outcome execute_sync(const Sender& sender, RecordHeader header, const std::byte* body);
-  void execute_reply(progress::Peer& from, RecordHeader header, const std::byte* body);
-  void deliver(const progress::Peer& from, Handle handle, Bytes data);
+  Outcome execute_reply(progress::Peer& from, RecordHeader header, const std::byte* body);
+  bool deliver(progress::Peer& from, Handle handle, Bytes data);
   void note_nack(const progress::Peer& from, Errc code, const Nack& nack);
 
   // dispatcher_fast.cc
@@ -50,6 +57,7 @@ class Dispatcher final : public progress::Receiver {
   AccumulateHold hold_;
   GpuBatch gpu_;
   LockServer locks_;
+  GlobalLockServer global_locks_;
   StatusServer status_;
 };
 

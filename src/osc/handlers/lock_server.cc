@@ -1,5 +1,7 @@
 #include "osc/handlers/lock_server.h"
 
+#include <algorithm>
+
 namespace transom::osc {
 
 void LockServer::reply(progress::Peer& peer, const Selection& selection, Opcode opcode) {
@@ -35,6 +37,11 @@ bool LockServer::park(const Sender& sender, Bytes record) {
   return true;
 }
 
+bool LockServer::replaying(const Exposure& exposure, std::int64_t rank) noexcept {
+  return std::ranges::any_of(exposure.replays,
+                             [rank](const auto& waiter) { return waiter.selection.rank == rank; });
+}
+
 void LockServer::release(Handle window, Exposure& exposure, std::int64_t rank) {
   const auto holder = exposure.holders.extract(rank);
   if (holder && exposure.shared_state->lock.release(holder.mapped().mode)) recheck(window);
@@ -58,38 +65,43 @@ void LockServer::adopt(Handle window, Exposure& exposure, TicketLock::Ticket tic
   recheck(window);
 }
 
+/// Returns false if a record is blocked, or a GPU has yet to finish.
+bool LockServer::replay(Exposure& exposure, Exposure::Waiter& waiter) {
+  if (waiter.peer->failure) {
+    // A failed origin would never hear of the grant.
+    release(waiter.selection.window, exposure, waiter.selection.rank);
+    return true;
+  }
+  const std::size_t done = replay_({*waiter.peer, waiter.selection, &exposure, true}, waiter.parked);
+  waiter.parked.erase(waiter.parked.begin(), waiter.parked.begin() + static_cast<std::ptrdiff_t>(done));
+  if (!waiter.parked.empty() || waiter.peer->copying) return false;
+  reply(*waiter.peer, waiter.selection, Opcode::granted);
+  return true;
+}
+
 /// Returns false if the queue must be looked at again.
 bool LockServer::grant_waiters(Exposure& exposure) {
   TicketLock& lock = exposure.shared_state->lock;
+  exposure.replays.remove_if([&](Exposure::Waiter& waiter) { return replay(exposure, waiter); });
   while (!exposure.queue.empty() && lock.granted(exposure.queue.front().ticket)) {
-    // The accumulate lock is taken beforehand, so that the parked records cannot block halfway.
-    if (!exposure.queue.front().parked.empty() && !hold_.take(exposure.shared_state->accumulate))
-      return false;
-    const Exposure::Waiter waiter = std::move(exposure.queue.front());
-    exposure.queue.pop_front();
+    Exposure::Waiter& waiter = exposure.queue.front();
+    exposure.replays.splice(exposure.replays.end(), exposure.queue, exposure.queue.begin());
     exposure.waiters.erase(waiter.selection.rank);
     exposure.holders[waiter.selection.rank] = {waiter.peer, waiter.ticket.mode};
-    if (waiter.peer->failure) {
-      // A failed origin would never hear of the grant.
-      release(waiter.selection.window, exposure, waiter.selection.rank);
-      continue;
-    }
-    replay_({*waiter.peer, waiter.selection, &exposure}, waiter.parked);
-    reply(*waiter.peer, waiter.selection, Opcode::granted);
+    if (replay(exposure, waiter)) exposure.replays.pop_back();
   }
   const std::size_t released = std::erase_if(exposure.orphans, [&](TicketLock::Ticket ticket) {
     return lock.granted(ticket) && (std::ignore = lock.release(ticket.mode), true);
   });
   lock.set_engine_waits(!exposure.queue.empty() || !exposure.orphans.empty());
-  return released == 0;
+  return released == 0 && exposure.replays.empty();
 }
 
 bool LockServer::resume() {
   TRANSOM_ASSERT(engine_locked());
   for (const Handle window : std::exchange(rechecks_, {})) {
-    Exposure** exposure = tables_.exposures.find(window);
-    const AccumulateHold::Scope scope{hold_};
-    if (exposure != nullptr && !grant_waiters(**exposure)) recheck(window);
+    Exposure* exposure = tables_.exposure_of(window);
+    if (exposure != nullptr && !grant_waiters(*exposure)) recheck(window);
   }
   return has_work();
 }

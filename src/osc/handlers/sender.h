@@ -10,7 +10,8 @@ namespace transom::osc {
 struct Sender {
   progress::Peer& peer;
   Selection selection;
-  Exposure* exposure;  ///< Null if the window has been freed.
+  Exposure* exposure;     ///< Null if the window has been freed.
+  bool replayed = false;  ///< The records were parked.
 };
 
 /// Starts a reply, which leaves at the end of this poll. Returns its body, for the caller to fill.

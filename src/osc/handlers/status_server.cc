@@ -88,7 +88,8 @@ StatusReply StatusServer::examine(const progress::Peer* asker, const StatusQuery
   Exposure& exposure = **found;
   reply.entered = query.reason == WaitReason::close ? exposure.closing : exposure.barriers >= query.barrier;
   reply.signalled =
-      std::pair(exposure.barriers, exposure.rounds_sent) > std::pair(query.barrier, std::size_t{query.round});
+      exposure.barriers > query.barrier || (exposure.barriers == query.barrier && query.round < 64 &&
+                                            (exposure.rounds_sent >> query.round & 1) != 0);
   if (query.claim != 0) {
     exposure.claims.resize(kWaitReasonNames.size());
     reply.reported = settle_claim(exposure.claims.at(static_cast<std::size_t>(query.reason)), asker, query);
@@ -98,12 +99,16 @@ StatusReply StatusServer::examine(const progress::Peer* asker, const StatusQuery
   }
 
   Suspects suspects;
-  if (query.reason == WaitReason::lock) examine_lock(query.window, exposure, suspects, reply);
+  if (query.reason == WaitReason::lock && query.lock == LockKind::global) {
+    examine_global_lock(exposure, suspects, reply);
+  } else if (query.reason == WaitReason::lock) {
+    exposure.provider_lock ? examine_provider_lock(exposure, suspects, reply)
+                           : examine_lock(query.window, exposure, suspects, reply);
+  }
   // The asker's frames may be held up at another window.
   const bool held_up = asker != nullptr && asker->resume_at != 0;
   Exposure** blocked = held_up ? tables_.exposures.find(tables_.selection_of(*asker).window) : found;
-  const bool turn_has_come = query.reason == WaitReason::lock && !exposure.queue.empty() &&
-                             exposure.shared_state->lock.granted(exposure.queue.front().ticket);
+  const bool turn_has_come = query.reason == WaitReason::lock && !exposure.replays.empty();
   if (blocked != nullptr && (held_up || turn_has_come || query.reason == WaitReason::accumulate))
     examine_accumulate(**blocked, suspects);
   suspects.describe(reply);
@@ -119,6 +124,7 @@ void StatusServer::examine_lock(Handle window, Exposure& exposure, Suspects& sus
       locks_.release(window, exposure, rank);
       continue;
     }
+    if (LockServer::replaying(exposure, rank)) continue;  // It waits for this engine.
     suspects.add(holder.peer->proc, holder.peer);
     reply.exclusive |= holder.mode == LockMode::exclusive;
   }
@@ -146,6 +152,34 @@ void StatusServer::examine_lock(Handle window, Exposure& exposure, Suspects& sus
   std::vector<int> ranks(queue.size());
   std::transform(queue.begin(), queue.end(), ranks.begin(), [](const auto& entry) { return entry.second; });
   reply.queue = sample_of(ranks);
+}
+
+void StatusServer::examine_global_lock(Exposure& exposure, Suspects& suspects, StatusReply& reply) {
+  GlobalLockState& state = GlobalLockServer::state_of(exposure);
+  std::vector<int> ranks;
+  for (const auto& [rank, holder] : state.holders) {
+    // One that is only cut off from this rank can still reach the others.
+    if (is_dead(holder.peer) && holder.peer->liveness.ended) ranks.push_back(rank);
+  }
+  for (const int dead : std::exchange(ranks, {})) global_locks_.release(state, dead);
+
+  reply.lock = LockKind::global;
+  for (const auto& [rank, holder] : state.holders) {
+    suspects.add(exposure.procs[rank], holder.peer);
+    reply.exclusive = holder.message.mode == LockMode::exclusive;
+  }
+  for (const GlobalLockState::Request& request : state.queue)
+    ranks.push_back(exposure.procs[request.message.rank].world_rank);
+  reply.queue = sample_of(ranks);
+}
+
+/// Nobody can release such a lock in its holder's place, so the wait for a failed one is hopeless.
+void StatusServer::examine_provider_lock(const Exposure& exposure, Suspects& suspects, StatusReply& reply) {
+  reply.lock = LockKind::provider;
+  const auto writer = static_cast<std::size_t>(exposure.provider_lock->words.writer());
+  if (writer >= exposure.procs.size()) return;
+  reply.exclusive = true;
+  suspects.add(exposure.procs[writer], streams_.find(exposure.procs[writer].id));
 }
 
 void StatusServer::examine_accumulate(Exposure& exposure, Suspects& suspects) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "osc/handlers/global_lock_server.h"
 #include "osc/handlers/lock_server.h"
 #include "osc/protocol/status.h"
 
@@ -9,8 +10,9 @@ namespace transom::osc {
 /// queries; protocol/status.h lists the messages. Guarded by the engine's lock.
 class StatusServer {
  public:
-  StatusServer(Tables& tables, progress::Streams& streams, LockServer& locks) noexcept
-      : tables_(tables), streams_(streams), locks_(locks) {}
+  StatusServer(Tables& tables, progress::Streams& streams, LockServer& locks,
+               GlobalLockServer& global_locks) noexcept
+      : tables_(tables), streams_(streams), locks_(locks), global_locks_(global_locks) {}
 
   /// Takes a StatusQuery or a StatusReply, and ignores anything else.
   void on_message(progress::Peer& from, Bytes message);
@@ -23,11 +25,14 @@ class StatusServer {
   class Suspects;
 
   void examine_lock(Handle window, Exposure& exposure, Suspects& suspects, StatusReply& reply);
+  void examine_global_lock(Exposure& exposure, Suspects& suspects, StatusReply& reply);
+  void examine_provider_lock(const Exposure& exposure, Suspects& suspects, StatusReply& reply);
   void examine_accumulate(Exposure& exposure, Suspects& suspects);
 
   Tables& tables_;
   progress::Streams& streams_;
   LockServer& locks_;
+  GlobalLockServer& global_locks_;
 };
 
 }  // namespace transom::osc

@@ -3,15 +3,17 @@
 namespace transom::osc {
 namespace {
 
-struct Outline {
+struct Verification {
   Errc status;
-  Handle window;
 };
+
+/// A table of handles for fewer ranks is not worth a file and a mapping for each window.
+constexpr int kMaxUnsharedRanks = 4096;
 
 }  // namespace
 
 Parts::Parts(const Communicator& communicator, const Part& own, const std::unique_ptr<Error>& failure,
-             bool gather) {
+             bool gather, std::optional<int> keeper) {
   if (gather) {
     gathered_ = communicator.exchange(own, failure);
     return;
@@ -23,15 +25,16 @@ Parts::Parts(const Communicator& communicator, const Part& own, const std::uniqu
     common_window_ = window;
     return;
   }
-  const std::vector<Outline> outlines = communicator.exchange(Outline{Errc::none, window}, failure);
-  windows_.reserve(outlines.size());
-  for (const Outline& outline : outlines) windows_.push_back(outline.window);
+  communicator.scan(Verification{}, failure, [](int /*rank*/, Verification /*one*/) {});
+  windows_ = RankTable(communicator, bytes_of(window),
+                       communicator.size() > kMaxUnsharedRanks ? keeper : std::nullopt);
 }
 
 Part& Parts::of(int rank) {
   if (gathered()) return gathered_[rank];
   const auto [entry, is_new] = requested_.try_emplace(rank);
-  if (is_new) entry->second.window = windows_.empty() ? common_window_ : windows_[rank];
+  if (is_new)
+    entry->second.window = windows_.empty() ? common_window_ : load<Handle>(windows_.row(rank).data());
   return entry->second;
 }
 

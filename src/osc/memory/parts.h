@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "osc/context/host.h"
+#include "osc/context/rank_table.h"
 #include "osc/protocol/records.h"
 
 namespace transom::osc {
@@ -16,9 +16,9 @@ namespace transom::osc {
 class Parts {
  public:
   Parts() = default;
-  /// Collective. If any rank brings a `failure`, all throw.
-  Parts(const Communicator& communicator, const Part& own, const std::unique_ptr<Error>& failure,
-        bool gather);
+  /// Collective. If any rank brings a `failure`, all throw. `keeper` is as for a RankTable.
+  Parts(const Communicator& communicator, const Part& own, const std::unique_ptr<Error>& failure, bool gather,
+        std::optional<int> keeper);
 
   [[nodiscard]] bool gathered() const noexcept { return !gathered_.empty(); }
 
@@ -30,7 +30,7 @@ class Parts {
   std::vector<Part> gathered_;
   std::map<int, Part> requested_;
   Handle common_window_ = Handle::none;
-  std::vector<Handle> windows_;  ///< By rank, if they differ.
+  RankTable windows_;  ///< Empty unless they differ.
 };
 
 }  // namespace transom::osc

@@ -56,7 +56,7 @@ SharedMemory::SharedMemory(Runtime& runtime, const CommContext& comm, const Comm
     // Contiguous parts cannot be aligned one by one, so there rank 0 aligns the whole.
     const std::uint64_t slack = apart || offsets_.empty() ? share.slack : 0;
     offsets_.push_back(total);
-    if (__builtin_add_overflow(total, round_up(share.size + slack, apart ? mr::page_bytes() : 1), &total)) {
+    if (__builtin_add_overflow(total, round_up(share.size + slack, apart ? page_bytes() : 1), &total)) {
       fail(Errc::no_memory, "the sizes add up to more than can be addressed");
     }
   }

@@ -1,13 +1,13 @@
 #include "osc/memory/window_memory.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "mr/gpu/detector.h"
 #include "osc/diagnostics/instrument.h"
 #include "osc/diagnostics/stall_monitor.h"
 #include "osc/gpu/ipc_mapping.h"
 #include "osc/gpu/staging_buffer.h"
+#include "osc/handlers/leases.h"
 
 namespace transom::osc {
 namespace {
@@ -38,7 +38,7 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
   exposure_.shared_state = new (shared_state_.data()) SharedState;
   exposure_.slots = {exposure_.shared_state->slots(), comm.slots()};
   exposure_.procs = comm.procs();
-  exposure_.rounds.resize(std::bit_width(comm.procs().size() - 1));
+  exposure_.rounds.resize(comm.barrier_plan().rounds);
   exposure_.size = spec.size;
   std::uint64_t skip = 0;
   switch (context_.flavor) {
@@ -65,15 +65,20 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
     skip = heap_block_->place().offset + offset - place.offset;
   }
 
-  const Lock lock = context_.engine().lock();
+  Lock lock = context_.engine().lock();
   Tables& tables = context_.runtime.tables();
   exposure_.allocated = &tables.allocated;
   if (on_gpu) exposure_.gpu_regions.add(bounds, *on_gpu);
   if (in_arena()) tables.allocated.attach(exposure_.base, exposure_.size);
   context_.window = tables.exposures.insert(&exposure_);
-  if (comm.network() != nullptr && exposure_.size != 0) register_memory(on_gpu);
+  if (comm.network() != nullptr) {
+    const Unlocked unlocked(lock);  // No other rank knows the handle yet.
+    if (exposure_.size != 0) exposure_.registration = register_memory(on_gpu);
+    if (context_.provider_locks) exposure_.provider_lock = register_lock();
+  }
   const Part part{.dynamic = context_.flavor == Flavor::dynamic,
                   .on_gpu = on_gpu.has_value(),
+                  .single_elements = spec.single_elements,
                   .window = context_.window,
                   .base = exposure_.base,
                   .size = exposure_.size,
@@ -110,13 +115,13 @@ std::optional<MemoryLocation> WindowMemory::admit(Bounds bounds, bool in_system_
   return on_gpu;
 }
 
-void WindowMemory::register_memory(const std::optional<MemoryLocation>& on_gpu) {
+std::unique_ptr<mr::Registration> WindowMemory::register_memory(
+    const std::optional<MemoryLocation>& on_gpu) const {
   progress::Network& network = *context_.comm.network();
   const auto device = on_gpu ? on_gpu->device() : std::nullopt;
-  if (on_gpu && !(device && network.traits().device_memory)) return;
+  if (on_gpu && !(device && network.traits().device_memory)) return nullptr;
   try {
-    exposure_.registration =
-        network.registry().expose({base(), exposure_.size, device}, context_.window, mr::KeyUse::window);
+    return network.registry().expose({base(), exposure_.size, device}, context_.window, mr::KeyUse::window);
   } catch (const Error& error) {
     const Settings& settings = context_.runtime.settings();
     if (error.code() == Errc::invalid_key || (settings.atomics == AtomicsChoice::provider && !on_gpu) ||
@@ -127,7 +132,23 @@ void WindowMemory::register_memory(const std::optional<MemoryLocation>& on_gpu) 
         Fields()
             .add("bytes", exposure_.size)
             .add("hint", concat(error.what(), "; frames will carry all data")));
+    return nullptr;
   }
+}
+
+std::unique_ptr<Exposure::RegisteredLock> WindowMemory::register_lock() const {
+  auto lock = std::make_unique<Exposure::RegisteredLock>();
+  lock->registration = context_.comm.network()->registry().expose({&lock->words, sizeof lock->words},
+                                                                  context_.window, mr::KeyUse::lock);
+  return lock;
+}
+
+void WindowMemory::await_copies(Lock& lock) {
+  const GpuBatch& batch = context_.runtime.dispatcher().gpu();
+  const std::uint64_t ticket = batch.ticket_for(exposure_);
+  // The batch reports a stall by itself.
+  context_.engine().wait(
+      lock, [&] { return ticket == 0 || batch.ticket_for(exposure_) != ticket; }, [] {});
 }
 
 void WindowMemory::withdraw() noexcept {
@@ -135,7 +156,10 @@ void WindowMemory::withdraw() noexcept {
   if (in_arena() && context_.window != Handle::none) tables.allocated.detach(exposure_.base);
   tables.exposures.erase(context_.window);
   exposure_.registration.reset();
+  exposure_.provider_lock.reset();
   exposure_.leases = {};
+  exposure_.kept_regions.clear();
+  context_.runtime.dispatcher().gpu().forget(exposure_);
 }
 
 void WindowMemory::abandon() {
@@ -166,6 +190,8 @@ void WindowMemory::detach(const void* base, RankLookup& ranks) {
   Lock lock = context_.engine().lock();
   const Bounds region = exposure_.attachments->detach(address_of(base));
   exposure_.gpu_regions.remove(region);
+  recall_leases(context_.runtime.streams(), exposure_, context_.window, region);
+  await_copies(lock);
   // Closing a key does not stop a write in flight, so the origins must say that they are done.
   std::vector<int> borrowers;
   std::optional<Error> unsafe;
@@ -179,10 +205,15 @@ void WindowMemory::detach(const void* base, RankLookup& ranks) {
       if (!revoked && lease.peer->failure->code() == Errc::timeout) unsafe = lease.peer->failure;
       return true;
     });
-    return borrowers.empty();
+    const auto kept =
+        region.bytes() != 0 ? exposure_.kept_regions.find(region.begin) : exposure_.kept_regions.end();
+    if (kept == exposure_.kept_regions.end()) return borrowers.empty();
+    if (!borrowers.empty() || kept->second.registering) return false;
+    exposure_.kept_regions.erase(kept);
+    return true;
   };
   std::optional<TimedWait> timed;
-  if (!returned()) timed.emplace(context_, WaitReason::lease, borrowers.front());
+  if (!returned() && !borrowers.empty()) timed.emplace(context_, WaitReason::lease, borrowers.front());
   std::optional<StallMonitor> monitor;
   context_.engine().wait(lock, returned, [&] {
     if (!monitor)

@@ -21,6 +21,8 @@ class WindowMemory {
   Part expose(const WindowSpec& spec, bool on_request);
   /// Ends all access through the engine and the provider. Needs the engine's lock.
   void withdraw() noexcept;
+  /// Waits for the copies that the engine has queued on a GPU, to or from this memory.
+  void await_copies(Lock& lock);
   /// Leaks the memory, because a rank that was stopped may come back and write to it. The lock may be held.
   void abandon();
 
@@ -45,7 +47,9 @@ class WindowMemory {
  private:
   std::uint64_t allocate(const WindowSpec& spec);
   std::optional<MemoryLocation> admit(Bounds bounds, bool in_system_memory);
-  void register_memory(const std::optional<MemoryLocation>& on_gpu);
+  [[nodiscard]] std::unique_ptr<mr::Registration> register_memory(
+      const std::optional<MemoryLocation>& on_gpu) const;
+  [[nodiscard]] std::unique_ptr<Exposure::RegisteredLock> register_lock() const;
   [[nodiscard]] bool in_arena() const noexcept { return context_.flavor == Flavor::allocate && !gpu_memory_; }
 
   WindowContext& context_;

@@ -9,14 +9,13 @@ void Channel::open() {
 }
 
 void Channel::close() noexcept {
-  if (peer != nullptr) streams().revoke(*peer);
+  revoke();
   context_.runtime.tables().replies.erase(handle_);
 }
 
 /// A lone large operation asks for its ack at once, or the flush that follows would need a frame for that.
 void Channel::send_with_operation() {
-  if (last_.bytes >= peer->batch / 2 && peer->acked >= peer->ack_asked)
-    streams().want_ack(*peer, peer->open_number);
+  if (last_.bytes >= peer->batch / 2 && !ack_on_its_way()) streams().want_ack(*peer, peer->open_number);
   send();
 }
 
@@ -37,10 +36,19 @@ void Channel::request_lock(Opcode opcode, LockMode mode) {
 }
 
 std::uint64_t Channel::submit(progress::Transfer transfer) {
-  last_ = {current_call, transfer.remote.bytes()};
-  issued_.transfer = streams().submit(*peer, std::move(transfer));
-  mark_dirty();
+  using enum progress::Transfer::Kind;
+  const std::uint64_t bytes = transfer.remote.bytes();
+  const bool copied = transfer.kind == write && transfer.bounced && streams().network()->offloads(write);
+  streams().submit(*peer, std::move(transfer));
+  note_transfer(bytes, copied);
   return issued_.transfer;
+}
+
+void Channel::note_transfer(std::uint64_t bytes, bool copied) {
+  last_ = {current_call, bytes};
+  issued_.transfer = peer->transfers_submitted();
+  order.note_transfer(issued_.transfer, copied);
+  mark_dirty();
 }
 
 Fields Channel::last_operation() const {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <algorithm>
-#include <vector>
+#include <atomic>
 
 #include "osc/context/window_context.h"
 #include "osc/origin/dirty_list.h"
 #include "osc/origin/put_reservations.h"
+#include "osc/origin/route_order.h"
 
 namespace transom::osc {
 
@@ -20,14 +20,6 @@ struct FlushPoint {
   std::uint64_t lock_requests = 0;
 };
 
-/// An accumulate that the provider may still be working on.
-struct PendingAtomic {
-  Bounds bounds;
-  std::uint64_t last_transfer;
-  bool fetches;
-  bool writes;
-};
-
 /// What one window has issued to one target, and what has come back: its share of the stream to that peer.
 /// It never waits; Target does. Guarded by the lock that `lock` returns, but where noted.
 class Channel {
@@ -39,15 +31,22 @@ class Channel {
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
-  /// Null for this rank itself, unless the provider accumulates.
+  /// Null for this rank itself, unless the provider accumulates or locks.
   progress::Peer* const peer;
   ReplyState replies;
   PutReservations reservations;
+  RouteOrder order;
+  /// The small transfers since the channel was last complete; see routes/offload.h. Any thread may read it.
+  std::atomic<std::uint32_t> burst{0};
 
   // These need no lock.
 
-  /// The routes' only way to the engine's lock.
+  /// The routes' way to the engine's lock.
   [[nodiscard]] Lock lock() const { return context_.engine().lock(); }
+  /// The same for a path that never waits, and so spares the cost of knowing whether it has the lock.
+  [[nodiscard]] std::lock_guard<EngineMutex> hold_lock() const {
+    return {*lock().release(), std::adopt_lock};
+  }
   [[nodiscard]] const WindowContext& context() const noexcept { return context_; }
   [[nodiscard]] progress::Streams& streams() const noexcept { return context_.runtime.streams(); }
   [[nodiscard]] int rank() const noexcept { return dirty_.rank; }
@@ -81,11 +80,21 @@ class Channel {
   /// Follows a short put. If the open frame shows a burst, this thread's next puts will need no lock.
   void reserve_in_burst() {
     constexpr std::size_t kBurstBytes = 256;
-    if (peer->credits.unsealed() >= kBurstBytes && direct_access_after_ < peer->open_number && !awaits_lock())
+    if (peer->credits.unsealed() >= kBurstBytes && order.frame() < peer->open_number && !awaits_lock())
       reservations.renew(streams(), *peer);
   }
   /// Appends a record of synchronisation, which needs no credit, and returns its body.
   std::byte* append_sync(Opcode opcode, std::uint8_t detail = 0);
+  /// Revokes all reservations in the open frame.
+  void revoke() noexcept {
+    if (peer != nullptr && !peer->reservations.empty()) streams().revoke(*peer);
+  }
+  /// Has the next frame bring the ack for frame `number`, and sends it now unless another ack is on its way.
+  /// A lone operation so overlaps with what the program does next, and those behind it share a frame.
+  void hasten_ack(std::uint64_t number) {
+    const bool idle = !ack_on_its_way();
+    if (streams().want_ack(*peer, number) && idle) send();
+  }
   /// Sends the open frame.
   void send() { streams().send(*peer); }
 
@@ -108,22 +117,25 @@ class Channel {
 
   // Transfers.
 
-  /// Returns the transfer's number. Throws, with nothing posted, if its buffer cannot be registered.
+  /// As Streams::submit. Returns the transfer's number.
   std::uint64_t submit(progress::Transfer transfer);
+  /// As Streams::post_bounced, for a provider whose NIC does it.
+  template <progress::Transfer::Kind kKind>
+  [[gnu::always_inline]] bool post_bounced(std::byte* local, const fabric::RemoteSpan& remote) {
+    if (!streams().post_bounced<kKind>(*peer, local, remote)) return false;
+    note_transfer(remote.bytes(), kKind == progress::Transfer::Kind::write);
+    return true;
+  }
   [[nodiscard]] bool transfers_pending() const noexcept {
     return peer != nullptr && peer->transfers_done < issued_.transfer;
   }
-  /// Oldest first. Kept only where the provider does not order atomics as MPI does.
-  [[nodiscard]] std::vector<PendingAtomic>& atomics() noexcept { return atomics_; }
 
-  /// Keeps later direct accesses, which the target's engine does not see, behind that frame. Whatever tells
-  /// the program of a local completion calls it, since ARMCI-MPI reads back what it has only flushed locally.
-  /// Later puts are kept out of earlier reservations for the same reason.
-  void order_direct_access(std::uint64_t frame) noexcept {
-    if (peer != nullptr && !peer->reservations.empty()) streams().revoke(*peer);
-    direct_access_after_ = std::max(direct_access_after_, frame);
+  /// For whatever tells the program of a local completion; see RouteOrder. Later puts are kept out of earlier
+  /// reservations for the same reason.
+  void note_local_completion(progress::Mark mark) noexcept {
+    revoke();
+    if (peer != nullptr) order.note_local_completion(mark, peer->transfers_done);
   }
-  [[nodiscard]] FlushPoint direct_access_point() const noexcept { return {{direct_access_after_, 0}, 0}; }
 
   // Completion.
 
@@ -132,7 +144,7 @@ class Channel {
   [[nodiscard]] FlushPoint flush_point(Completion completion) const noexcept {
     if (completion == Completion::remote) return {issued_, lock_requests_};
     // What went into frames has been copied. A read needs the grant only if it may have been parked.
-    return {{last_read_, issued_.transfer}, last_read_ != 0 && awaits_lock() ? lock_requests_ : 0};
+    return {{last_read_, order.last_borrowing()}, last_read_ != 0 && awaits_lock() ? lock_requests_ : 0};
   }
   [[nodiscard]] bool granted(const FlushPoint& point) const noexcept {
     return replies.lock_replies >= point.lock_requests;
@@ -143,10 +155,12 @@ class Channel {
   /// Sends what the target must get for the point to be reached.
   void request_ack(const FlushPoint& point) {
     if (streams().want_ack(*peer, point.mark.frame) || !granted(point)) send();
+    streams().want_transfers(*peer, point.mark.transfer);
   }
   void mark_clean() noexcept {
     if (!dirty_.listed(std::memory_order_relaxed)) return;
     last_read_ = 0;
+    burst.store(0, std::memory_order_relaxed);
     dirty_list_.remove(dirty_);
   }
 
@@ -159,8 +173,10 @@ class Channel {
     std::uint64_t bytes = 0;
   };
 
+  [[nodiscard]] bool ack_on_its_way() const noexcept { return peer->acked < peer->ack_asked; }
   void select();
   void send_with_operation();
+  void note_transfer(std::uint64_t bytes, bool copied);
   [[gnu::always_inline]] std::byte* append(RecordHeader header) {
     if (peer->selected != handle_) [[unlikely]]
       select();
@@ -179,9 +195,7 @@ class Channel {
   LastOperation last_;
   DirtyList& dirty_list_;
   const Handle remote_window_;
-  std::uint64_t direct_access_after_ = 0;
   std::size_t parked_bytes_ = 0;
-  std::vector<PendingAtomic> atomics_;
 };
 
 }  // namespace transom::osc

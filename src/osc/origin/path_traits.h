@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/settings.h"
 #include "fabric/api/types.h"
+#include "progress/net/rma_endpoint.h"
 
 namespace transom::osc {
 
@@ -29,7 +30,7 @@ enum class Distance : std::uint8_t {
 
 enum class KeyState : std::uint8_t {
   none,     ///< The window's memory is not registered.
-  leased,   ///< The window is dynamic, and lends a key for each operation.
+  leased,   ///< The window is dynamic, and lends its keys.
   valid,    ///< The key has passed its checks.
   refused,  ///< The key has failed them.
 };
@@ -46,16 +47,24 @@ struct PathTraits {
   fabric::Offload offload{};
   bool software = false;
   bool confirms_writes = false;  ///< The arrival of a write can be known.
-  bool local_registration = false;
   bool device_memory = false;
 
   /// A bit for each Element that the provider accumulates on this target. All origins agree on them.
   std::uint32_t nic_elements = 0;
-  std::uint32_t payload = 0;  ///< The most data in one record.
+  std::uint32_t payload = 0;      ///< The most data in one record.
+  std::uint32_t small_bytes = 0;  ///< TRANSOM_SMALL_SIZE, or zero where no put or get may be left to frames.
+  std::uint32_t burst = 0;        ///< TRANSOM_BURST.
+
+  /// What the NIC may do of this target's puts and gets.
+  [[nodiscard]] constexpr fabric::Offload offloaded() const noexcept {
+    if (distance != Distance::remote || setting == RouteChoice::frames || key == KeyState::none) return {};
+    return {offload.read, offload.write && confirms_writes};
+  }
 };
 
 /// The sizes up to which a contiguous operation needs no choice of route: it goes to mapped memory if there
-/// is any, and else into a frame. Zero turns the fast path off.
+/// is any, or else to routes/offload.h if the NIC moves any data, or else into a frame. Zero turns the fast
+/// path off.
 struct FastLimits {
   std::uint64_t put_and_get = 0;
   std::uint64_t accumulate = 0;
@@ -67,13 +76,17 @@ constexpr FastLimits fast_limits(const PathTraits& path) noexcept {
   if (path.on_gpu && path.distance != Distance::remote) return {};
   FastLimits limits;
   if (path.nic_elements == 0) limits.accumulate = path.mapped ? kAccumulateBytes : path.payload;
-  const bool in_frames =
-      path.setting == RouteChoice::frames || (path.setting == RouteChoice::automatic && !path.offload.read);
+  const fabric::Offload nic = path.offloaded();
   if (path.mapped) {
     limits.put_and_get = path.distance == Distance::local ? kJointMappedBytes - 1 : UINT64_MAX;
   } else if (path.distance == Distance::local) {
     limits.put_and_get = kCmaBytes - 1;
-  } else if (in_frames && path.key != KeyState::refused) {
+  } else if (path.key == KeyState::refused) {
+    limits.put_and_get = 0;
+  } else if (nic.rma()) {
+    const bool whole = path.setting == RouteChoice::automatic || (nic.read && nic.write);
+    limits.put_and_get = whole && !path.on_gpu ? progress::RmaEndpoint::kSlotBytes : 0;
+  } else if (path.setting != RouteChoice::direct) {
     limits.put_and_get = std::min<std::uint64_t>(path.payload, kDirectBlockBytes - 1);
   }
   return limits;

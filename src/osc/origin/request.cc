@@ -5,19 +5,16 @@ namespace transom::osc {
 Request::Request(Target& target)
     : point_(target.channel.flush_point(Completion::local)),
       id_(RequestScope::current()),
-      frame_(target.channel.issued().frame) {
+      issued_(target.channel.issued()) {
   TRANSOM_ASSERT(engine_locked());
   Channel& channel = target.channel;
   if (channel.reached(point_) && !channel.replies.errors.any() && !channel.failed()) {
-    channel.order_direct_access(frame_);
+    channel.note_local_completion(issued_);
     return;
   }
   target_ = target.shared_from_this();
-  // A lone request leaves now, to overlap with what the program does next. Those behind it share a
-  // frame, which leaves at the next poll.
-  progress::Peer& peer = *channel.peer;
-  const bool idle = peer.acked >= peer.ack_asked;
-  if (channel.streams().want_ack(peer, point_.mark.frame) && idle) channel.send();
+  channel.hasten_ack(point_.mark.frame);
+  channel.streams().want_transfers(*channel.peer, point_.mark.transfer);
 }
 
 bool Request::test(std::optional<Error>& error, WindowName& window) {
@@ -31,7 +28,8 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
     if (!error) return false;
     errors.take(id_);
   } else if (channel.reached(point_)) {
-    channel.order_direct_access(frame_);
+    channel.note_local_completion(issued_);
+    if (channel.peer->reached(channel.issued())) channel.burst.store(0, std::memory_order_relaxed);
     error = errors.take(id_);
   } else if (target_->health.dropped(point_) && errors.has(id_)) {
     error = errors.take(id_);

@@ -29,7 +29,7 @@ class Request {
   std::shared_ptr<Target> target_;
   FlushPoint point_;
   RequestId id_ = RequestId::none;
-  std::uint64_t frame_ = 0;  ///< Of the request's operation.
+  progress::Mark issued_;  ///< Up to the request's operation.
 };
 
 }  // namespace transom::osc

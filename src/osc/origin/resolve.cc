@@ -30,8 +30,9 @@ std::uint32_t nic_elements_of(const Target& target) noexcept {
   const ProviderAtomics* atomics = target.context().provider_atomics;
   const Part& part = target.part;
   if (atomics == nullptr || part.on_gpu || part.key == mr::KeyDescriptor::none()) return 0;
-  const bool demanded = target.runtime().settings().atomics == AtomicsChoice::provider;
-  return demanded || part.size <= kMaxCounterBytes ? atomics->elements() : 0;
+  if (part.single_elements) return atomics->elements();
+  if (target.runtime().settings().atomics == AtomicsChoice::provider) return atomics->whole_elements();
+  return part.size <= kMaxCounterBytes ? atomics->words() : 0;
 }
 
 PathTraits traits_of(const Target& target) noexcept {
@@ -50,8 +51,12 @@ PathTraits traits_of(const Target& target) noexcept {
     path.offload = provider.offload;
     path.software = provider.software;
     path.confirms_writes = provider.write_bytes != 0;
-    path.local_registration = provider.local_registration;
+    path.offload.write &= provider.write_bytes >= progress::RmaEndpoint::kSlotBytes;
     path.device_memory = provider.device_memory;
+  }
+  if (const Settings& settings = target.runtime().settings(); settings.route == RouteChoice::automatic) {
+    path.small_bytes = static_cast<std::uint32_t>(settings.small_bytes);
+    path.burst = settings.burst;
   }
   return path;
 }
@@ -95,11 +100,13 @@ void TargetTable::resolve(Target& target) {
   const Lock lock = context_.engine().lock();
   if (paths.shared_state != nullptr) {
     paths.slot = paths.shared_state->slots() + context_.comm.slot();
-    paths.lock_method = LockMethod::shm;
+    if (!context_.provider_locks) paths.lock_method = LockMethod::shm;
   }
   if (context_.comm.network() != nullptr && target.part.key != mr::KeyDescriptor::none()) accept_key(target);
   paths.traits = traits_of(target);
-  paths.size = target.part.size;
+  paths.offloaded = paths.traits.offloaded();
+  paths.by_nic = paths.offloaded.rma();
+  paths.size = target.part.dynamic && !paths.mapped ? INT64_MAX : target.part.size;
   paths.disp_unit = target.part.disp_unit;
   // Each release store publishes all of the above: the fast path acquires only its limit.
   const FastLimits limits = fast_limits(paths.traits);

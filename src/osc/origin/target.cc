@@ -46,22 +46,39 @@ void Target::await_lock(Lock& lock) {
   health.require_alive(lock);  // The grant may have crossed the request's withdrawal.
 }
 
-void Target::await_direct_access(Lock& lock) {
+void Target::await_earlier_transfers(Lock& lock, bool updates) {
+  await_transfers(lock, channel.order.transfer_before(updates));
+  channel.order.forget_transfers(channel.peer->transfers_done);
+}
+
+void Target::await_direct_access(Lock& lock, bool updates) {
   health.require_alive(lock);
   await_lock(lock);
-  const FlushPoint earlier = channel.direct_access_point();
+  const FlushPoint earlier{{channel.order.frame(), channel.order.transfer_before(updates)}};
   channel.request_ack(earlier);
   health.wait(lock, {WaitReason::operations, "earlier operations"}, [&] { return channel.reached(earlier); });
 }
 
 std::uint64_t Target::submit(Lock& lock, progress::Transfer transfer) {
-  health.wait(lock, {WaitReason::operations, "earlier transfers"},
-              [this] { return channel.peer->transfers.size() < kMaxTransfers; });
-  health.require_alive(lock);
+  progress::Peer& peer = *channel.peer;
+  progress::Network& network = *channel.streams().network();
+  const auto has_room = [&] {
+    return peer.transfers.empty() || (peer.transfers.size() < kMaxTransfers && !network.lacks_slot(transfer));
+  };
+  if (!has_room()) {
+    channel.streams().want_transfers(peer, peer.transfers_submitted());
+    health.wait(lock, {WaitReason::operations, "earlier transfers"}, has_room);
+  }
+  network.prepare(lock, transfer);
+  if (failed()) {
+    transfer.registration.reset();  // Its endpoint may close while the failure is awaited.
+    health.fail(lock);
+  }
   return channel.submit(std::move(transfer));
 }
 
 void Target::await_transfers(Lock& lock, std::uint64_t number) {
+  channel.streams().want_transfers(*channel.peer, number);
   health.wait(lock, {WaitReason::operations, "earlier transfers"},
               [&] { return channel.peer->transfers_done >= number; });
 }
@@ -91,7 +108,7 @@ void Target::report_errors() {
 }
 
 void Target::complete(Lock& lock, Completion completion) {
-  if (completion == Completion::local) channel.order_direct_access(channel.issued().frame);
+  if (completion == Completion::local) channel.note_local_completion(channel.issued());
   const FlushPoint point = channel.flush_point(completion);
   channel.request_ack(point);
   await(lock, point);

@@ -84,9 +84,13 @@ class Target : public std::enable_shared_from_this<Target> {
 
   // Transfers.
 
+  /// Waits for the transfers that the next operation must follow; `updates` if it is an accumulate that
+  /// writes.
+  void await_earlier_transfers(Lock& lock, bool updates);
   /// Waits until memory may be reached by a way that the target's engine does not see.
-  void await_direct_access(Lock& lock);
-  /// Waits for room, then as Channel::submit.
+  void await_direct_access(Lock& lock, bool updates = false);
+  /// Waits for room, then as Channel::submit. Throws, with nothing posted, if the buffer cannot be
+  /// registered.
   std::uint64_t submit(Lock& lock, progress::Transfer transfer);
   void await_transfers(Lock& lock, std::uint64_t number);
   void await_transfers(Lock& lock) { await_transfers(lock, channel.issued().transfer); }

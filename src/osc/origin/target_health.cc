@@ -9,8 +9,9 @@ void TargetHealth::review(Lock& lock, std::optional<StallMonitor>& monitor, cons
   const std::optional<WaitFailure> expired = monitor->review(lock, ranks_, {&rank, 1});
   if (!expired || channel_.failed()) return;
   // A target that answers is not at fault for a lock that somebody holds, unless it has freed the window.
-  const bool blameless =
-      expired->culprit_lives && wait.reason != WaitReason::post && expired->error.code() != Errc::invalid_key;
+  // A ticket that the provider has drawn cannot be withdrawn, though.
+  const bool blameless = paths_.lock_method != LockMethod::provider && expired->culprit_lives &&
+                         wait.reason != WaitReason::post && expired->error.code() != Errc::invalid_key;
   // A wait in shared memory has sent nothing that would have to fail with this call.
   if (blameless && paths_.lock_method == LockMethod::shm && wait.reason != WaitReason::operations)
     throw expired->error.with(fields());
@@ -24,7 +25,7 @@ void TargetHealth::give_up(const Error& error) {
   if (channel_.replies.failed.exchange(true, std::memory_order_relaxed)) return;
   given_up_ = std::make_unique<Error>(error);
   dropped_up_to_ = channel_.issued().frame;
-  if (channel_.peer != nullptr) channel_.streams().revoke(*channel_.peer);
+  channel_.revoke();
   channel_.reads().erase_if([&](const PendingRead& read) {
     if (!channel_.owns(read)) return false;
     // The program may not test the read's request before the target has recovered.
@@ -32,6 +33,8 @@ void TargetHealth::give_up(const Error& error) {
       channel_.replies.errors.keep(read.request, error.with(fields()));
     return true;
   });
+  if (channel_.transfers_pending())
+    channel_.streams().want_transfers(*channel_.peer, channel_.issued().transfer);
   if (channel_.awaits_lock()) {
     channel_.append_sync(Opcode::withdraw);
     channel_.send();
@@ -49,7 +52,10 @@ void TargetHealth::recover() {
 
 std::optional<Error> TargetHealth::failure() const {
   TRANSOM_ASSERT(engine_locked());
-  if (!channel_.failed() || (channel_.transfers_pending() && !channel_.peer->lost())) return std::nullopt;
+  if (!channel_.failed() || (channel_.transfers_pending() && !channel_.peer->lost()) ||
+      (channel_.peer != nullptr && channel_.peer->copying)) {
+    return std::nullopt;
+  }
   return (given_up_ ? *given_up_ : *channel_.peer->failure).with(fields());
 }
 

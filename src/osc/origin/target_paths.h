@@ -14,8 +14,9 @@ namespace transom::osc {
 
 /// How this process takes a target's lock. Each has a file in osc/sync.
 enum class LockMethod : std::uint8_t {
-  frames,  ///< The target's engine takes it on request.
-  shm,     ///< This process takes it in the target's SharedState.
+  frames,    ///< The target's engine takes it on request.
+  shm,       ///< This process takes it in the target's SharedState.
+  provider,  ///< This process takes it by fi_atomic, in the target's ProviderLock.
 };
 
 /// The ways to one target's memory; owns the mappings. TargetTable fills it in once. Any thread may read it
@@ -23,12 +24,15 @@ enum class LockMethod : std::uint8_t {
 /// `lock_method`, `slot` and `key`, and the first two never change for a remote peer. So synchronisation by
 /// frames needs no Part.
 struct TargetPaths {
-  // What Window::try_fast reads. `size` and `disp_unit` repeat the Part, to spare a pointer hop.
+  // What Window::try_fast reads. `size` and `disp_unit` repeat the Part, to spare a pointer hop; a dynamic
+  // window whose target checks each range has the largest size.
   std::atomic<std::uint64_t> fast_bytes{0};  ///< See FastLimits.
   std::atomic<std::uint64_t> fast_accumulate_bytes{0};
   std::uint64_t size = 0;
   std::uint64_t disp_unit = 1;
   std::optional<Address> mapped;  ///< The window's base as it is mapped here.
+  fabric::Offload offloaded;      ///< As in `traits`.
+  bool by_nic = false;            ///< Any of that.
 
   std::atomic<bool> resolved{false};
   LockMethod lock_method = LockMethod::frames;
@@ -38,6 +42,8 @@ struct TargetPaths {
   PathTraits traits;
   std::optional<mr::RemoteKey> key;
   std::unique_ptr<Error> key_failure;  ///< Set in place of `key` if the key that came was refused.
+  std::unique_ptr<mr::RemoteKey>
+      lock_key;  ///< For LockMethod::provider. Set at the first lock, under the engine's.
   mr::View shared_state_view;
   mr::View memory_view;
   std::unique_ptr<IpcMapping> ipc;  ///< For a local peer's memory on a GPU.

@@ -25,6 +25,10 @@ class TargetSync {
   void set_lock_state(LockState state) noexcept { lock_state_.store(state, std::memory_order_relaxed); }
   [[nodiscard]] bool locked() const noexcept { return lock_state() != LockState::none; }
 
+  [[nodiscard]] bool locked_exclusively() const noexcept {
+    return locked() && lock_mode == LockMode::exclusive;
+  }
+
   /// True while the target is in the group of MPI_Win_start.
   [[nodiscard]] bool started() const noexcept { return started_.load(std::memory_order_relaxed); }
   /// True once the target's matching MPI_Win_post has been seen.
@@ -38,6 +42,7 @@ class TargetSync {
   void complete() noexcept { started_.store(false, std::memory_order_relaxed); }
 
   LockMode lock_mode = LockMode::shared;
+  bool under_global_lock = false;  ///< The epoch counts as a user of the window's global lock.
 
  private:
   std::atomic<LockState> lock_state_{LockState::none};

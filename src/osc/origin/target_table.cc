@@ -9,13 +9,15 @@ Target& TargetTable::connect(int rank) {
   require_rank(rank);
   // Outside the mutex: note_name may call the host MPI, which must not hold up calls on other targets.
   note_name(context_);
-  progress::Peer* peer =
-      rank != context_.rank || context_.provider_atomics != nullptr ? &context_.comm.connect(rank) : nullptr;
+  const bool needs_peer =
+      rank != context_.rank || context_.provider_atomics != nullptr || context_.provider_locks;
+  progress::Peer* peer = needs_peer ? &context_.comm.connect(rank) : nullptr;
   const std::lock_guard guard(connect_mutex_);
   if (Target* found = known(rank)) return *found;
 
   const auto target =
       std::make_shared<Target>(Target::Table{*this, dirty_, any_recoverable_}, rank, parts_.of(rank), peer);
+  if (context_.provider_locks) target->paths.lock_method = LockMethod::provider;
   if (target->own() || parts_.gathered()) resolve(*target);
 
   const Lock lock = context_.engine().lock();
@@ -66,7 +68,7 @@ std::unique_ptr<Error> TargetTable::complete_all(Lock& lock, Completion completi
     Channel& channel = target->channel;
     const FlushPoint point = channel.flush_point(completion);
     if (completion == Completion::local) {
-      channel.order_direct_access(channel.issued().frame);
+      channel.note_local_completion(channel.issued());
       if (channel.reached(point) && !channel.replies.errors.any() && !channel.failed()) continue;
     }
     channel.request_ack(point);

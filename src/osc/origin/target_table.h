@@ -23,7 +23,7 @@ class TargetTable final : public RankLookup {
   void reserve() { targets_ = TargetArray(context_.comm.size()); }
   void exchange_parts(const Communicator& communicator, const Part& own,
                       const std::unique_ptr<Error>& failure, bool gather) {
-    parts_ = Parts(communicator, own, failure, gather);
+    parts_ = Parts(communicator, own, failure, gather, context_.comm.table_keeper());
   }
   /// Drops all that the process knows of the targets. Needs the engine's lock.
   void withdraw() noexcept;

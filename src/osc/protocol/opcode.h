@@ -36,12 +36,24 @@ enum class Opcode : std::uint8_t {
   denied,   ///< Handle of the ReplyState.
   nack,     ///< Nack. The detail is the Errc.
   // From origin to target.
-  offer_copy,  ///< CopyOffer. The detail is Opcode::put or Opcode::get.
-  pad,         ///< Any bytes, which mean nothing.
+  offer_copy,    ///< CopyOffer. The detail is Opcode::put or Opcode::get.
+  pad,           ///< Any bytes, which mean nothing.
+  keep_lease,    ///< Bounds within one attached region. Answered by `lease_kept`.
+  relay_atomic,  ///< RelayedAtomic. Answered by `data` if that names a read.
+  ask_lock_key,  ///< Handle of the PendingRead. Answered by `data` with the key of the ProviderLock.
+  // From target to origin.
+  lease_kept,    ///< KeptLeaseGrant.
+  recall_lease,  ///< LeaseRecall. Answered by `end_lease`.
+  // Between a window's first rank and the others. Each has a GlobalLockMessage.
+  global_lock,
+  global_unlock,
+  global_granted,
+  global_recall,
+  global_remind,
 };
 
 /// Which of the Dispatcher's handlers takes a record.
-enum class RecordClass : std::uint8_t { access, selection, sync, reply, padding, unknown };
+enum class RecordClass : std::uint8_t { access, selection, sync, reply, global_lock, padding, unknown };
 
 constexpr RecordClass class_of(Opcode opcode) noexcept {
   using enum Opcode;
@@ -66,11 +78,21 @@ constexpr RecordClass class_of(Opcode opcode) noexcept {
     case free_barrier:
     case barrier_failure:
     case end_lease:
-    case offer_copy: return RecordClass::sync;
+    case offer_copy:
+    case keep_lease:
+    case relay_atomic:
+    case ask_lock_key: return RecordClass::sync;
     case data:
     case granted:
     case denied:
-    case nack: return RecordClass::reply;
+    case nack:
+    case lease_kept:
+    case recall_lease: return RecordClass::reply;
+    case global_lock:
+    case global_unlock:
+    case global_granted:
+    case global_recall:
+    case global_remind: return RecordClass::global_lock;
     case pad: return RecordClass::padding;
   }
   return RecordClass::unknown;
@@ -87,7 +109,8 @@ constexpr bool has_place(Opcode opcode) noexcept { return is_operation(opcode) |
 
 /// True if the target parks the record while its origin waits for the window's lock.
 constexpr bool needs_lock(Opcode opcode) noexcept {
-  return has_place(opcode) || opcode == Opcode::lease || opcode == Opcode::unlock;
+  return has_place(opcode) || opcode == Opcode::lease || opcode == Opcode::unlock ||
+         opcode == Opcode::relay_atomic;
 }
 
 constexpr bool reads(Opcode opcode) noexcept {

@@ -10,6 +10,7 @@
 #include "mr/key.h"
 #include "mr/shm/arena.h"
 #include "osc/protocol/opcode.h"
+#include "osc/protocol/shared_state.h"
 
 namespace transom::osc {
 
@@ -35,6 +36,7 @@ struct Part {
   Errc status = Errc::none;
   bool dynamic = false;
   bool on_gpu = false;
+  bool single_elements = false;  ///< See WindowSpec.
   Handle window = Handle::none;
   Address base = 0;
   std::uint64_t size = 0;
@@ -62,6 +64,38 @@ struct Lease {
 struct LeaseEnd {
   Handle window;
   Handle lease;
+};
+
+/// A lease on a whole attached region, which lasts until it is recalled.
+struct KeptLeaseGrant {
+  Handle reply_to;
+  Bounds region;
+  Lease lease;
+};
+
+struct LeaseRecall {
+  Handle reply_to;
+  LeaseEnd end;
+};
+
+/// One element's accumulate, for the target to pass to its own provider.
+struct RelayedAtomic {
+  Handle read;
+  Address offset;
+  fabric::AtomicType type;
+  fabric::AtomicOp op;
+  std::array<std::byte, 6> unused;
+  std::array<std::byte, 16> operand;
+};
+
+/// See handlers/global_lock_server.h. Each message of one request has the same.
+struct GlobalLockMessage {
+  Handle window = Handle::none;         ///< At the first rank.
+  Handle member_window = Handle::none;  ///< At the rank that asks.
+  std::int32_t rank = 0;                ///< Of the latter.
+  std::uint16_t serial = 0;             ///< Tells its requests apart.
+  LockMode mode{};
+  std::uint8_t unused = 0;
 };
 
 /// Invites the target to take part in a JointCopy.
@@ -92,7 +126,8 @@ struct Nack {
 static_assert(sizeof(RecordHeader) == 8 && sizeof(Selection) == 24 && sizeof(Run) == 32 &&
               sizeof(LeaseRequest) == 24 && sizeof(Lease) == 64 && sizeof(BarrierFailure) == 16 &&
               sizeof(LeaseEnd) == 16 && sizeof(Nack) == 128 && sizeof(Part) == 136 &&
-              sizeof(CopyOffer) == 24);
+              sizeof(CopyOffer) == 24 && sizeof(KeptLeaseGrant) == 88 && sizeof(LeaseRecall) == 24 &&
+              sizeof(RelayedAtomic) == 40 && sizeof(GlobalLockMessage) == 24);
 
 /// What an access does to the target's memory.
 constexpr Op op_of(RecordHeader header) noexcept {
@@ -107,7 +142,7 @@ constexpr std::uint64_t payload_bytes(RecordHeader header) noexcept {
 }
 
 /// The length of the whole record.
-constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
+[[gnu::always_inline]] constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
   constexpr std::uint64_t kHeader = sizeof header;
   if (has_place(header.opcode)) {
     return kHeader + (names_read(header.opcode) ? sizeof(Handle) : 0) +
@@ -123,7 +158,17 @@ constexpr std::uint64_t record_bytes(RecordHeader header) noexcept {
     case Opcode::offer_copy: return kHeader + sizeof(CopyOffer);
     case Opcode::orphan: return kHeader + sizeof(std::uint64_t);
     case Opcode::barrier_failure: return kHeader + sizeof(BarrierFailure);
+    case Opcode::keep_lease: return kHeader + sizeof(Bounds);
+    case Opcode::lease_kept: return kHeader + sizeof(KeptLeaseGrant);
+    case Opcode::recall_lease: return kHeader + sizeof(LeaseRecall);
+    case Opcode::relay_atomic: return kHeader + sizeof(RelayedAtomic);
+    case Opcode::global_lock:
+    case Opcode::global_unlock:
+    case Opcode::global_granted:
+    case Opcode::global_recall:
+    case Opcode::global_remind: return kHeader + sizeof(GlobalLockMessage);
     case Opcode::ask_part:
+    case Opcode::ask_lock_key:
     case Opcode::granted:
     case Opcode::denied: return kHeader + sizeof(Handle);
     case Opcode::nack: return kHeader + sizeof(Nack);

@@ -27,11 +27,7 @@ class TicketLock {
 
   Ticket request(LockMode mode) noexcept { return {requested_.fetch_add(weight(mode)), mode}; }
 
-  [[nodiscard]] bool granted(Ticket ticket) const noexcept {
-    const std::uint64_t released = released_.load();
-    return ticket.mode == LockMode::exclusive ? released == ticket.ahead
-                                              : writers(released) == writers(ticket.ahead);
-  }
+  [[nodiscard]] bool granted(Ticket ticket) const noexcept { return admits(released_.load(), ticket); }
 
   /// Takes the lock as a reader if that needs no waiting.
   std::optional<Ticket> try_shared() noexcept {
@@ -58,17 +54,42 @@ class TicketLock {
   /// The engine sets this before it looks at its tickets, so that it misses no release.
   void set_engine_waits(bool waits) noexcept { engine_waits_.store(waits); }
 
- private:
+  // The arithmetic, which a ProviderLock shares.
   static constexpr std::uint64_t weight(LockMode mode) noexcept {
     return mode == LockMode::exclusive ? 1 : std::uint64_t{1} << 32;
   }
   static constexpr std::uint32_t writers(std::uint64_t counter) noexcept {
     return static_cast<std::uint32_t>(counter);
   }
+  static constexpr bool admits(std::uint64_t released, Ticket ticket) noexcept {
+    return ticket.mode == LockMode::exclusive ? released == ticket.ahead
+                                              : writers(released) == writers(ticket.ahead);
+  }
 
+ private:
   std::atomic<std::uint64_t> requested_{0};
   std::atomic<std::uint64_t> released_{0};
   std::atomic<bool> engine_waits_{false};
+};
+
+/// Takes the TicketLock's place under TRANSOM_LOCKS=provider. Only fi_atomic changes it; see
+/// sync/lock_provider.h.
+struct ProviderLock {
+  /// What a writer stores in `last_writer` once its ticket is granted.
+  static constexpr std::uint64_t signature(TicketLock::Ticket ticket, int rank) noexcept {
+    return std::uint64_t{TicketLock::writers(ticket.ahead)} << 32 | (static_cast<std::uint32_t>(rank) + 1);
+  }
+  /// The rank that holds the lock exclusively, as far as the CPU sees it; otherwise negative.
+  [[nodiscard]] int writer() const noexcept {
+    const std::uint64_t last = last_writer.load();
+    return last >> 32 == TicketLock::writers(released.load())
+               ? static_cast<int>(TicketLock::writers(last) - 1)
+               : -1;
+  }
+
+  std::atomic<std::uint64_t> requested{0};
+  std::atomic<std::uint64_t> released{0};
+  std::atomic<std::uint64_t> last_writer{0};
 };
 
 /// Where a local peer notes its ticket, so that the target's engine can name the lock's holder, and

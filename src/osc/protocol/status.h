@@ -32,10 +32,14 @@ constexpr bool awaits_target(WaitReason reason) noexcept {
   return awaits_service(reason) || reason == WaitReason::post;
 }
 
+/// Which lock the asker waits for.
+enum class LockKind : std::uint8_t { ticket, global, provider };
+
 struct StatusQuery {
   WaitReason reason{};
   std::uint8_t claim = 0;  ///< The asker means to report the stall, unless another rank has.
-  std::uint16_t round = 0;
+  std::uint8_t round = 0;
+  LockKind lock{};
   std::int32_t asked = 0;  ///< The rank in the window.
   Handle window = Handle::none;
   Handle inbox = Handle::none;
@@ -59,7 +63,8 @@ struct StatusReply {
   bool signalled = false;   ///< The asked rank has sent that round of the barrier.
   bool exclusive = false;
   bool holder_silent = false;
-  std::uint16_t unused = 0;
+  LockKind lock{};
+  std::uint8_t unused = 0;
   std::uint32_t senders = 0;  ///< How many ranks are sending to the asked one just now.
   Sample holders;             ///< Of the lock, or of the accumulate lock; the lowest first.
   Sample queue;               ///< In the order of their turns.

@@ -26,15 +26,15 @@ class Issuer {
         results_(operation.results()) {}
 
   void run() {
-    target_.await_direct_access(lock_);
+    if (relays()) return relay();
+    target_.await_direct_access(lock_, operation_.updates());
     const Bounds bounds = *operation_.target.bounds();
     keep_order(bounds);
     const bool native = atomics_.has(operation_.element(), operation_.op);
     const std::uint64_t limit = (native ? atomics_.limit(operation_.element()) : 1) * element_bytes_;
     Cursor there(operation_.target);
     for (std::uint64_t left = operation_.bytes; left != 0;) {
-      // A NIC takes only aligned elements. All origins see the same address, and so agree on the CPU.
-      const bool aligned = (target_.part.base + there.address()) % element_bytes_ == 0;
+      const bool aligned = is_aligned(there.address());
       const std::uint64_t bytes = std::min({left, there.contiguous(), aligned ? limit : kMiB});
       const Address offset = there.take(bytes).offset;
       operand_.resize(2 * bytes);
@@ -49,11 +49,39 @@ class Issuer {
       left -= bytes;
     }
     if (traits_.atomic_orders != fabric::kAllOrders)
-      target_.channel.atomics().push_back(
+      target_.channel.order.atomics().push_back(
           {bounds, last_transfer_, reads(operation_.opcode), operation_.has_operand()});
   }
 
  private:
+  /// A NIC takes only aligned elements. All origins see the same address, and so agree on the CPU.
+  [[nodiscard]] bool is_aligned(Address offset) const noexcept {
+    return (target_.part.base + offset) % element_bytes_ == 0;
+  }
+
+  /// True if the accumulate would wait for a lock, and can travel with its request instead; see
+  /// handlers/atomic_relay.h. No transfer of this epoch can be under way yet.
+  [[nodiscard]] bool relays() const noexcept {
+    return (target_.sync.lock_state() == LockState::lazy || target_.channel.awaits_lock()) &&
+           operation_.bytes == element_bytes_ && atomics_.has(operation_.element(), operation_.op) &&
+           is_aligned(operation_.target.start()) && operation_.contiguous();
+  }
+
+  void relay() {
+    const fabric::Atomic atomic = ProviderAtomics::describe(operation_.element(), operation_.op, true, 1);
+    RelayedAtomic relayed{Handle::none, operation_.target.start(), atomic.type, atomic.op, {}, {}};
+    operands_.pack(relayed.operand.data(), operand_bytes(operation_.op, element_bytes_));
+    const RecordHeader header{.opcode = Opcode::relay_atomic,
+                              .bytes = static_cast<std::uint32_t>(element_bytes_)};
+    Channel& channel = target_.channel;
+    std::byte* body =
+        target_.begin_request(lock_, header, reply_bytes({operation_.opcode, 0, {}, 0, header.bytes}));
+    if (reads(operation_.opcode)) relayed.read = channel.expect(element_bytes_, operation_.result.start());
+    store(body, relayed);
+    channel.order.keep_behind_frame(channel.issued().frame);
+    channel.end_operation();
+  }
+
   /// The orders that decide whether this accumulate follows `earlier`.
   [[nodiscard]] unsigned orders_after(const PendingAtomic& earlier) const noexcept {
     using namespace fabric;
@@ -70,7 +98,7 @@ class Issuer {
     const unsigned missing =
         target_.context().accumulate_orders.load(std::memory_order_relaxed) & ~traits_.atomic_orders;
     std::uint64_t latest = 0;
-    std::erase_if(target_.channel.atomics(), [&](const PendingAtomic& earlier) {
+    std::erase_if(target_.channel.order.atomics(), [&](const PendingAtomic& earlier) {
       const bool overlaps = earlier.bounds.begin < bounds.end && bounds.begin < earlier.bounds.end;
       if (overlaps && (orders_after(earlier) & missing) != 0) latest = earlier.last_transfer;
       return earlier.last_transfer <= target_.channel.peer->transfers_done;
@@ -78,13 +106,12 @@ class Issuer {
     target_.await_transfers(lock_, latest);
   }
 
-  void submit(Address offset, std::uint64_t bytes, Op op, std::byte* operand,
+  void submit(Address offset, std::uint64_t bytes, Element element, Op op, std::byte* operand,
               const std::function<void(const Transfer&)>& on_result) {
     // Where completion does not mean delivery, only a result shows that the memory has changed.
     const bool fetch = on_result || !traits_.delivery_complete;
     const fabric::RemoteSpan remote = target_.paths.key->span(offset, bytes);
-    const fabric::Atomic atomic =
-        ProviderAtomics::describe(operation_.element(), op, fetch, bytes / element_bytes_);
+    const fabric::Atomic atomic = ProviderAtomics::describe(element, op, fetch, bytes / element_bytes_);
     // Frames cannot stand in if no buffer can be registered, but earlier transfers will free theirs.
     constexpr int kTries = 16;
     for (int tries = 1;; ++tries) {
@@ -98,14 +125,15 @@ class Issuer {
   }
 
   void send(Address offset, std::uint64_t bytes) {
-    if (!reads(operation_.opcode)) return submit(offset, bytes, operation_.op, operand_.data(), {});
-    submit(offset, bytes, operation_.op, operand_.data(),
-           [rest = Scatter{results_, operation_.result.layout->shared_from_this()}, bytes](
-               const Transfer& done) mutable { rest.cursor.unpack(done.buffer.data + 2 * bytes, bytes); });
+    if (!reads(operation_.opcode))
+      return submit(offset, bytes, operation_.element(), operation_.op, operand_.data(), {});
+    submit(offset, bytes, operation_.element(), operation_.op, operand_.data(),
+           [rest = Scatter{results_, operation_.result.layout->shared_from_this()},
+            bytes](const Transfer& done) mutable { rest.cursor.unpack(done.results(), bytes); });
     results_.skip(bytes);
   }
 
-  /// One integer, by compare-and-swap.
+  /// One element, by compare-and-swap.
   void emulate(Address offset) {
     const std::size_t bytes = element_bytes_;
     const progress::Watchdog& watchdog = target_.runtime().engine().watchdog();
@@ -120,8 +148,8 @@ class Issuer {
       std::memcpy(&swap[bytes], found.data(), bytes);
       std::memcpy(swap.data(), found.data(), bytes);
       kernels_for(operation_.element())[operation_.op](swap.data(), operand_.data(), bytes);
-      submit(offset, bytes, Op::compare_and_swap, swap.data(),
-             [&](const Transfer& done) { std::memcpy(found.data(), done.buffer.data + 2 * bytes, bytes); });
+      submit(offset, bytes, ProviderAtomics::stand_in_for(operation_.element()), Op::compare_and_swap,
+             swap.data(), [&](const Transfer& done) { std::memcpy(found.data(), done.results(), bytes); });
       target_.await_transfers(lock_);
     } while (std::memcmp(found.data(), &swap[bytes], bytes) != 0);
     if (reads(operation_.opcode)) results_.unpack(found.data(), bytes);

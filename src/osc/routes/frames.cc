@@ -84,6 +84,10 @@ void probe_attached(Target& target, const Operation& operation) {
 }
 
 void issue_frames(Target& target, const Operation& operation) {
+  if (target.channel.order.transfer_before(operation.updates()) != 0) [[unlikely]] {
+    Lock lock = target.channel.lock();
+    target.await_earlier_transfers(lock, operation.updates());
+  }
   if (operation.bytes <= target.channel.peer->payload && operation.contiguous() &&
       operation.element() != Element::short_int && operation.local_gpu == nullptr) {
     return operation.as_contiguous(

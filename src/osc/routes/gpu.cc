@@ -97,8 +97,13 @@ class Pipeline {
     target_.note(Route::mapped, operation_.opcode, bytes, [&] { return *Buffer{0, 1, at.get()}.bounds(); });
     {
       const auto held = hold_accumulate_lock(target_);
-      staging_->accumulate(at->runs, target_.part.base, bytes, operation_.element(), operation_.op, operand,
-                           reads(operation_.opcode), scratch);
+      if (reads(operation_.opcode) || operation_.op != Op::replace) {
+        staging_->fetch(at->runs, target_.part.base, scratch);
+        staging_->wait();
+      }
+      if (operation_.op != Op::no_op)
+        staging_->update(at->runs, target_.part.base, bytes, operation_.element(), operation_.op, operand,
+                         scratch);
       staging_->wait();
     }
     if (reads(operation_.opcode)) staging_->upload(results_, scratch, bytes);

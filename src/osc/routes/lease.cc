@@ -11,21 +11,16 @@ Lease request_lease(Lock& lock, Target& target, Bounds bounds, LeaseKey key) {
   return lease;
 }
 
-void return_lease(Target& target, Handle lease) {
-  progress::Peer& peer = *target.channel.peer;
-  // The window may be gone when this runs, so it refers only to the stream.
-  const auto send_end = [&streams = target.channel.streams(), &peer,
-                         end = LeaseEnd{target.part.window, lease}] {
-    constexpr RecordHeader kHeader{Opcode::end_lease};
-    store(store(streams.append(peer, record_bytes(kHeader)), kHeader), end);
-    streams.send(peer);
-  };
-  if (peer.transfers.empty()) return send_end();
-  auto& on_complete = peer.transfers.back().on_complete;
-  on_complete = [send_end, earlier = std::move(on_complete)](const progress::Transfer& transfer) {
-    if (earlier) earlier(transfer);
-    send_end();
-  };
+bool ask_for_kept_lease(Target& target, Bounds bounds) {
+  std::unique_ptr<KeptLeases>& leases = target.channel.replies.leases;
+  if (!leases) leases = std::make_unique<KeptLeases>(target.part.window);
+  if (leases->find(bounds) != nullptr) return true;
+  if (leases->respite > 0) {
+    --leases->respite;
+  } else if (!std::exchange(leases->asking, true)) {
+    store(target.channel.append_sync(Opcode::keep_lease), bounds);
+  }
+  return false;
 }
 
 }  // namespace transom::osc

@@ -1,9 +1,7 @@
 // The origin's side of a lease; handlers/leases.h lists the messages.
-//
-// A dynamic window lends memory for one operation at a time. A key that was kept longer could outlive a
-// detach, and a new attach at the same address would hide that.
 #pragma once
 
+#include "osc/handlers/leases.h"
 #include "osc/routes/operation.h"
 
 namespace transom::osc {
@@ -11,15 +9,16 @@ namespace transom::osc {
 /// Waits for the target's reply.
 Lease request_lease(Lock& lock, Target& target, Bounds bounds, LeaseKey key);
 
-/// Ends the lease as soon as the transfers that have been submitted are done. Needs the engine's lock.
-void return_lease(Target& target, Handle lease);
+/// True if a kept lease covers the bounds. If none does, may ask for one, and does not wait. Needs the
+/// engine's lock.
+bool ask_for_kept_lease(Target& target, Bounds bounds);
 
 /// Calls `move(lease)` once the target's memory may be reached directly, under a lease if the window is
 /// dynamic. Returns false if there is no lease to be had.
 template <class Move>
 bool with_direct_access(Lock& lock, Target& target, const Operation& operation, LeaseKey key,
                         const Move& move) {
-  target.await_direct_access(lock);
+  target.await_direct_access(lock, operation.updates());
   if (!target.part.dynamic) {
     move(Lease{});
     return true;
@@ -27,7 +26,7 @@ bool with_direct_access(Lock& lock, Target& target, const Operation& operation, 
   const Lease lease = request_lease(lock, target, *operation.target.bounds(), key);
   if (lease.handle == Handle::none) return false;
   const auto failure = capture_error([&] { move(lease); });
-  return_lease(target, lease.handle);
+  end_lease(target.channel.streams(), *target.channel.peer, {target.part.window, lease.handle});
   if (failure) throw Error(*failure);
   return true;
 }

@@ -4,7 +4,7 @@
 
 #include "datatype/cursor.h"
 #include "osc/routes/choice.h"
-#include "osc/routes/contiguous.h"
+#include "osc/routes/offload.h"
 
 namespace transom::osc {
 
@@ -17,9 +17,12 @@ struct Operation {
   Buffer result{};  ///< What is written here, if the opcode reads.
   Op op = Op::replace;
   const MemoryLocation* local_gpu = nullptr;  ///< Of `local()`, unless that is in system memory.
+  bool active_target = false;                 ///< The epoch is a fence's or MPI_Win_start's.
+  bool uncontended = false;                   ///< See `is_uncontended`.
 
-  /// The program's buffer of a put or get.
-  [[nodiscard]] const Buffer& local() const noexcept { return opcode == Opcode::put ? origin : result; }
+  /// The program's buffer, of an operation that has only one.
+  [[nodiscard]] const Buffer& local() const noexcept { return reads(opcode) ? result : origin; }
+  [[nodiscard]] bool updates() const noexcept { return accumulates(opcode) && op != Op::no_op; }
   [[nodiscard]] bool has_operand() const noexcept { return opcode != Opcode::get && op != Op::no_op; }
   [[nodiscard]] bool contiguous() const noexcept {
     return target.contiguous() && (!has_operand() || origin.contiguous()) &&

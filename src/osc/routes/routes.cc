@@ -4,7 +4,7 @@ namespace transom::osc {
 
 void issue(Target& target, const Operation& operation) {
   TRANSOM_ASSERT(engine_unlocked() && target.paths.resolved);
-  // A route that declines may have moved part of the data. To move that again harms neither a put nor a get.
+  // A route that declines may have moved part of the data. To move that again does no harm.
   switch (choose_route(target.paths.traits, operation)) {
     case RouteKind::mapped: return issue_mapped(target, operation);
     case RouteKind::atomics: return issue_atomics(target, operation);

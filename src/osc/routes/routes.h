@@ -22,8 +22,8 @@ void issue_frames(Target& target, const Operation& operation);
 /// window grants no lease.
 bool issue_cma(Target& target, const Operation& operation);
 
-/// A put or get by fi_write or fi_read, with no copy. Returns false if a dynamic window grants no lease, the
-/// buffer cannot be registered, or a burst of small gets is better left to frames.
+/// A put or get, or an accumulate that is as good as one, by fi_write or fi_read. Returns false if a dynamic
+/// window grants no lease, the buffer cannot be registered, or a small operation is better left to frames.
 bool issue_direct(Target& target, const Operation& operation);
 
 /// An accumulate by fi_atomic, of an element that the provider takes.

@@ -26,31 +26,34 @@ Error error_for(const BarrierFailure& failure, const CommContext& comm, const pr
 
 void Barrier::connect_partners() {
   std::vector<Target*> partners;
-  const std::int64_t size = context_.comm.size();
-  for (std::int64_t step = 1; step < size; step *= 2) {
-    partners.push_back(&targets_.at(static_cast<int>((context_.rank + step) % size)));
+  for (const BarrierPlan::Step& step : context_.comm.barrier_plan().steps) {
+    if (!step.waits) partners.push_back(&targets_.at(step.rank));
   }
   partners_ = std::move(partners);
 }
 
 std::unique_ptr<Error> Barrier::run(Lock& lock, WaitReason reason) {
   const Opcode opcode = reason == WaitReason::close ? Opcode::free_barrier : Opcode::barrier;
-  for (std::size_t round = 0; round < partners_.size() && !broken_; ++round) {
-    announce(*partners_[round], LocalSlot::kBarrier, opcode, static_cast<std::uint8_t>(round));
-    ++exposure_.rounds_sent;
-    await_round(lock, reason, round);
-    if (broken_) spread_failure();
+  auto partner = partners_.begin();
+  for (const BarrierPlan::Step& step : context_.comm.barrier_plan().steps) {
+    if (broken_) break;
+    if (step.waits) {
+      await_round(lock, reason, step);
+      if (broken_) spread_failure();
+    } else {
+      announce(**partner++, LocalSlot::kBarrier, opcode, step.round);
+      exposure_.rounds_sent |= std::uint64_t{1} << step.round;
+    }
   }
   return broken_ ? std::make_unique<Error>(*broken_) : nullptr;
 }
 
 /// Returns when the round's announcement has come, or with `broken_` set.
-void Barrier::await_round(Lock& lock, WaitReason reason, std::size_t round) {
+void Barrier::await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step) {
   const CommContext& comm = context_.comm;
   const std::uint64_t number = exposure_.barriers;
-  const int sender =
-      static_cast<int>((context_.rank - (std::int64_t{1} << round) + comm.size()) % comm.size());
-  Exposure::Round& incoming = exposure_.rounds[round];
+  const int sender = step.rank;
+  Exposure::Round& incoming = exposure_.rounds[step.round];
   const auto arrived = [&, slot = comm.slot_of(sender)] {
     while (take_announcement(context_, exposure_, sender, slot, LocalSlot::kBarrier)) ++incoming.arrivals;
     return incoming.arrivals >= number;
@@ -71,8 +74,7 @@ void Barrier::await_round(Lock& lock, WaitReason reason, std::size_t round) {
     if (const progress::Peer& peer = *awaited.channel.peer; peer.lost())
       return break_barrier(peer.failure->with(awaited.health.fields()), sender, false);
     if (!monitor) {
-      monitor.emplace(context_.runtime,
-                      Wait{reason, "the other ranks", number, static_cast<std::uint16_t>(round)});
+      monitor.emplace(context_.runtime, Wait{reason, "the other ranks", number, step.round});
     }
     if (const auto expired = monitor->review(lock, targets_, {&sender, 1}))
       break_barrier(expired->error, expired->culprit, expired->culprit_lives);

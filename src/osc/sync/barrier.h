@@ -1,8 +1,7 @@
-// The barrier of MPI_Win_fence and MPI_Win_free: a dissemination barrier of log2(size) rounds. In round k,
+// The barrier of MPI_Win_fence and MPI_Win_free. context/barrier_plan.h says who tells whom.
 //
-//   rank -> rank + 2^k  barrier or free_barrier  or a count in shared memory; see announce.h
-//                                                (the rank waits for the same from rank - 2^k)
-//   rank -> partners    barrier_failure          only if that wait fails; names the rank at fault
+//   rank -> partner   barrier or free_barrier  or a count in shared memory; see announce.h
+//   rank -> partners  barrier_failure          only if a wait fails; names the rank at fault
 //
 // Each round has one sender, so the number of its arrivals tells one barrier from the next.
 #pragma once
@@ -42,13 +41,13 @@ class Barrier {
 
  private:
   void connect_partners();
-  void await_round(Lock& lock, WaitReason reason, std::size_t round);
+  void await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step);
   void spread_failure();
 
   const WindowContext& context_;
   Exposure& exposure_;
   TargetTable& targets_;
-  std::vector<Target*> partners_;  ///< By round.
+  std::vector<Target*> partners_;  ///< Those whom this rank tells, in that order.
   std::unique_ptr<Error> broken_;  ///< Why no barrier of this window can succeed any more.
 };
 

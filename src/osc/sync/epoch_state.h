@@ -32,11 +32,16 @@ class EpochState {
   void set_access(Epoch epoch) noexcept { access_.store(epoch, std::memory_order_relaxed); }
 
   /// True if an operation on the target need not wait for its epoch.
-  [[nodiscard]] bool open_to(const TargetSync& target) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool open_to(const TargetSync& target) const noexcept {
     return access() >= Epoch::fence_idle || target.locked() || (target.started() && target.posted());
   }
+  /// True if the target takes part in the synchronisation of an operation that is issued now.
+  [[nodiscard, gnu::always_inline]] bool active_target() const noexcept {
+    const Epoch epoch = access();
+    return epoch >= Epoch::start && epoch <= Epoch::fence;
+  }
   /// For an operation that has passed all its checks.
-  void note_operation() noexcept {
+  [[gnu::always_inline]] void note_operation() noexcept {
     if (access() == Epoch::fence_idle) set_access(Epoch::fence);
   }
 

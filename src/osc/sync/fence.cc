@@ -49,7 +49,8 @@ std::unique_ptr<Error> Fence::fence_two_ranks(Lock& lock) {
     lost = capture_error(await_reads);
   }
   auto broken = barrier_.run(lock, WaitReason::fence);
-  other.channel.order_direct_access(other.channel.peer->open_number - 1);
+  other.channel.revoke();
+  other.channel.order.keep_behind_frame(other.channel.peer->open_number - 1);
   // Also after a timeout, or the data would come when the program has its buffers back.
   auto unread = capture_error(await_reads);
   return std::move(lost ? lost : broken ? broken : unread);

@@ -1,6 +1,8 @@
 #include "osc/sync/passive.h"
 
+#include "osc/sync/global_lock.h"
 #include "osc/sync/lock_frames.h"
+#include "osc/sync/lock_provider.h"
 #include "osc/sync/lock_shm.h"
 
 namespace transom::osc {
@@ -8,8 +10,11 @@ namespace {
 
 bool by_frames(const Target& target) noexcept { return target.paths.lock_method == LockMethod::frames; }
 
+bool by_shm(const Target& target) noexcept { return target.paths.lock_method == LockMethod::shm; }
+
 inline void acquire(Target& target) {
-  by_frames(target) ? lock_frames::acquire(target) : lock_shm::acquire(target);
+  if (by_shm(target)) return lock_shm::acquire(target);
+  by_frames(target) ? lock_frames::acquire(target) : lock_provider::acquire(target);
 }
 
 /// Gives up a lock under which no operation is outstanding.
@@ -17,7 +22,8 @@ inline void release(Target& target) {
   const LockState state = target.sync.lock_state();
   target.sync.set_lock_state(LockState::none);
   if (state != LockState::taken) return;
-  by_frames(target) ? lock_frames::release(target) : lock_shm::release(target);
+  if (by_shm(target)) return lock_shm::release(target);
+  by_frames(target) ? lock_frames::release(target) : lock_provider::release(target);
 }
 
 inline void end_epoch(Target& target) {
@@ -36,7 +42,7 @@ inline void end_epoch(Target& target) {
 }  // namespace
 
 /// A local peer's lock method is known only once the peer is resolved, and must not change while a lock is
-/// held. A remote peer's is always `frames`.
+/// held. A remote peer's never changes.
 inline void PassiveSync::prepare_lock(Target& target) {
   if (!target.paths.resolved.load(std::memory_order_acquire) && target.channel.peer->local_peer != nullptr)
     targets_.require_resolved(target);
@@ -46,6 +52,21 @@ inline void PassiveSync::prepare_lock(Target& target) {
 /// program's lock order, and correct programs could deadlock.
 inline void PassiveSync::settle_lazy_lock() {
   if (runtime_.lazy_locks().any()) lock_frames::settle_lazy_lock(runtime_);
+}
+
+inline void PassiveSync::take_lock(Target& target) {
+  // Where loads and stores may follow, the lock cannot be lazy.
+  by_frames(target) && context_.flavor != Flavor::shared ? lock_frames::acquire_lazily(target)
+                                                         : acquire(target);
+}
+
+void PassiveSync::lock_as_writer(Target& target) {
+  global_lock::acquire(targets_, LockMode::exclusive);
+  if (const auto failure = capture_error([&] { take_lock(target); })) {
+    global_lock::release(context_);
+    throw Error(*failure);
+  }
+  target.sync.under_global_lock = true;
 }
 
 void PassiveSync::lock(LockMode mode, int rank, Asserts asserts) {
@@ -61,10 +82,9 @@ void PassiveSync::lock(LockMode mode, int rank, Asserts asserts) {
 
   if (asserts.no_check) {
     target.sync.set_lock_state(LockState::unchecked);
-  } else if (settle_lazy_lock(); !by_frames(target) || context_.flavor == Flavor::shared) {
-    acquire(target);  // Loads and stores may follow, so this cannot be lazy.
   } else {
-    lock_frames::acquire_lazily(target);
+    settle_lazy_lock();
+    context_.has_global_lock&& mode == LockMode::exclusive ? lock_as_writer(target) : take_lock(target);
   }
   epochs.note_lock(target.sync);
 }
@@ -73,7 +93,8 @@ void PassiveSync::unlock(int rank) {
   Target& target = targets_.at(rank);
   if (!target.sync.locked() || epochs_.access() == Epoch::lock_all)
     fail(Errc::sync, "rank ", rank, " is not locked by MPI_Win_lock");
-  if (by_frames(target) || target.channel.dirty()) return unlock_after_completion(target);
+  if (!by_shm(target) || target.channel.dirty() || target.sync.under_global_lock)
+    return unlock_after_completion(target);
   end_epoch(target);
   context_.poll_after_call_on(rank);
 }
@@ -84,13 +105,15 @@ void PassiveSync::unlock_after_completion(Target& target) {
   const auto failure = capture_error([&] {
     if (by_frames(target) && target.sync.lock_state() == LockState::taken)
       lock_frames::release_behind_operations(lock, target);
-    target.complete(lock, Completion::remote);
+    if (by_frames(target) || target.channel.dirty()) target.complete(lock, Completion::remote);
   });
   if (failure) target.health.recover();
   lock.unlock();
-  end_epoch(target);
-  runtime_.engine().poll_seldom();
-  if (failure) throw Error(*failure);
+  const bool under_global_lock = std::exchange(target.sync.under_global_lock, false);
+  const auto unreleased = capture_error([&] { end_epoch(target); });
+  if (under_global_lock) global_lock::release(context_);
+  context_.poll_after_call_on(target.rank);
+  if (failure || unreleased) throw Error(failure ? *failure : *unreleased);
 }
 
 /// Asks ranks `first` and up for a shared lock, all at once and without queueing. Keeps the locks below the
@@ -131,21 +154,24 @@ int PassiveSync::try_all_from(int first) {
   return refused;
 }
 
+/// This waits for a rank only while it holds none above that rank, so it cannot deadlock with writers that
+/// lock in rank order. Locking each target at its first use could.
+void PassiveSync::lock_each() {
+  const auto failure = capture_error([this] {
+    for (int rank = try_all_from(0); rank < context_.comm.size(); rank = try_all_from(rank + 1))
+      acquire(targets_.at(rank));
+  });
+  if (!failure) return;
+  targets_.for_each(release);
+  throw Error(*failure);
+}
+
 void PassiveSync::lock_all(Asserts asserts) {
   epochs_.require_no_access();
   lock_all_checked_ = !asserts.no_check;
   if (lock_all_checked_) {
     settle_lazy_lock();
-    // This waits for a rank only while it holds none above that rank, so it cannot deadlock with writers
-    // that lock in rank order. Locking each target at its first use could.
-    const auto failure = capture_error([this] {
-      for (int rank = try_all_from(0); rank < context_.comm.size(); rank = try_all_from(rank + 1))
-        acquire(targets_.at(rank));
-    });
-    if (failure) {
-      targets_.for_each(release);
-      throw Error(*failure);
-    }
+    context_.has_global_lock ? global_lock::acquire(targets_, LockMode::shared) : lock_each();
   }
   epochs_.set_access(Epoch::lock_all);
 }
@@ -154,7 +180,8 @@ void PassiveSync::unlock_all() {
   if (epochs_.access() != Epoch::lock_all) fail(Errc::sync, "the window is not locked by MPI_Win_lock_all");
   const auto failure = capture_error([this] { flush_all(Completion::remote); });
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (lock_all_checked_) targets_.for_each(release);
+  if (lock_all_checked_)
+    context_.has_global_lock ? global_lock::release(context_) : targets_.for_each(release);
   targets_.recover();
   epochs_.set_access(Epoch::none);
   if (failure) throw Error(*failure);

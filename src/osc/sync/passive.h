@@ -6,8 +6,8 @@
 namespace transom::osc {
 
 /// Passive-target synchronisation of one window: MPI's rules for locks and flushes. How a lock is taken is up
-/// to the target's LockMethod; see lock_shm.h and lock_frames.h. The methods are MPI's calls, and need the
-/// engine's lock free.
+/// to the target's LockMethod; see lock_shm.h, lock_frames.h and lock_provider.h. The methods are MPI's
+/// calls, and need the engine's lock free.
 class PassiveSync {
  public:
   PassiveSync(const WindowContext& context, const WindowMemory& memory, TargetTable& targets,
@@ -25,6 +25,9 @@ class PassiveSync {
  private:
   void prepare_lock(Target& target);
   void settle_lazy_lock();
+  void take_lock(Target& target);
+  [[gnu::noinline]] void lock_as_writer(Target& target);
+  void lock_each();
   [[gnu::noinline]] void unlock_after_completion(Target& target);
   int try_all_from(int first);
 

@@ -28,6 +28,12 @@ Bounds Attachments::detach(Address base) {
   return {base, region.mapped()};
 }
 
+std::optional<Bounds> Attachments::region_around(Bounds bounds) const noexcept {
+  const auto after = ends_.upper_bound(bounds.begin);
+  if (after == ends_.begin() || std::prev(after)->second < bounds.end) return std::nullopt;
+  return Bounds{std::prev(after)->first, std::prev(after)->second};
+}
+
 bool Attachments::hold(Bounds bounds) const noexcept {
   auto next = ends_.upper_bound(bounds.begin);
   if (next == ends_.begin()) return false;

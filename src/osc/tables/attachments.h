@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
 #include "datatype/layout.h"
@@ -15,6 +16,8 @@ class Attachments {
   /// Returns what was attached at `base`. Throws if nothing was.
   Bounds detach(Address base);
 
+  /// The one region that holds all of `bounds`, if there is one.
+  [[nodiscard]] std::optional<Bounds> region_around(Bounds bounds) const noexcept;
   /// Regions that touch count as one.
   [[nodiscard]] bool hold(Bounds bounds) const noexcept;
   /// The blocks may lie in different regions.

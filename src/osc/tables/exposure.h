@@ -12,6 +12,7 @@
 #include "osc/protocol/records.h"
 #include "osc/protocol/shared_state.h"
 #include "osc/tables/attachments.h"
+#include "osc/tables/global_lock_state.h"
 #include "progress/peer/peer.h"
 
 namespace transom::osc {
@@ -48,6 +49,26 @@ struct Exposure {
     progress::Peer* peer = nullptr;
     int rank = 0;
     Bounds bounds;
+    std::shared_ptr<mr::Registration> registration;
+    Handle recall_to = Handle::none;  ///< The origin's ReplyState, if it keeps the lease.
+  };
+
+  /// An attached region that origins may keep leases on.
+  struct KeptRegion {
+    bool registering = true;
+    std::shared_ptr<mr::Registration> registration;  ///< Null afterwards if the provider has refused.
+  };
+
+  /// An origin's accumulate that this rank's provider is working on.
+  struct Relay {
+    enum class Stage : std::uint8_t { pending, done, refused };
+
+    Stage stage = Stage::pending;
+    std::array<std::byte, sizeof(std::uint64_t)> old_value{};
+  };
+
+  struct RegisteredLock {
+    ProviderLock words;
     std::unique_ptr<mr::Registration> registration;
   };
 
@@ -59,7 +80,8 @@ struct Exposure {
   }
 
   /// True if the window is one range of system memory, and no origin's records are being parked.
-  [[nodiscard]] bool plain() const noexcept { return !attachments && gpu_regions.empty() && queue.empty(); }
+  [[nodiscard]] bool plain() const noexcept { return !attachments && gpu_regions.empty() && !parks(); }
+  [[nodiscard]] bool parks() const noexcept { return !queue.empty() || !replays.empty(); }
 
   Address base = 0;
   std::uint64_t size = 0;
@@ -76,12 +98,17 @@ struct Exposure {
   /// allocate a window for a coarray's component, and then reach it through the dynamic window.
   const Attachments* allocated = nullptr;
   SlotTable<Leased> leases;
+  std::map<Address, KeptRegion> kept_regions;  ///< By their bases.
 
   // Passive target.
   std::list<Waiter> queue;                                      ///< In the order of their tickets.
   std::map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
   std::map<std::int64_t, Holder> holders;
-  std::vector<TicketLock::Ticket> orphans;  ///< Tickets whose origins have died or given up.
+  std::list<Waiter> replays;  ///< Holders whose parked records have not all been executed yet.
+  std::map<std::int64_t, std::shared_ptr<Relay>> relays;  ///< By rank.
+  std::unique_ptr<GlobalLockState> global_lock;           ///< Null until it is first used.
+  std::unique_ptr<RegisteredLock> provider_lock;          ///< Null unless the provider takes the lock.
+  std::vector<TicketLock::Ticket> orphans;                ///< Tickets whose origins have died or given up.
 
   // Active target.
   std::map<std::int64_t, std::uint64_t> posts;  ///< Unused posts by sender, since they come early too.
@@ -91,8 +118,8 @@ struct Exposure {
   std::optional<BarrierFailure> barrier_failure;
 
   // What this rank tells those who wait for it.
-  std::uint64_t barriers = 0;   ///< How many it has entered.
-  std::size_t rounds_sent = 0;  ///< Of the last barrier.
+  std::uint64_t barriers = 0;     ///< How many it has entered.
+  std::uint64_t rounds_sent = 0;  ///< A bit for each, of the last barrier.
   bool closing = false;
   std::vector<Claim> claims;  ///< By WaitReason; empty until the first.
 };

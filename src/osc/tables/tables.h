@@ -10,6 +10,7 @@
 #include "osc/protocol/status.h"
 #include "osc/tables/deferred_errors.h"
 #include "osc/tables/exposure.h"
+#include "osc/tables/kept_leases.h"
 
 namespace transom::osc {
 
@@ -37,6 +38,7 @@ struct ReplyState {
   bool lock_denied = false;
   std::uint64_t lock_replies = 0;
   DeferredErrors errors;
+  std::unique_ptr<KeptLeases> leases;  ///< Null until the first is asked for.
 };
 
 /// All that records can name. Records name objects by handle, so one that comes after its object has gone
@@ -47,6 +49,12 @@ struct Tables {
     if (peer.index >= selections.size()) [[unlikely]]
       selections.resize(peer.index + 1);
     return selections[peer.index];
+  }
+
+  /// Null if the window has been freed.
+  [[nodiscard]] Exposure* exposure_of(Handle window) noexcept {
+    Exposure** exposure = exposures.find(window);
+    return exposure != nullptr ? *exposure : nullptr;
   }
 
   SlotTable<Exposure*> exposures;

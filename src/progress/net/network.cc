@@ -14,6 +14,10 @@ static_assert(kSmallPayload + kFrameOverhead == fabric::Endpoint::kMaxMessageByt
 /// Frames on their way to one peer, where each has a pinned copy. The limit bounds what a peer can pin here.
 constexpr std::size_t kSendsPerPeer = 16;
 
+/// The rest of the completion queue is for Network::post_bounced, which only its buffers limit.
+constexpr std::size_t kMaxPostings =
+    fabric::CompletionQueue::kDepth - RmaEndpoint::kShortSlots - RmaEndpoint::kLongSlots;
+
 /// By how much RxM's pools of buffers grow.
 constexpr std::size_t kProviderPoolBytes = 17 * kMiB;
 
@@ -49,7 +53,8 @@ Network::Network(fabric::Offer offer, const Settings& settings, int world_rank, 
       receive_count_(receive_count(traits())),
       receive_slots_(registry_, domain_.endpoint(), receive_bytes(traits()), receive_count_),
       send_slots_(registry_, domain_.endpoint(), frame_bytes(traits()), kSendsPerPeer),
-      rma_endpoints_(domain_, registry_, listener) {
+      rma_endpoints_(domain_, registry_, listener),
+      spare_transfers_(1) {
   if (traits().message_bytes < frame_bytes(traits())) {
     fail(Errc::setup, traits().provider, " sends at most ", traits().message_bytes, " bytes at once");
   }
@@ -59,8 +64,10 @@ Network::Network(fabric::Offer offer, const Settings& settings, int world_rank, 
   }
   if (settings.keys == KeysChoice::provider) registry_.require_provider_keys();
   // All is registered before any receive is posted: a failure leaves the provider nothing.
-  if (traits().pins) send_slots_.give_back(send_slots_.take());
-  while (unposted_receives_.size() < receive_count_) unposted_receives_.push_back(receive_slots_.take());
+  if (traits().pins) send_slots_.add(send_slots_.make_slab());
+  if (traits().offload.rma() && !traits().cheap_endpoints) rma_endpoints_.open_for_offload();
+  receive_slots_.add(receive_slots_.make_slab());
+  while (!receive_slots_.exhausted()) unposted_receives_.push_back(receive_slots_.take());
   post_receives();
 }
 
@@ -89,6 +96,7 @@ fabric::Destination Network::destination(Peer& peer) {
   if (!peer.destination) {
     if (peer.name.length == 0) throw Error(Errc::transport, "the peer has given no address", peer.fields());
     peer.destination = domain_.insert(peer.name);
+    counters.add(Counter::connections);
   }
   return *peer.destination;
 }
@@ -126,13 +134,24 @@ fabric::Posted Network::post_frame(Peer& peer, fabric::Destination to, FramePtr&
   return posted;
 }
 
-/// If no more can be registered, the sends in flight will free their slots.
+/// Has another slab made if there is none. If that cannot be registered, the sends in flight will free their
+/// slots.
 bool Network::has_send_slot() {
-  const auto failure = capture_error([this] { send_slots_.reserve(); });
-  if (failure && !std::exchange(faults_.slab_failed, true))
-    log(LogLevel::warn, "setup",
-        Fields().add("hint", concat(failure->what(), "; frames wait for each other's buffers")));
-  return !failure;
+  if (!send_slots_.exhausted()) return true;
+  if (std::exchange(faults_.slab_wanted, true)) return false;
+  listener_.defer([this](Lock& lock) {
+    SlabPool::Slab slab;
+    const auto failure = capture_error([&] {
+      const Unlocked unlocked(lock);
+      slab = send_slots_.make_slab();
+    });
+    faults_.slab_wanted = false;
+    if (!failure) return send_slots_.add(std::move(slab));
+    if (!std::exchange(faults_.slab_failed, true))
+      log(LogLevel::warn, "setup",
+          Fields().add("hint", concat(failure->what(), "; frames wait for each other's buffers")));
+  });
+  return false;
 }
 
 std::string Network::shortage(const Peer& peer) const {
@@ -154,7 +173,7 @@ bool Network::send(Peer& peer, FramePtr& frame) {
     posted = domain_.endpoint().inject(to, {frame->data.data(), bytes});
     if (posted.accepted()) pool_.give_back(std::move(frame));
   } else {
-    if (postings_.size() >= fabric::CompletionQueue::kDepth) return false;
+    if (postings_.size() >= kMaxPostings) return false;
     if (traits().pins && (peer.sends_in_flight >= kSendsPerPeer || !has_send_slot())) return false;
     posted = post_frame(peer, to, frame);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <span>
 #include <vector>
 
@@ -52,13 +53,24 @@ class Network {
 
   // transfers.cc
 
-  /// Queues a transfer. Throws, with nothing queued, if it gets no endpoint or no registration.
+  /// True if the transfer had better wait for an earlier one's bounce buffer than be registered.
+  [[nodiscard]] bool lacks_slot(const Transfer& transfer) const noexcept;
+  /// Finds the transfer an endpoint and a buffer, for which it may release the lock. Throws if it gets either
+  /// not.
+  void prepare(Lock& lock, Transfer& transfer);
+  /// Queues a transfer that has been prepared under the same hold of the lock.
   void submit(Peer& peer, Transfer transfer);
+  /// The fast path for a read or write of system memory that fits a bounce buffer: posts it before all
+  /// bookkeeping. Does nothing, and returns false, if the transfer would have to wait for anything.
+  template <Transfer::Kind kKind>
+  [[gnu::always_inline]] bool post_bounced(Peer& peer, std::byte* local, const fabric::RemoteSpan& remote);
   /// Posts pieces of the peer's transfers while its window allows. False if the provider pushed
   /// back. Throws if the peer cannot be reached.
   bool post_transfers(Peer& peer);
   /// True if the target's CPU takes no part in such a transfer.
   [[nodiscard]] bool offloads(Transfer::Kind kind) const noexcept;
+  /// For a peer that has failed: keeps it from reaching memory here, as far as can be done.
+  void on_failure(Peer& peer);
   /// Stops waiting for a failed peer's transfers on the shared RMA endpoint, which the provider has not
   /// ended.
   void abandon_transfers(Peer& peer);
@@ -74,13 +86,15 @@ class Network {
     fabric::LocalSpan slot{};
     Transfer* transfer = nullptr;
     std::size_t bytes = 0;
+    bool reads = false;  ///< The piece is a read, of the transfer's own or to confirm it.
   };
 
-  /// What has gone wrong so far, so that the log is not flooded with it.
+  /// What has gone wrong so far, so that the log is not flooded with it, nor a remedy begun twice.
   struct Faults {
     std::uint64_t stray_errors = 0;
     bool registration_failed = false;  ///< Of a transfer's buffer.
     bool slab_failed = false;
+    bool slab_wanted = false;
   };
 
   // network.cc
@@ -95,8 +109,15 @@ class Network {
                                       const fabric::Event& event) const;
 
   // transfers.cc
+  Transfer& enqueue(Peer& peer, RmaEndpoint& rma);
+  [[nodiscard]] bool may_post(const Peer& peer) const noexcept;
   bool post_piece(Peer& peer, fabric::Destination to, Transfer& transfer);
+  bool post_confirmation(Peer& peer, fabric::Destination to);
+  bool track(Peer& peer, Posting piece, fabric::Posted posted);
+  void note_posted(Peer& peer, Transfer& transfer, std::size_t bytes) noexcept;
+  void note_bounced(Peer& peer, Transfer::Kind kind, std::byte* local, const fabric::RemoteSpan& remote);
   void finish_piece(const Posting& posting);
+  void retire_transfers(Peer& peer);
   bool close_drained_endpoints();
 
   fabric::Domain domain_;
@@ -110,9 +131,31 @@ class Network {
   SlabPool send_slots_;  ///< For a provider that pins what it sends.
   std::vector<fabric::LocalSpan> unposted_receives_;
   RmaEndpoints rma_endpoints_;
+  std::list<Transfer> spare_transfers_;  ///< So that a queue's next entry takes no allocation. Never empty.
   Faults faults_;
   bool active_ = false;
   std::array<fabric::Event, fabric::CompletionQueue::kBatch> events_;
 };
+
+template <Transfer::Kind kKind>
+inline bool Network::post_bounced(Peer& peer, std::byte* local, const fabric::RemoteSpan& remote) {
+  RmaEndpoint* rma = rma_endpoints_.bouncing();
+  if (rma == nullptr || !peer.destination || peer.has_unposted()) [[unlikely]]
+    return false;
+  const SlabPool& slots = rma->slots_for(remote.bytes());
+  if (slots.exhausted()) [[unlikely]]
+    return false;
+  const Handle handle = postings_.next_handle();
+  const fabric::LocalSpan& slot = slots.next();
+  fabric::Posted posted;
+  if constexpr (kKind == Transfer::Kind::write) {
+    copy_bytes(slot.data, local, remote.bytes());
+    posted = rma->endpoint().write(*peer.destination, slot, remote, handle);
+  } else {
+    posted = rma->endpoint().read(*peer.destination, slot, remote, handle);
+  }
+  if (posted.accepted()) note_bounced(peer, kKind, local, remote);
+  return posted.accepted();
+}
 
 }  // namespace transom::progress

@@ -95,7 +95,7 @@ void RmaEndpoints::shut_out(Peer& peer) {
 const RmaEndpoint* RmaEndpoints::drained() const {
   if (retired_.empty()) return nullptr;
   const RmaEndpoint* rma = retired_.front().get();
-  bool needed = false;
+  bool needed = rma->preparing();
   for (const Peer* inbound : rma->inbound_peers) needed |= !inbound->failure;
   for (const Peer* outbound : rma->outbound_peers) {
     needed |= !outbound->failure && !outbound->transfers.empty() && outbound->transfers.front().rma == rma;

@@ -32,6 +32,14 @@ class RmaEndpoints {
   RmaEndpoint& current();
   /// The same, but if that fails, all transfers share the endpoint of the frames from now on.
   RmaEndpoint& current_or_shared();
+  [[nodiscard]] bool is_current(const RmaEndpoint* rma) const noexcept { return rma == current_.get(); }
+  /// Opens the shared RMA endpoint with its bounce buffers, for a NIC that moves data. Before any other use.
+  void open_for_offload() {
+    bouncing_ = &current();
+    bouncing_->make_slots();
+  }
+  /// That endpoint, or null.
+  [[nodiscard]] RmaEndpoint* bouncing() const noexcept { return bouncing_; }
   /// Call it before the endpoint of the frames closes, where regions are bound to it.
   void close_regions() noexcept {
     if (current_) current_->close_regions();
@@ -58,6 +66,7 @@ class RmaEndpoints {
   Listener& listener_;
   std::uint32_t opened_ = 0;
   std::unique_ptr<RmaEndpoint> current_;
+  RmaEndpoint* bouncing_ = nullptr;
   std::deque<std::unique_ptr<RmaEndpoint>> retired_;
 };
 

@@ -12,39 +12,38 @@ namespace transom::progress {
 /// shrinks. Guarded by the engine's lock.
 class SlabPool {
  public:
+  struct Slab {
+    struct alignas(kCacheLine) Line {
+      std::array<std::byte, kCacheLine> bytes;
+    };
+
+    std::unique_ptr<Line[]> memory;
+    std::unique_ptr<mr::Registration> registration;
+  };
+
   SlabPool(mr::Registry& registry, const fabric::Endpoint& endpoint, std::size_t slot_bytes,
            std::size_t slots_per_slab) noexcept
       : registry_(registry), endpoint_(endpoint), slot_bytes_(slot_bytes), slots_per_slab_(slots_per_slab) {}
 
-  /// Makes sure that a slot is idle. Throws if that takes a new slab, and it cannot be registered.
-  void reserve() {
-    if (idle_.empty()) grow();
-  }
-  /// Throws as `reserve` does.
-  fabric::LocalSpan take() {
-    reserve();
-    const fabric::LocalSpan slot = idle_.back();
+  /// Needs the engine's lock free. Throws if the memory cannot be registered.
+  [[nodiscard]] Slab make_slab() const;
+  void add(Slab slab);
+  [[nodiscard]] bool has_slab() const noexcept { return !slabs_.empty(); }
+
+  [[nodiscard]] bool exhausted() const noexcept { return idle_.empty(); }
+  /// What `take` will return. For both, the pool must not be exhausted.
+  [[nodiscard]] const fabric::LocalSpan& next() const noexcept { return idle_.back(); }
+  fabric::LocalSpan take() noexcept {
+    const fabric::LocalSpan slot = next();
     idle_.pop_back();
     return slot;
   }
   void give_back(fabric::LocalSpan slot) { idle_.push_back(slot); }
 
-  [[nodiscard]] bool exhausted() const noexcept { return idle_.empty(); }
-
   /// No slot may be used afterwards.
   void close_regions() noexcept;
 
  private:
-  struct alignas(kCacheLine) Line {
-    std::array<std::byte, kCacheLine> bytes;
-  };
-  struct Slab {
-    std::unique_ptr<Line[]> memory;
-    std::unique_ptr<mr::Registration> registration;
-  };
-
-  void grow();
-
   mr::Registry& registry_;
   const fabric::Endpoint& endpoint_;
   const std::size_t slot_bytes_;  ///< A multiple of the cache line.

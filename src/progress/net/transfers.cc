@@ -20,100 +20,146 @@ constexpr std::size_t kPieceBytes = kMiB;
 /// Over TCP, pieces that just fit two of the kernel's 64 KiB packets arrive sooner than longer ones.
 constexpr std::size_t kStreamPieceBytes = 127 * kKiB;
 
-void count(const Transfer& transfer) {
-  constexpr std::array kCounters{Counter::fi_writes, Counter::fi_reads, Counter::fi_atomics};
-  counters.add(kCounters.at(static_cast<std::size_t>(transfer.kind)));
-}
-
-void retire_transfers(Peer& peer) {
-  while (peer.transfers_posted != 0 && peer.transfers.front().pieces_in_flight == 0 && !peer.failure) {
-    const Transfer done = std::move(peer.transfers.front());
-    peer.transfers.pop_front();
-    --peer.transfers_posted;
-    ++peer.transfers_done;
-    RmaEndpoint::deliver(done);
-    if (done.on_complete) done.on_complete(done);
-    done.rma->dismiss(done);
-  }
-}
+constexpr std::size_t kMaxSpareTransfers = 512;
 
 }  // namespace
 
-void Network::submit(Peer& peer, Transfer transfer) {
-  // Frames can stand in for a write or a read, but not for an atomic.
-  RmaEndpoint& rma =
-      transfer.kind == Transfer::Kind::atomic ? rma_endpoints_.current_or_shared() : rma_endpoints_.current();
-  if (peer.transfers.empty() || peer.transfers.back().rma != &rma) rma.outbound_peers.insert(&peer);
-  try {
-    rma.admit(transfer);
-  } catch (const Error& error) {
+bool Network::lacks_slot(const Transfer& transfer) const noexcept {
+  RmaEndpoint* rma = rma_endpoints_.bouncing();
+  return rma != nullptr && rma->lacks_slot(transfer);
+}
+
+void Network::prepare(Lock& lock, Transfer& transfer) {
+  // Again if a peer has failed meanwhile, and the endpoint has been retired.
+  do {
+    transfer.registration.reset();
+    // Frames can stand in for a write or a read, but not for an atomic.
+    RmaEndpoint& rma = transfer.kind == Transfer::Kind::atomic ? rma_endpoints_.current_or_shared()
+                                                               : rma_endpoints_.current();
+    const auto failure = capture_error([&] { rma.prepare(lock, transfer); });
+    if (!failure) continue;
     if (!std::exchange(faults_.registration_failed, true)) {
       log(LogLevel::warn, "key",
           Fields()
               .add("bytes", transfer.remote.bytes())
-              .add("hint", concat(error.what(), "; frames will carry what cannot be registered")));
+              .add("hint", concat(failure->what(), "; frames will carry what cannot be registered")));
     }
-    throw;
-  }
-  peer.transfers.push_back(std::move(transfer));
+    throw Error(*failure);
+  } while (!rma_endpoints_.is_current(transfer.rma));
+}
+
+/// Moves a spare entry to the end of the peer's queue.
+Transfer& Network::enqueue(Peer& peer, RmaEndpoint& rma) {
+  if (peer.transfers.empty() || peer.transfers.back().rma != &rma) rma.outbound_peers.insert(&peer);
+  const auto entry = spare_transfers_.begin();
+  if (!peer.has_unposted()) peer.unposted = entry;
+  peer.transfers.splice(peer.transfers.end(), spare_transfers_, entry);
+  if (spare_transfers_.empty()) spare_transfers_.emplace_back();
+  return *entry;
+}
+
+void Network::submit(Peer& peer, Transfer transfer) {
+  Transfer& queued = enqueue(peer, *transfer.rma);
+  queued = std::move(transfer);
+  queued.number = peer.transfers_submitted();
+  queued.rma->admit(queued);
+}
+
+void Network::note_bounced(Peer& peer, Transfer::Kind kind, std::byte* local,
+                           const fabric::RemoteSpan& remote) {
+  RmaEndpoint& rma = *rma_endpoints_.bouncing();
+  Transfer& transfer = enqueue(peer, rma);
+  transfer.kind = kind;
+  transfer.local = local;
+  transfer.remote = remote;
+  transfer.rma = &rma;
+  transfer.bounced = true;
+  transfer.buffer = rma.slots_for(remote.bytes()).take();
+  transfer.number = peer.transfers_submitted();
+  track(peer, {.transfer = &transfer, .bytes = remote.bytes(), .reads = kind == Transfer::Kind::read}, {});
+  note_posted(peer, transfer, remote.bytes());
+}
+
+bool Network::may_post(const Peer& peer) const noexcept {
+  if (!peer.has_unposted() || peer.pieces_in_flight >= kPiecesPerPeer ||
+      peer.bytes_in_flight >= kBytesPerPeer)
+    return false;
+  // The provider orders atomics only within one endpoint.
+  if (peer.unposted->rma != peer.transfers.front().rma) return false;
+  return peer.unposted->kind != Transfer::Kind::atomic || !traits().software ||
+         peer.bytes_in_flight < kAtomicBytesPerPeer;
 }
 
 bool Network::post_transfers(Peer& peer) {
   active_ = true;
-  while (peer.transfers_posted < peer.transfers.size() && peer.pieces_in_flight < kPiecesPerPeer &&
-         peer.bytes_in_flight < kBytesPerPeer) {
-    Transfer& transfer = peer.transfers[peer.transfers_posted];
-    // The provider orders atomics only within one endpoint.
-    if (transfer.rma != peer.transfers.front().rma) return true;
-    if (transfer.kind == Transfer::Kind::atomic && traits().software &&
-        peer.bytes_in_flight >= kAtomicBytesPerPeer)
-      return true;
-    const auto to = traits().bound_regions || transfer.rma->shared() ? destination(peer)
-                                                                     : rma_endpoints_.destination(peer);
+  for (;;) {
+    const bool confirms = peer.confirmation_due();
+    if (!confirms && !may_post(peer)) return true;
+    const auto to = traits().bound_regions || peer.transfers.front().rma->shared()
+                        ? destination(peer)
+                        : rma_endpoints_.destination(peer);
     if (!to || peer.failure) return true;
-    if (postings_.size() >= kPiecesInAll || !post_piece(peer, *to, transfer)) return false;
-    if (transfer.remote.bytes() == 0 && !transfer.unconfirmed) ++peer.transfers_posted;
+    if (postings_.size() >= kPiecesInAll) return false;
+    if (!(confirms ? post_confirmation(peer, *to) : post_piece(peer, *to, *peer.unposted))) return false;
   }
-  return true;
 }
 
 bool Network::post_piece(Peer& peer, fabric::Destination to, Transfer& transfer) {
   using enum Transfer::Kind;
   fabric::Endpoint& endpoint = transfer.rma->endpoint();
-  const bool confirms = transfer.unconfirmed.has_value();
   const std::size_t limit = std::min(traits().stream ? kStreamPieceBytes : kPieceBytes,
                                      transfer.kind == write ? traits().write_bytes : traits().message_bytes);
   fabric::RemoteSpan rest = transfer.remote;
-  const fabric::RemoteSpan piece = confirms ? *transfer.unconfirmed : rest.take(limit);
+  rest.take(transfer.posted_bytes);
+  const fabric::RemoteSpan piece = rest.take(limit);
   const fabric::LocalSpan local{transfer.buffer.data + transfer.posted_bytes, piece.bytes(),
                                 transfer.buffer.descriptor};
-  const Handle handle = postings_.insert({.peer = &peer, .transfer = &transfer, .bytes = piece.bytes()});
-  fabric::Posted posted;
-  if (confirms || transfer.kind == read) {
-    posted = endpoint.read(to, confirms ? transfer.rma->sink() : local, piece, handle);
-  } else if (transfer.kind == write) {
-    posted = endpoint.write(to, local, piece, handle);
-  } else {
-    posted = endpoint.atomic(to, transfer.atomic, local, piece, handle);
-  }
-  if (!posted.accepted()) {
-    postings_.erase(handle);
-    if (posted.again) return false;
-    throw transport_error(peer, &transfer, piece.bytes(), {.error = posted.error});
-  }
-
-  if (confirms) {
-    transfer.unconfirmed.reset();
-  } else {
-    count(transfer);
-    transfer.remote = rest;
-    transfer.posted_bytes += piece.bytes();
-    if (transfer.kind == write && !traits().delivery_complete) transfer.unconfirmed = piece.last_byte();
-  }
-  ++transfer.pieces_in_flight;
-  ++peer.pieces_in_flight;
-  peer.bytes_in_flight += piece.bytes();
+  const Handle handle = postings_.next_handle();
+  const fabric::Posted posted = transfer.kind == read ? endpoint.read(to, local, piece, handle)
+                                : transfer.kind == write
+                                    ? endpoint.write(to, local, piece, handle)
+                                    : endpoint.atomic(to, transfer.atomic, local, piece, handle);
+  if (!track(peer, {.transfer = &transfer, .bytes = piece.bytes(), .reads = transfer.kind == read}, posted))
+    return false;
+  note_posted(peer, transfer, piece.bytes());
   return true;
+}
+
+/// The read counts as a piece of the last write, whose key is sure to be open.
+bool Network::post_confirmation(Peer& peer, fabric::Destination to) {
+  Transfer& write = *peer.confirmation.last_write;
+  const fabric::Posted posted =
+      write.rma->endpoint().read(to, write.rma->sink(), write.remote.last_byte(), postings_.next_handle());
+  if (!track(peer, {.transfer = &write, .bytes = 1, .reads = true}, posted)) return false;
+  counters.add(Counter::confirming_reads);
+  return true;
+}
+
+/// Takes the provider's answer to a piece that was posted with `postings_.next_handle()`. False if it has
+/// pushed back.
+bool Network::track(Peer& peer, Posting piece, fabric::Posted posted) {
+  if (posted.again) return false;
+  if (posted.error != 0) throw transport_error(peer, piece.transfer, piece.bytes, {.error = posted.error});
+  active_ = true;
+  ++piece.transfer->pieces_in_flight;
+  ++peer.pieces_in_flight;
+  peer.bytes_in_flight += piece.bytes;
+  if (piece.reads) {
+    peer.confirmation.last_write = nullptr;
+    peer.confirmation.posted = piece.transfer->number;
+  }
+  piece.peer = &peer;
+  postings_.insert(std::move(piece));
+  return true;
+}
+
+void Network::note_posted(Peer& peer, Transfer& transfer, std::size_t bytes) noexcept {
+  constexpr std::array kCalls{Counter::fi_writes, Counter::fi_reads, Counter::fi_atomics};
+  counters.add(kCalls[static_cast<std::size_t>(transfer.kind)]);
+  if ((transfer.posted_bytes += bytes) != transfer.remote.bytes()) return;
+  ++peer.unposted;
+  if (transfer.kind == Transfer::Kind::write && !traits().delivery_complete)
+    peer.confirmation.last_write = &transfer;
 }
 
 bool Network::offloads(Transfer::Kind kind) const noexcept {
@@ -126,13 +172,48 @@ void Network::finish_piece(const Posting& posting) {
   --posting.transfer->pieces_in_flight;
   --peer.pieces_in_flight;
   peer.bytes_in_flight -= posting.bytes;
-  if (peer.failure) return;
+  if (peer.failure) {
+    if (posting.transfer->pieces_in_flight == 0) posting.transfer->rma->dismiss(*posting.transfer);
+    return;
+  }
+  if (posting.reads) peer.confirmation.done = std::max(peer.confirmation.done, posting.transfer->number);
   // A NIC answers for a stopped process too.
   peer.liveness.heard |= !offloads(posting.transfer->kind);
+  peer.liveness.connected = true;
   peer.liveness.transfers_stuck = {};
   retire_transfers(peer);
   if (peer.pieces_in_flight == 0) rma_endpoints_.on_idle(peer);
-  if (peer.transfers_posted < peer.transfers.size()) listener_.on_room(peer);
+  if (peer.has_posts()) listener_.on_room(peer);
+}
+
+void Network::retire_transfers(Peer& peer) {
+  while (peer.transfers.begin() != peer.unposted && !peer.failure) {
+    Transfer& oldest = peer.transfers.front();
+    const bool arrived = oldest.kind != Transfer::Kind::write || traits().delivery_complete ||
+                         oldest.number <= peer.confirmation.done;
+    if (oldest.pieces_in_flight != 0 || !arrived) return;
+    std::list<Transfer> done;
+    done.splice(done.begin(), peer.transfers, peer.transfers.begin());
+    ++peer.transfers_done;
+    RmaEndpoint::deliver(oldest);
+    if (oldest.on_complete) oldest.on_complete(oldest);
+    oldest.rma->dismiss(oldest);
+    oldest = {};
+    if (spare_transfers_.size() < kMaxSpareTransfers) spare_transfers_.splice(spare_transfers_.begin(), done);
+  }
+}
+
+void Network::on_failure(Peer& peer) {
+  rma_endpoints_.shut_out(peer);
+  // No error need wait for transfers that can touch only Transom's own buffers.
+  peer.transfers_abandoned = std::ranges::all_of(peer.transfers, [](const Transfer& transfer) {
+    return transfer.pieces_in_flight == 0 ||
+           (transfer.rma->shared() && transfer.buffer.data != transfer.local);
+  });
+  // Its transfers will never be retired, and the others need their bounce buffers.
+  for (Transfer& transfer : peer.transfers) {
+    if (transfer.pieces_in_flight == 0) transfer.rma->dismiss(transfer);
+  }
 }
 
 /// The transfers stay queued, since their completions may yet come.

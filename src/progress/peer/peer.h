@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <list>
 #include <map>
 #include <optional>
 #include <vector>
@@ -29,6 +30,7 @@ struct Liveness {
   bool suspected = false;       ///< A thread waits for the peer, which may owe no answer.
   bool connected = false;       ///< The provider has carried a message to or from the peer.
   bool pushed_back = false;     ///< By the provider itself, at the last attempt.
+  bool ended = false;           ///< Its process is known to be gone, and not merely out of reach.
   bool told = false;            ///< Of its dismissal, during this tick.
   std::uint64_t announced = 0;  ///< The last frame that the peer is known to have sent.
   std::uint64_t executed = 0;   ///< At the last tick.
@@ -60,6 +62,8 @@ struct RemoteEndpoint {
 /// Guarded by the engine's lock, but `proc`, `local_peer` and `payload` never change once the peer is known.
 struct Peer {
   Peer(ProcessId id, std::size_t position) : index(position) { proc.id = id; }
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
 
   [[nodiscard]] bool reached(Mark mark) const noexcept {
     return acked >= mark.frame && transfers_done >= mark.transfer;
@@ -71,6 +75,22 @@ struct Peer {
   /// True once the peer is `lost` and none of its own transfers can touch this process's memory either.
   [[nodiscard]] bool cut_off() const noexcept { return lost() && endpoints_lent == 0; }
   [[nodiscard]] Fields fields() const { return proc.fields(); }
+
+  /// The number of the last transfer.
+  [[nodiscard]] std::uint64_t transfers_submitted() const noexcept {
+    return transfers_done + transfers.size();
+  }
+  [[nodiscard]] bool has_unposted() const noexcept { return unposted != transfers.end(); }
+  [[nodiscard]] bool confirmation_due() const noexcept {
+    const Transfer* write = confirmation.last_write;
+    if (write == nullptr) return false;
+    // No later read could stand for it.
+    if (write->remote_on_gpu || (has_unposted() && (unposted->remote_on_gpu || unposted->rma != write->rma)))
+      return true;
+    return confirmation.wanted > confirmation.posted &&
+           (!has_unposted() || unposted->number > confirmation.wanted);
+  }
+  [[nodiscard]] bool has_posts() const noexcept { return (has_unposted() || confirmation_due()) && !failure; }
 
   const std::size_t index;  ///< Dense, for the tables of the layer above.
   bool known = false;       ///< False while frames have overtaken the hello.
@@ -105,11 +125,15 @@ struct Peer {
   std::uint64_t executed = 0;
   std::map<std::uint64_t, std::vector<std::byte>> held;  ///< Came early, or could not be finished.
   std::size_t resume_at = 0;                             ///< Within the next frame to execute.
+  /// Set by the layer above while a GPU is still copying for the peer's records. No frame counts as executed
+  /// meanwhile.
+  bool copying = false;
 
   // Transfers, retired in order.
-  std::deque<Transfer> transfers;
+  std::list<Transfer> transfers;
   std::uint64_t transfers_done = 0;
-  std::size_t transfers_posted = 0;  ///< How many of `transfers` have been posted in full.
+  std::list<Transfer>::iterator unposted = transfers.end();  ///< The first that has not been posted in full.
+  Confirmation confirmation;
   std::size_t pieces_in_flight = 0;
   std::size_t bytes_in_flight = 0;
   bool transfers_abandoned = false;  ///< See Network::abandon_transfers.

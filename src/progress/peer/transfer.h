@@ -16,25 +16,43 @@ class RmaEndpoint;
 struct Transfer {
   enum class Kind : std::uint8_t { write, read, atomic };
 
-  Kind kind;
-  std::byte* local;           ///< For an atomic, laid out as Endpoint::atomic wants it, and copied at once.
-  fabric::RemoteSpan remote;  ///< What is still to be posted.
+  /// The length of what the provider is given.
+  [[nodiscard]] std::size_t buffer_bytes() const noexcept {
+    return remote.bytes() * (kind == Kind::atomic ? 3 : 1);
+  }
+  /// Where an atomic has left the old values.
+  [[nodiscard]] const std::byte* results() const noexcept { return buffer.data + 2 * remote.bytes(); }
+
+  Kind kind{};
+  std::byte* local = nullptr;  ///< For an atomic, laid out as Endpoint::atomic wants it, and copied at once.
+  fabric::RemoteSpan remote{};
   fabric::Atomic atomic{};
   /// Runs under the engine's lock once this and all earlier transfers to the peer have succeeded.
   std::function<void(const Transfer&)> on_complete{};
   std::optional<fabric::Device> device{};  ///< Where `local` is, unless in system memory.
+  bool remote_on_gpu =
+      false;  ///< It may be. Reads and writes keep their order only within one kind of memory.
 
-  // Set by RmaEndpoint::admit.
+  // Set by the Network.
   RmaEndpoint* rma = nullptr;
-  fabric::LocalSpan buffer{};  ///< What the provider is given: `local`, `slot` or `staging`.
-  fabric::LocalSpan slot{};    ///< A bounce buffer of the RMA endpoint's.
+  bool bounced = false;        ///< `buffer` is one of the RMA endpoint's bounce buffers.
+  fabric::LocalSpan buffer{};  ///< What the provider is given: that, `local` or `staging`.
   std::vector<std::byte> staging{};
   std::unique_ptr<mr::Registration> registration{};
 
+  std::uint64_t number = 0;  ///< Counts the transfers to the peer, from 1.
   std::size_t posted_bytes = 0;
   std::size_t pieces_in_flight = 0;
-  /// Where writes complete before they arrive: a byte of the last piece, to be read after it.
-  std::optional<fabric::RemoteSpan> unconfirmed{};
+};
+
+/// Where writes complete before they arrive, a later read shows that they have. Unless the program makes one
+/// anyway, it is posted only once somebody waits. Each number is that of a transfer, and stands for the
+/// earlier ones too.
+struct Confirmation {
+  Transfer* last_write = nullptr;  ///< The last to be posted in full, unless a read has followed.
+  std::uint64_t wanted = 0;
+  std::uint64_t posted = 0;
+  std::uint64_t done = 0;
 };
 
 }  // namespace transom::progress
