@@ -94,6 +94,7 @@ void RemoteKey::check_and_note(std::uint64_t offset, std::uint64_t bytes) const 
   }
   if (!std::exchange(used_, true)) descriptor_.note(trace::KeyStep::first_used);
   record(descriptor_, trace::KeyStep::used, offset, bytes);
+  noted_ = trace::recorder.on();
 }
 
 void RemoteKey::refuse(const std::string& reason, const Fields& more) const {

@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "fabric/api/types.h"
-#include "telemetry/counters.h"
 #include "telemetry/trace_format.h"
 
 namespace transom::mr {
@@ -78,7 +77,7 @@ class RemoteKey {
   /// What the endpoint needs to reach these bytes. Throws unless the key covers them.
   [[nodiscard]] fabric::RemoteSpan span(std::uint64_t offset, std::uint64_t bytes) const {
     // Empty operations wedge some providers.
-    if (bytes == 0 || !within(offset, bytes, descriptor_.length) || !used_ || counters.enabled()) [[unlikely]]
+    if (bytes == 0 || !within(offset, bytes, descriptor_.length) || noted_) [[unlikely]]
       check_and_note(offset, bytes);
     return {descriptor_.start + offset, bytes, descriptor_.value};
   }
@@ -91,6 +90,7 @@ class RemoteKey {
 
   KeyDescriptor descriptor_;
   mutable bool used_ = false;
+  mutable bool noted_ = true;  ///< Whether the next use is: the first one, and all of them in a trace.
 };
 
 }  // namespace transom::mr

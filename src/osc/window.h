@@ -187,8 +187,7 @@ inline bool Window::try_fast(const void* origin, void* result, int rank, const B
     const Offloading outcome = try_offload<kOpcode>(*target, operation, epochs_.active_target());
     if (outcome != Offloading::framed) return outcome == Offloading::posted;
   }
-  // A copy, so that the operation can stay in registers on the routes that are inlined.
-  return issue_frame_fast<kOpcode>(*target, ContiguousOp(operation)), true;
+  return issue_frame_fast<kOpcode>(*target, operation), true;
 }
 
 }  // namespace transom::osc

@@ -2,7 +2,7 @@
 #ifndef STRICT_COUNTS_H
 #define STRICT_COUNTS_H
 
-struct strict_counts {
+struct strict_counts {  // NOLINT(readability-identifier-naming): C programs include this.
   /* Posts that were accepted. Only a send needs the target's processor. */
   long sends, writes, reads, atomics;
   long registrations;

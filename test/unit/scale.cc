@@ -95,7 +95,8 @@ class HugeCommunicator final : public Communicator {
   void merge(std::span<std::byte> bits) const override { std::ranges::fill(bits, ~std::byte{0}); }
 
   void gather(Bytes mine, int first, std::span<std::byte> rows) const override {
-    const std::size_t at = std::ranges::search(mine, bytes_of(own_)).begin() - mine.begin();
+    const Bytes own = bytes_of(own_);
+    const std::size_t at = std::search(mine.begin(), mine.end(), own.begin(), own.end()) - mine.begin();
     progress::ProcInfo proc = own_;
     for (int rank = first; !rows.empty(); ++rank, rows = rows.subspan(mine.size())) {
       std::ranges::copy(mine, rows.begin());

@@ -3,7 +3,7 @@
 namespace transom::osc {
 namespace {
 
-using RelayStage = Exposure::Relay::Stage;
+using RelayStep = Exposure::Relay::Step;
 
 fabric::Atomic fetching(const RelayedAtomic& atomic) noexcept { return {atomic.type, atomic.op, true, 1}; }
 
@@ -20,7 +20,7 @@ void post_to_self(Lock& lock, Tables& tables, progress::Streams& streams, const 
                               key.span(atomic.offset, bytes_in(atomic)), fetching(atomic),
                               [relay](const progress::Transfer& done) {
                                 std::memcpy(relay->old_value.data(), done.results(), done.remote.bytes());
-                                relay->stage = RelayStage::done;
+                                relay->step = RelayStep::done;
                               }};
   network.prepare(lock, transfer);
   if (tables.exposure_of(own_key.window) != nullptr)
@@ -41,15 +41,15 @@ bool relay_atomic(Tables& tables, progress::Streams& streams, const Sender& send
   Exposure& exposure = *sender.exposure;
   std::shared_ptr<Exposure::Relay>& relay = exposure.relays[sender.selection.rank];
   // Frames cannot stand in if no buffer can be registered, but other transfers will free theirs.
-  if (!relay || relay->stage == RelayStage::refused) {
+  if (!relay || relay->step == RelayStep::refused) {
     relay = std::make_shared<Exposure::Relay>();
     streams.defer([&tables, &streams, key = exposure.registration->key(), atomic, relay](Lock& lock) {
       if (capture_error([&] { post_to_self(lock, tables, streams, key, atomic, relay); }))
-        relay->stage = RelayStage::refused;
+        relay->step = RelayStep::refused;
     });
     return false;
   }
-  if (relay->stage == RelayStage::pending) {
+  if (relay->step == RelayStep::pending) {
     const std::optional<Error>& failure = streams.connect_self().failure;
     if (!failure) return false;
     failure->report();

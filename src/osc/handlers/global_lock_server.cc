@@ -22,10 +22,10 @@ void GlobalLockServer::join(GlobalLockState& state, GlobalLockState::Request req
   TRANSOM_ASSERT(engine_locked());
   ++state.users;
   state.idle_ticks = 0;
-  if (state.stage != GlobalLockState::Stage::none && state.own.message.mode == request.message.mode) return;
+  if (state.phase != GlobalLockState::Phase::none && state.own.message.mode == request.message.mode) return;
   request.message.serial = state.own.message.serial + 1;
   state.own = request;
-  state.stage = GlobalLockState::Stage::requested;
+  state.phase = GlobalLockState::Phase::requested;
   if (request.message.mode == LockMode::exclusive) kept_.insert(request.message.member_window);
   send(Opcode::global_lock, request);
 }
@@ -38,27 +38,27 @@ void GlobalLockServer::leave(GlobalLockState& state) {
 
 void GlobalLockServer::release_idle_locks() {
   std::erase_if(kept_, [this](Handle window) {
-    using enum GlobalLockState::Stage;
+    using enum GlobalLockState::Phase;
     Exposure* exposure = tables_.exposure_of(window);
     if (exposure == nullptr) return true;
     GlobalLockState& state = state_of(*exposure);
-    if (state.stage == held && state.users == 0 && ++state.idle_ticks > kMaxIdleTicks) {
-      state.stage = recalled;
+    if (state.phase == held && state.users == 0 && ++state.idle_ticks > kMaxIdleTicks) {
+      state.phase = recalled;
       give_up_if_unused(state);
     }
-    return state.stage == none;
+    return state.phase == none;
   });
 }
 
 void GlobalLockServer::give_up_if_unused(GlobalLockState& state) {
-  using enum GlobalLockState::Stage;
-  if (state.users != 0 || (state.stage == held && state.own.message.mode == LockMode::exclusive)) return;
-  state.stage = none;
+  using enum GlobalLockState::Phase;
+  if (state.users != 0 || (state.phase == held && state.own.message.mode == LockMode::exclusive)) return;
+  state.phase = none;
   send(Opcode::global_unlock, state.own);
 }
 
 bool GlobalLockServer::on_message(progress::Peer* from, Opcode opcode, const GlobalLockMessage& message) {
-  using enum GlobalLockState::Stage;
+  using enum GlobalLockState::Phase;
   const bool to_member = opcode == Opcode::global_granted || opcode == Opcode::global_recall;
   Exposure* exposure = tables_.exposure_of(to_member ? message.member_window : message.window);
   if (exposure == nullptr) return true;
@@ -76,9 +76,9 @@ bool GlobalLockServer::on_message(progress::Peer* from, Opcode opcode, const Glo
                        !state.holders.contains(message.rank) &&
                        Clock::now() - state.last_change > state.patience;
     if (stuck) advance(state, /*pass_other_mode=*/true);
-  } else if (state.stage != none && message.serial == state.own.message.serial) {
+  } else if (state.phase != none && message.serial == state.own.message.serial) {
     // Any other is about a request that this rank has given up.
-    state.stage = opcode == Opcode::global_granted ? held : recalled;
+    state.phase = opcode == Opcode::global_granted ? held : recalled;
     give_up_if_unused(state);
   }
   return true;

@@ -15,11 +15,11 @@ struct ContiguousOp {
   std::byte* result;
   Element element;
   Op op;
-
-  [[nodiscard]] Bounds range() const noexcept {
-    return {static_cast<Address>(offset), static_cast<Address>(offset + bytes)};
-  }
 };
+
+inline Bounds range_of(std::uint64_t offset, std::uint64_t bytes) noexcept {
+  return {static_cast<Address>(offset), static_cast<Address>(offset + bytes)};
+}
 
 /// The operand of Op::compare_and_swap.
 class SwapOperand {
@@ -79,18 +79,20 @@ template <Opcode kOpcode>
     kernels_for(operation.element)[operation.op](memory, operation.operand, operation.bytes);
     mapped_stores = true;
   }
-  target.note(Route::mapped, kOpcode, operation.bytes, [&] { return operation.range(); });
+  target.note(Route::mapped, kOpcode, operation.bytes,
+              [&] { return range_of(operation.offset, operation.bytes); });
 }
 
-/// The operation fits one record.
+/// Takes the operation in parts, which stay in the caller's registers.
 template <Opcode kOpcode>
-[[gnu::noinline]] void issue_frame_fast(Target& target, const ContiguousOp& operation) {
-  const RecordHeader header{kOpcode, static_cast<std::uint8_t>(operation.op), operation.element, 0,
-                            static_cast<std::uint32_t>(operation.bytes)};
-  target.note(Route::frames, kOpcode, operation.bytes, [&] { return operation.range(); });
+[[gnu::noinline]] void append_record(Target& target, std::uint64_t offset, std::uint64_t bytes,
+                                     const std::byte* operand, std::byte* result, Element element, Op op) {
+  RecordHeader header{kOpcode, 0, {}, 0, static_cast<std::uint32_t>(bytes)};
+  if constexpr (accumulates(kOpcode)) header.detail = static_cast<std::uint8_t>(op), header.element = element;
+  target.note(Route::frames, kOpcode, bytes, [&] { return range_of(offset, bytes); });
   const auto fill_body = [&](std::byte* body) {
-    body = store(body, operation.offset);
-    if (payload_bytes(header) != 0) copy_bytes(body, operation.operand, payload_bytes(header));
+    body = store(body, offset);
+    if (payload_bytes(header) != 0) copy_bytes(body, operand, payload_bytes(header));
   };
   const bool short_put = kOpcode == Opcode::put && record_bytes(header) <= PutReservations::kMaxBytes;
   if (short_put && target.channel.reservations.try_fill(
@@ -99,11 +101,17 @@ template <Opcode kOpcode>
   }
   Lock lock = target.channel.lock();
   std::byte* body = target.begin_request(lock, header, reply_bytes(header));
-  if constexpr (reads(kOpcode))
-    body = store(body, target.channel.expect(operation.bytes, address_of(operation.result)));
+  if constexpr (reads(kOpcode)) body = store(body, target.channel.expect(bytes, address_of(result)));
   fill_body(body);
   target.channel.end_operation();
   if (short_put) target.channel.reserve_in_burst();
+}
+
+/// The operation fits one record.
+template <Opcode kOpcode>
+[[gnu::always_inline]] inline void issue_frame_fast(Target& target, const ContiguousOp& operation) {
+  append_record<kOpcode>(target, operation.offset, operation.bytes, operation.operand, operation.result,
+                         operation.element, operation.op);
 }
 
 }  // namespace transom::osc

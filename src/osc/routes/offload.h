@@ -37,15 +37,14 @@ inline void count_in_burst(Channel& channel) noexcept {
 template <Opcode kOpcode>
 [[gnu::noinline]] bool post_fast(Target& target, std::uint64_t offset, std::uint64_t bytes,
                                  std::byte* local) {
-  using enum progress::Transfer::Kind;
+  using Kind = progress::Transfer::Kind;
+  constexpr Kind kKind = kOpcode == Opcode::put ? Kind::write : Kind::read;
   Channel& channel = target.channel;
   const auto held = channel.hold_lock();
   if (awaits_frames(target) || channel.order.transfer_before(false) > channel.peer->transfers_done)
       [[unlikely]]
     return false;
-  const auto range = [=] {
-    return Bounds{static_cast<Address>(offset), static_cast<Address>(offset + bytes)};
-  };
+  const auto range = [=] { return range_of(offset, bytes); };
   const KeptLeases::Entry* lease = nullptr;
   if (!target.paths.key) [[unlikely]] {
     lease = channel.replies.leases ? channel.replies.leases->find(range()) : nullptr;
@@ -53,7 +52,7 @@ template <Opcode kOpcode>
   }
   const fabric::RemoteSpan remote = lease == nullptr ? target.paths.key->span(offset, bytes)
                                                      : lease->key.span(offset - lease->region.begin, bytes);
-  if (!channel.post_bounced < kOpcode == Opcode::put ? write : read > (local, remote)) return false;
+  if (!channel.post_bounced<kKind>(local, remote)) return false;
   if (bytes <= target.paths.traits.small_bytes) count_in_burst(channel);
   target.note(Route::direct, kOpcode, bytes, range);
   return true;

@@ -14,7 +14,7 @@ GlobalLockState& state_of(const WindowContext& context) {
 void leave(const WindowContext& context) {
   GlobalLockState& state = state_of(context);
   context.runtime.dispatcher().global_locks().leave(state);
-  if (state.stage == GlobalLockState::Stage::none) context.runtime.streams().resume_receiver();
+  if (state.phase == GlobalLockState::Phase::none) context.runtime.streams().resume_receiver();
 }
 
 /// A failure here leaves the operations on the first rank alone, which belong to other epochs.
@@ -23,12 +23,12 @@ void await_grant(Lock& lock, TargetTable& targets, const Target& first, const Gl
   const TimedWait timed(context, WaitReason::lock, kFirstRank);
   std::optional<StallMonitor> monitor;
   unsigned reviews = 0;
-  const auto granted = [&] { return state.stage != GlobalLockState::Stage::requested; };
+  const auto granted = [&] { return state.phase != GlobalLockState::Phase::requested; };
   context.engine().wait(lock, granted, [&] {
     if (const progress::Peer* peer = state.own.peer; peer != nullptr && peer->lost())
       throw peer->failure->with(first.health.fields());
-    constexpr unsigned kMostReviewsPerReminder = 128;
-    if (std::has_single_bit(++reviews) || reviews % kMostReviewsPerReminder == 0)
+    constexpr unsigned kMaxReviewsPerReminder = 128;
+    if (std::has_single_bit(++reviews) || reviews % kMaxReviewsPerReminder == 0)
       context.runtime.dispatcher().global_locks().remind(state);
     if (!monitor)
       monitor.emplace(context.runtime, Wait{WaitReason::lock, "the lock", 0, 0, LockKind::global});
@@ -47,7 +47,7 @@ void acquire(TargetTable& targets, LockMode mode) {
   context.runtime.dispatcher().global_locks().join(
       state, {first.own() ? nullptr : first.channel.peer,
               {first.part.window, context.window, context.rank, 0, mode}});
-  if (state.stage != GlobalLockState::Stage::requested && !first.own()) return;
+  if (state.phase != GlobalLockState::Phase::requested && !first.own()) return;
   context.runtime.streams().resume_receiver();
   if (const auto failure = capture_error([&] { await_grant(lock, targets, first, state); })) {
     leave(context);

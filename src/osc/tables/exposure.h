@@ -61,9 +61,9 @@ struct Exposure {
 
   /// An origin's accumulate that this rank's provider is working on.
   struct Relay {
-    enum class Stage : std::uint8_t { pending, done, refused };
+    enum class Step : std::uint8_t { pending, done, refused };
 
-    Stage stage = Stage::pending;
+    Step step = Step::pending;
     std::array<std::byte, sizeof(std::uint64_t)> old_value{};
   };
 

@@ -18,11 +18,11 @@ struct GlobalLockState {
     GlobalLockMessage message;
   };
 
-  enum class Stage : std::uint8_t { none, requested, held, recalled };
+  enum class Phase : std::uint8_t { none, requested, held, recalled };
 
   // Each rank's own request.
   Request own;
-  Stage stage = Stage::none;
+  Phase phase = Phase::none;
   int users = 0;       ///< The epochs that are open under it, or wait for it.
   int idle_ticks = 0;  ///< Of the watchdog, since the last of them began.
 
