@@ -37,8 +37,9 @@ static int note_object(struct dl_phdr_info* info, size_t size, void* unused) {
       strstr(name, "vdso"))
     return 0;
   const enum owner owner = strstr(name, "libfabric") || strstr(name, "-fi.so") ? PROVIDER
-                           : strstr(name, "transom")                           ? TRANSOM
-                                                                               : OTHER;
+                           : strstr(name, "transom") || strstr(info->dlpi_name, "/transom/interposer")
+                               ? TRANSOM
+                               : OTHER;
   for (int i = 0; i < info->dlpi_phnum && objects < MOST_OBJECTS; ++i) {
     const ElfW(Phdr)* segment = &info->dlpi_phdr[i];
     if (segment->p_type != PT_LOAD || (segment->p_flags & PF_X) == 0) continue;

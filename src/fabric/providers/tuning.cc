@@ -40,6 +40,9 @@ constexpr int kLibraryUniverse = 1024;
 constexpr std::size_t kCacheSize = 12 * kMiB;
 constexpr std::size_t kCacheEntryBytes = 8 * kMiB;
 
+/// tcp makes 1,024 entries at once, each with room for an unexpected tagged message. Transom sends none.
+constexpr std::size_t kTcpEntryBytes = 256;
+
 bool sizes_are_ours = false;
 
 /// As libfabric reads it; `fallback` if it is not set.
@@ -57,7 +60,8 @@ void start_library(int ranks) {
     // libfabric defines its variables when it starts, and reads these only then.
     std::size_t universe = 0;
     if (library().param_get(nullptr, "universe_size", &universe) != -FI_ENOENT) return;
-    ScopedDefaults::List sizes{{"FI_OFI_RXM_BUFFER_SIZE", std::to_string(kBufferBytes)}};
+    ScopedDefaults::List sizes{{"FI_OFI_RXM_BUFFER_SIZE", std::to_string(kBufferBytes)},
+                               {"FI_TCP_MAX_RX_SIZE", std::to_string(kTcpEntryBytes)}};
     if (::access("/sys/class/cxi", F_OK) == 0) {
       // cxi sizes its flow control by the universe, and keeps windows in its cache too.
       sizes.emplace_back(kUniverse, std::to_string(std::max(ranks, kLibraryUniverse)));
