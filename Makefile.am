@@ -1,18 +1,23 @@
 ACLOCAL_AMFLAGS = -I m4
-SUBDIRS = . test
+SUBDIRS = .
+if HAVE_MPI
+SUBDIRS += test
+else
+check-local: ; @echo "The tests need an MPI; configure with MPICC." >&2; exit 1
+endif
 
 AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/include
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread -fvisibility=hidden
 AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS) -fvisibility-inlines-hidden $(INLINING)
 
 include_HEADERS = include/transom.h
-pkgdata_DATA = modulefile
+pkgdata_DATA = modulefile modulefile-preload
 EXTRA_DIST = .clang-format .clang-tidy src/host/shim/.clang-tidy autogen.sh CONTRIBUTING.md README.md contrib \
 	docs examples
 
-# Only src/fabric is given the headers of libfabric and hwloc, only src/host those of MPI and PMIx, and
-# only one file those of CUDA.
-noinst_LTLIBRARIES = libbase.la libfabricwrap.la libnocuda.la libcore.la libhost.la
+# Only src/fabric is given the headers of libfabric and hwloc, only src/host those of PMIx, only the
+# component those of an MPI, and only one file those of CUDA.
+noinst_LTLIBRARIES = libbase.la libfabricwrap.la libnocuda.la libcore.la libfolders.la
 
 libcore_la_LIBADD = $(VENDOR) libfabricwrap.la libbase.la -ldl
 
@@ -20,9 +25,6 @@ libcore_la_LIBADD = $(VENDOR) libfabricwrap.la libbase.la -ldl
 base_sources =
 fabric_sources =
 core_sources =
-host_sources =
-
-FOLDERS = -DTRANSOM_BINDIR='"$(bindir)"' -DTRANSOM_LIBDIR='"$(libdir)"'
 
 include src/base/Makefile.include
 include src/os/Makefile.include
@@ -39,16 +41,13 @@ if UNITY
 nodist_libbase_la_SOURCES = unity-base.cc
 nodist_libfabricwrap_la_SOURCES = unity-fabric.cc
 nodist_libcore_la_SOURCES = unity-core.cc
-nodist_libhost_la_SOURCES = unity-host.cc
 else
 libbase_la_SOURCES = $(base_sources)
 libfabricwrap_la_SOURCES = $(fabric_sources)
 libcore_la_SOURCES = $(core_sources)
-libhost_la_SOURCES = $(host_sources)
 endif
 
 unity-base.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(base_sources) >$@
 unity-fabric.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(fabric_sources) >$@
 unity-core.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(core_sources) >$@
-unity-host.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(host_sources) >$@
 CLEANFILES = unity-*.cc

@@ -89,5 +89,6 @@ AS_IF([$CXX -Werror --param=inline-unit-growth=100 -fsyntax-only -x c++ /dev/nul
 AC_MSG_RESULT([${INLINING:-no}])
 AC_SUBST([INLINING])
 
-AC_CONFIG_FILES([Makefile modulefile:contrib/modulefile.in test/Makefile test/build.sh transom.pc])
+AC_CONFIG_FILES([Makefile modulefile:contrib/modulefile.in modulefile-preload:contrib/modulefile.in:contrib/modulefile-preload.in
+  test/Makefile test/build.sh transom.pc])
 AC_OUTPUT

@@ -36,12 +36,17 @@ install_packages() {
 
 peers=${MPI_PEERS:-$HOME/.cache/mpi-peers}
 
-# install_peer ompi5|mpich5|impi   Installs that MPI from conda-forge into that folder of $peers.
+# install_peer NAME   Installs that MPI from conda-forge into that folder of $peers.
 install_peer() {
   local packages
   [[ ! -d $peers/$1 ]] || return 0
   command -v micromamba >/dev/null || { echo "The MPIs from conda-forge need micromamba." >&2; return 1; }
   case $1 in
+    ompi40) packages=('openmpi=4.0.5=h*') ;;
+    ompi41) packages=('openmpi=4.1.6=h*') ;;
+    mpich3) packages=('mpich=3.4.3=h*') ;; # The builds called external_* are empty.
+    mpich42) packages=('mpich=4.2.3=h*') ;;
+    mvapich) packages=(mvapich=4.1) ;;
     ompi5) packages=(openmpi=5 ucx libfabric mpi4py) ;;
     mpich5) packages=(mpich=5 mpi4py) ;;
     impi) packages=(impi_rt) ;;
@@ -54,18 +59,24 @@ quietly() {
   "${@:2}" >"$1" 2>&1 || { tail -n 60 "$1" >&2; return 1; }
 }
 
-# build NAME MPICC [CONFIGURE_OPTION...]   Builds in build/NAME, and installs into build/NAME/install.
-build() {
-  local folder=$root/build/$1
-  say "Building for $2 in build/$1"
+# configure_for NAME MPICC [CONFIGURE_OPTION...]   In build/NAME, unless that has been done. MPICC may be empty.
+configure_for() {
+  local folder=$root/build/$1 mpi=(MPICC="$2")
+  [[ -n $2 ]] || mpi=(--without-mpi)
+  say "Building for ${2:-any MPI} in build/$1"
   mkdir -p "$folder"
   [[ -x $root/configure ]] || quietly "$folder/build.log" "$root/autogen.sh"
   if [[ ! -f $folder/Makefile || $(cat "$folder/options" 2>/dev/null) != "${*:2}" ]]; then
-    (cd "$folder" && quietly build.log "$root/configure" MPICC="$2" --prefix="$folder/install" CXXFLAGS='-O3 -g1' "${@:3}")
+    (cd "$folder" && quietly build.log "$root/configure" "${mpi[@]}" --prefix="$folder/install" CXXFLAGS='-O3 -g1' "${@:3}")
     [[ ! -f $folder/options ]] || quietly "$folder/build.log" make -C "$folder" clean
     echo "${*:2}" >"$folder/options"
   fi
-  quietly "$folder/build.log" make -C "$folder" -j "$(nproc)" install
+}
+
+# build NAME MPICC [CONFIGURE_OPTION...]   Builds in build/NAME, and installs into build/NAME/install.
+build() {
+  configure_for "$@"
+  quietly "$root/build/$1/build.log" make -C "$root/build/$1" -j "$(nproc)" install
 }
 
 openmpi_wrapper() { command -v mpicc.openmpi || command -v mpicc; }

@@ -2,7 +2,7 @@
 # with the quick suite, or with all tests whose names match TESTS=REGEX.
 
 AUTOMAKE_OPTIONS = subdir-objects -Wno-gnu
-AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/include $(MPI_CPPFLAGS)
+AM_CPPFLAGS = -I$(top_srcdir)/src -I$(top_srcdir)/include $(MPI_CPPFLAGS) $(TEST_CPPFLAGS)
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread
 AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS)
 AM_LDFLAGS = $(MPI_RPATH)
@@ -11,14 +11,19 @@ USER_CXXFLAGS = @CXXFLAGS@
 CXXFLAGS = $(USER_CXXFLAGS:-O3=-O1) -g1
 LDADD = $(MPI_LIBS) -ldl
 
+if COMPONENT
+TEST_CPPFLAGS = -DTEST_COMPONENT
+endif
+
 EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
-	apps apps.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
-	rma/bindings.F90 rma/counters.h rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh stress.sh stress/stress.h \
+	any_host.sh apps apps.sh abi.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
+	rma/bindings.F90 rma/counters.h rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh slurm.sh slurm-hosts stress.sh stress/stress.h \
 	tools.sh traces tsan.supp verbs.sh
 
 check_PROGRAMS = \
 	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection
 
+include abi/Makefile.include
 include nic/Makefile.include
 include process/Makefile.include
 include rma/Makefile.include
@@ -71,7 +76,11 @@ endif
 
 unity.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(unit_sources) >$@
 
-.PHONY: stage stage-sample
+.PHONY: programs stage stage-sample
+# Those that need nothing of Transom's own build: enough to test another installation.
+programs:
+	$(MAKE) $(check_LTLIBRARIES) $$(printf '%s\n' $(check_PROGRAMS) | grep -vE 'unit/|cuda/')
+
 stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)$(MAKE) -C .. install-exec-am install-data-am DESTDIR='$(abs_builddir)/stage' >stage.log
 

@@ -9,7 +9,7 @@ fault() {
   [[ $2 != absent* ]] || limit=TRANSOM_SYNC_TIMEOUT=1500ms
   local -a reported=("~kind=$kind rank=0 .*peer=1 .*window=field")
   [[ $2 != dead_lock* ]] || reported=()
-  if [[ $2 == dead* && $1 != hosts4 && $host == mpich ]]; then
+  if [[ $2 == dead* && $1 != hosts4 && $abi != openmpi ]]; then
     skip "$1 faults $2" "Hydra ends all ranks on the host of one that has died"
     return
   fi

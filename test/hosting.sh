@@ -2,12 +2,9 @@
 # How Transom gets into a program. Part of ./run, which sets the variables.
 # shellcheck disable=SC2154
 
-read -ra cc <<<"$compile"
-read -ra mpi_libraries <<<"$mpi_libs"
-
 fortran() {
   # shellcheck disable=SC2086
-  OMPI_FC=gfortran MPICH_FC=gfortran "$mpifort" -w -fallow-argument-mismatch $sanitize "$@" "${mpi_libraries[@]}"
+  OMPI_FC=${TEST_FC:-gfortran} MPICH_FC=${TEST_FC:-gfortran} "$mpifort" -w -fallow-argument-mismatch $sanitize "$@" "${mpi_libraries[@]}"
 }
 
 fortran_binding() { fortran "-D$1" "$test_dir/rma/bindings.F90" -o bindings && job loopback 2 +frame_ops ./bindings; }
@@ -48,7 +45,7 @@ check "transom-run with a missing program" exits_with 127 "$transom_run" ./missi
 
 for place in node "$far"; do mpi "$place" 2 TRANSOM_PEER_TIMEOUT=20 +frame_ops served_in_host; done
 
-if [[ $host == openmpi* ]]; then
+if [[ $abi == openmpi ]]; then
   mpi hosts 2 -pmix_lookups rget_strided
   mpi loopback 2 OMPI_MCA_osc_transom_route=direct TRANSOM_ROUTE=frames +fi_reads rget_strided
 fi
@@ -59,16 +56,15 @@ else
   skip spawn "this MPI cannot spawn"
 fi
 
-if [[ $host == openmpi4 ]]; then
+if [[ -n $component ]]; then
   check "selected by --mca osc transom" job loopback 2 --bare --mca osc transom \
     --mca mca_base_component_path "$libdir/transom:SYSTEM_DEFAULT" "$programs/rget_strided"
-  check "the component refuses Hydra" fails_saying 'the launcher is Hydra' env MPI_LOCALNRANKS=1 "$transom_run" true
-  return
 fi
-
-mpi loopback 2 sessions
-mpi loopback 2 sessions after_world
-[[ $host != mpich ]] || mpi node 2 +cma_ops large_counts
+if [[ -x $programs/sessions ]]; then
+  mpi loopback 2 sessions
+  mpi loopback 2 sessions after_world
+fi
+[[ ! -x $programs/large_counts ]] || mpi node 2 +cma_ops large_counts
 
 linked() {
   local flags
@@ -76,30 +72,3 @@ linked() {
   "${cc[@]}" "$test_dir/rma/rget_strided.c" -o linked "${flags[@]}" "${mpi_libraries[@]}" && job loopback 2 --bare ./linked
 }
 check "linked through pkg-config" linked
-
-exported() { nm -D --defined-only "$1" | awk '{ print $3 }' | sort; }
-
-# Every function of the host's that takes a window, but those that only need its handle.
-no_entry_point_is_missed() {
-  local library
-  local rma='^P?MPIX?_(Win_.*|R?(put|get|accumulate|get_accumulate|fetch_and_op|compare_and_swap)(_notify)?(_c)?)$'
-  local handle_only='Win_(.*errhandler.*|.*_keyval|.et_name|set_attr|delete_attr|c2f|f2c|fromint|toint)$'
-  library=$(ldd "$programs/edges" | awk '/libmpi(ch)?\.so/ { print $3 }')
-  exported "$library" | grep -iE "$rma" | grep -vE "$handle_only" | grep -viE '_fn_*$' >host_symbols
-  (($(wc -l <host_symbols) >= 70)) && ! exported "$libdir/libtransom.so" | comm -13 - host_symbols | grep .
-}
-check "no RMA entry point reaches the host" no_entry_point_is_missed
-
-# shellcheck disable=SC2016
-loads_nothing() { "$transom_run" sh -c 'grep -q libtransom /proc/$$/maps && ! grep -E "interposer|libmpi|stdc" /proc/$$/maps'; }
-check "a process without MPI loads nothing more" loads_nothing
-
-other_abi() {
-  mpicc.openmpi "$test_dir/rma/create_on_self.c" -o other_abi &&
-    mpiexec=mpiexec.openmpi job node 1 '~!this Transom was built for .* another ABI' ./other_abi
-}
-if command -v mpicc.openmpi >/dev/null; then
-  check "an MPI of another ABI is refused" other_abi
-else
-  skip "an MPI of another ABI is refused" "Debian's Open MPI is missing"
-fi

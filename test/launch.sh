@@ -17,7 +17,7 @@ launcher() {
   case $("${mpiexec:?}" --version 2>&1) in
     *Intel*) echo intel ;;
     *HYDRA*) echo hydra ;;
-    *'Open MPI) 5'*) echo openmpi5 ;;
+    *'Open MPI) '[5-9]*) echo openmpi5 ;;
     *) echo openmpi4 ;;
   esac
 }

@@ -80,7 +80,7 @@ stays_behind() {
   launch 60 2 2 "$transom_run" "$programs/observed" >job 2>&1
   cat job
   grep -q '^ok$' job && grep -q 'kind=stats .* ranks=2 windows=2$' job &&
-    (($(grep -c 'TRANSOM_STATS is set for rank 0 but not for rank 1; .*mpirun -x' job) == $([[ $host == mpich ]] && echo 0 || echo 1)))
+    (($(grep -c 'TRANSOM_STATS is set for rank 0 but not for rank 1; .*mpirun -x' job) == $([[ $abi != openmpi ]] && echo 0 || echo 1)))
 }
 if [[ -z $sanitize ]]; then
   check "settings reach every rank, or that is reported" stays_behind

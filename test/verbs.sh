@@ -30,7 +30,7 @@ if thorough; then
 fi
 [[ $TEST_SUITE != verbs-sample ]] || return 0
 
-if [[ $host == openmpi4 ]]; then
+if [[ -n $component ]]; then
   check "hooks stay with --mca osc transom" job hosts 2 '~2~provider=verbs' --bare --mca osc transom \
     --mca mca_base_component_path "$libdir/transom:SYSTEM_DEFAULT" "$nic/send_after_window"
   verbs 2 OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any "$nic/send_after_window"

@@ -30,6 +30,12 @@ std::optional<std::string> misspelling_in(std::string_view entry) {
   const std::string name(entry.substr(0, entry.find('=')));
   const bool is_mca = name.starts_with(kMcaPrefix) && name.find(kToolPrefix) == kMcaPrefix.size();
   if (!is_mca && !lower(name).starts_with("transom_")) return std::nullopt;
+  // The interposition library reads this one, before there are settings.
+  constexpr std::string_view kSwitch = "TRANSOM_ENABLE";
+  if (name == kSwitch) return std::nullopt;
+  if (const std::string low = lower(name);
+      low.find("enable") != std::string::npos || low.ends_with("_disable"))
+    return concat(name, " is not a setting, and is ignored; the nearest is ", kSwitch);
 
   const auto spelling = [&](const Setting& setting) {
     return is_mca ? setting.mca_variable() : setting.variable();

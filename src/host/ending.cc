@@ -71,7 +71,7 @@ int on_finalize(MPI_Comm /*comm*/, int /*keyval*/, void* /*value*/, void* /*stat
 int watch_for_finalize(std::string (*source)(const Setting&), void (*last)()) {
   ending = {source, last};
   int keyval = MPI_KEYVAL_INVALID;
-  PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_finalize, &keyval, nullptr);
+  PMPI_Comm_create_keyval(copy_nothing, on_finalize, &keyval, nullptr);
   PMPI_Comm_set_attr(MPI_COMM_SELF, keyval, nullptr);
   return PMPI_Comm_free_keyval(&keyval);
 }

@@ -88,7 +88,7 @@ Process::Process(const Adapter& adapter)
       requests(runtime, adapter.finish_request),
       owner_(::getpid()),
       engine_mutex_(*runtime.engine().lock().mutex()) {
-  check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, drop_context, &context_keyval_, nullptr),
+  check(PMPI_Comm_create_keyval(copy_nothing, drop_context, &context_keyval_, nullptr),
         "MPI_Comm_create_keyval");
 }
 

@@ -38,6 +38,8 @@ class Requests {
     return false;
   }
 
+  [[nodiscard]] bool any_pending() const noexcept { return any_.load(std::memory_order_relaxed); }
+
   /// Finishes the requests that are ready. False if none was.
   bool finish_ready() noexcept;
   /// The same, and waits for other threads that are reporting a failure: a failed request refers to its

@@ -95,7 +95,7 @@ class Window::Communicator final : public osc::Communicator {
   int size_ = 0;
 };
 
-Process& Window::start_process(MPI_Comm comm, Process& (*start)()) {
+Process& Window::start_process(MPI_Comm comm, const std::function<void()>& start) {
   if (const auto failure = capture_error(start)) osc::CommContext::refuse(Communicator(comm), failure);
   return *Process::current();
 }

@@ -31,7 +31,7 @@ osc::Flavor flavor_of(int mpi_flavor) noexcept;
 class Window {
  public:
   /// The first step in creating a window: calls `start`. If that fails, the other ranks fail too.
-  static Process& start_process(MPI_Comm comm, Process& (*start)());
+  static Process& start_process(MPI_Comm comm, const std::function<void()>& start);
 
   /// Collective.
   Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <deque>
 #include <mutex>
+#include <sstream>
 
 namespace transom {
 namespace {
@@ -43,9 +44,23 @@ ScopedDefaults::~ScopedDefaults() {
   for (const char* name : added_) ::unsetenv(name);
 }
 
+ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {
+  if (const char* before = std::getenv(name)) before_ = before;
+  ::setenv(name, value.c_str(), 1);
+}
+
+ScopedVariable::~ScopedVariable() { before_ ? ::setenv(name_, before_->c_str(), 1) : ::unsetenv(name_); }
+
 std::string environment_value(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::vector<std::filesystem::path> folders_in(const char* name) {
+  std::vector<std::filesystem::path> folders;
+  std::istringstream list(environment_value(name));
+  for (std::string item; std::getline(list, item, ':');) folders.emplace_back(item.empty() ? "." : item);
+  return folders;
 }
 
 }  // namespace transom

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -21,7 +23,23 @@ class ScopedDefaults {
   std::vector<const char*> added_;
 };
 
+/// Replaces one variable for a scope. Unlike ScopedDefaults, not safe beside another thread's getenv.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable();
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
+
 /// Empty if the variable is not set.
 std::string environment_value(const char* name);
+
+/// The items of a search path, such as PATH.
+std::vector<std::filesystem::path> folders_in(const char* name);
 
 }  // namespace transom

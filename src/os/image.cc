@@ -8,25 +8,37 @@
 
 namespace transom {
 
-Image Image::at(const void* address) noexcept {
-  struct Search {
-    std::uintptr_t address;
-    Image found;
-  } search{reinterpret_cast<std::uintptr_t>(address), {}};
+void Image::for_each(const std::function<void(const Image&)>& visit) {
   ::dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t /*size*/, void* state) {
-        auto& [wanted, found] = *static_cast<Search*>(state);
-        const char* file = *info->dlpi_name != '\0' ? info->dlpi_name : "/proc/self/exe";
-        const Image image{file, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}};
-        for (const Elf64_Phdr& segment : image.segments) {
-          if (segment.p_type != PT_LOAD || wanted - image.base - segment.p_vaddr >= segment.p_memsz) continue;
-          found = image;
-          return 1;
-        }
+        const char* path = *info->dlpi_name != '\0' ? info->dlpi_name : "/proc/self/exe";
+        (*static_cast<const std::function<void(const Image&)>*>(state))(
+            {path, info->dlpi_addr, {info->dlpi_phdr, info->dlpi_phnum}});
         return 0;
       },
-      &search);
-  return search.found;
+      const_cast<std::function<void(const Image&)>*>(&visit));
+}
+
+std::uint64_t Image::loads() noexcept {
+  std::uint64_t count = 0;
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* state) {
+        *static_cast<std::uint64_t*>(state) = info->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+Image Image::at(const void* address) noexcept {
+  Image found;
+  for_each([&found, address](const Image& image) {
+    const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(address) - image.base;
+    for (const Elf64_Phdr& segment : image.segments) {
+      if (segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz) found = image;
+    }
+  });
+  return found;
 }
 
 const Elf64_Phdr* Image::segment(Elf64_Word type) const noexcept {

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <cstdint>
+#include <functional>
 #include <span>
 
 namespace transom {
@@ -11,6 +12,12 @@ namespace transom {
 struct Image {
   /// The one that holds `address`. It has no segments if there is none.
   static Image at(const void* address) noexcept;
+
+  /// All that are loaded. Another thread's dlclose makes one invalid, so `visit` runs under the dynamic
+  /// linker's lock, and must not call it.
+  static void for_each(const std::function<void(const Image&)>& visit);
+  /// Grows whenever a library is loaded.
+  static std::uint64_t loads() noexcept;
 
   /// The first of that type, or null.
   [[nodiscard]] const Elf64_Phdr* segment(Elf64_Word type) const noexcept;

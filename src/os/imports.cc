@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <cstring>
 #include <utility>
 
 #include "base/bytes.h"
@@ -40,8 +39,7 @@ bool is_protected(const Image& image, std::uint64_t offset) noexcept {
 
 }  // namespace
 
-std::optional<Import> Import::find(const void* address, const char* name) noexcept {
-  const Image image = Image::at(address);
+void Import::for_each(const Image& image, const std::function<void(std::string_view, const Import&)>& visit) {
   const auto* symbols = dynamic_table<Elf64_Sym>(image, DT_SYMTAB);
   const auto* names = dynamic_table<char>(image, DT_STRTAB);
   // A library built with -fno-plt has its imports among the other relocations.
@@ -49,11 +47,20 @@ std::optional<Import> Import::find(const void* address, const char* name) noexce
     const std::span relocations(dynamic_table<Elf64_Rela>(image, table),
                                 dynamic_entry(image, bytes) / sizeof(Elf64_Rela));
     for (const Elf64_Rela& relocation : relocations) {
-      if (std::strcmp(names + symbols[ELF64_R_SYM(relocation.r_info)].st_name, name) != 0) continue;
-      return Import(image.pointer<void*>(relocation.r_offset), is_protected(image, relocation.r_offset));
+      const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+      if (symbol.st_name == 0 || ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT) continue;
+      visit(names + symbol.st_name,
+            Import(image.pointer<void*>(relocation.r_offset), is_protected(image, relocation.r_offset)));
     }
   }
-  return std::nullopt;
+}
+
+std::optional<Import> Import::find(const void* address, const char* name) noexcept {
+  std::optional<Import> found;
+  for_each(Image::at(address), [&found, name](std::string_view imported, const Import& import) {
+    if (!found && imported == name) found = import;
+  });
+  return found;
 }
 
 bool Import::redirect(void* function) const noexcept {

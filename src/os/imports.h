@@ -1,6 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <string_view>
+
+#include "os/image.h"
 
 namespace transom {
 
@@ -10,6 +14,9 @@ class Import {
  public:
   /// In the library that holds `address`. Nothing if that does not import `name`.
   static std::optional<Import> find(const void* address, const char* name) noexcept;
+
+  /// Calls `visit` with the name of each function that `image` imports.
+  static void for_each(const Image& image, const std::function<void(std::string_view, const Import&)>& visit);
 
   /// With lazy binding, this is the function only once the library has called it.
   [[nodiscard]] void* function() const noexcept { return __atomic_load_n(slot_, __ATOMIC_RELAXED); }

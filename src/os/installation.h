@@ -1,15 +1,12 @@
+// An installation can be moved, since each of its folders is found from another.
 #pragma once
 
 #include <filesystem>
 
 namespace transom {
 
-/// Returns where the folder configured as `wanted` is, given that the one configured as `known` is at
-/// `actual`. This lets an installation be moved.
-inline std::filesystem::path relocated(const std::filesystem::path& wanted,
-                                       const std::filesystem::path& known,
-                                       const std::filesystem::path& actual) {
-  return (actual / wanted.lexically_normal().lexically_relative(known.lexically_normal())).lexically_normal();
-}
+/// Where the programs are, given where the libraries are.
+std::filesystem::path bindir_beside(const std::filesystem::path& libdir);
+std::filesystem::path libdir_beside(const std::filesystem::path& bindir);
 
 }  // namespace transom

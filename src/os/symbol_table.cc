@@ -19,10 +19,9 @@ std::vector<T> SymbolTable::read(std::uint64_t offset, std::uint64_t bytes) {
   return items;
 }
 
-SymbolTable::SymbolTable(const void* address)
-    : image_(Image::at(address)), file_(image_.file, std::ios::binary) {
+SymbolTable::SymbolTable(const Image& image) : image_(image), file_(image.file, std::ios::binary) {
   const auto header = read<Elf64_Ehdr>(0, sizeof(Elf64_Ehdr));
-  if (header.empty()) return;
+  if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return;
   sections_ = read<Elf64_Shdr>(header[0].e_shoff, header[0].e_shnum * sizeof(Elf64_Shdr));
   const auto table = std::ranges::find(sections_, Elf64_Word{SHT_SYMTAB}, &Elf64_Shdr::sh_type);
   if (table == sections_.end() || table->sh_link >= sections_.size()) return;
@@ -33,8 +32,8 @@ SymbolTable::SymbolTable(const void* address)
 
 const Elf64_Sym* SymbolTable::find(std::string_view name) const noexcept {
   const auto found = std::ranges::find_if(symbols_, [&](const Elf64_Sym& symbol) {
-    return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_name < names_.size() &&
-           name == &names_[symbol.st_name];
+    return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
+           symbol.st_name < names_.size() && name == &names_[symbol.st_name];
   });
   return found != symbols_.end() ? &*found : nullptr;
 }

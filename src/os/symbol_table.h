@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <fstream>
 #include <string_view>
 #include <vector>
@@ -13,13 +14,17 @@ namespace transom {
 class SymbolTable {
  public:
   /// Of the one that holds `address`.
-  explicit SymbolTable(const void* address);
+  explicit SymbolTable(const void* address) : SymbolTable(Image::at(address)) {}
+  /// Of a file that is not loaded, for which `function` is always null.
+  explicit SymbolTable(const std::filesystem::path& file) : SymbolTable(Image{file.c_str(), 0, {}}) {}
 
   [[nodiscard]] bool has(std::string_view name) const noexcept { return find(name) != nullptr; }
   /// Null also if the file has other code for the function than was loaded, as after an upgrade.
   [[nodiscard]] void* function(std::string_view name);
 
  private:
+  explicit SymbolTable(const Image& image);
+
   template <class T>
   std::vector<T> read(std::uint64_t offset, std::uint64_t bytes);
   [[nodiscard]] const Elf64_Sym* find(std::string_view name) const noexcept;

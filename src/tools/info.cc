@@ -19,14 +19,15 @@ namespace {
 
 constexpr std::string_view kUsage =
     "Usage: transom-info [--json | --markdown]\n"
-    "       LAUNCHER [OPTION...] transom-info --check\n"
+    "       LAUNCHER [OPTION...] transom-info --check [LIBRARY]\n"
     "Shows what Transom would do on this host, and its settings.\n"
     "\n"
     "  --json      the same, as one JSON object\n"
     "  --markdown  only the manual's table of settings\n"
-    "  --check     try registration, put, get, atomics and a sleeping target on all hosts\n"
+    "  --check     try registration, put, get, atomics and a sleeping target on all hosts,\n"
+    "              with that MPI library or else the launcher's\n"
     "  --help      print this text\n"
-    "  --version   print the version, and the MPI that it was built for\n";
+    "  --version   print the version, and the ABIs that it serves\n";
 
 struct Facts {
   std::vector<std::pair<std::string, std::string>> plain;
@@ -40,7 +41,7 @@ struct Facts {
 
 /// The variable that gives the setting its value; empty if none does.
 std::string source_of(const Setting& setting) {
-  const bool has_mca = std::string_view(TRANSOM_HOST_NAME).starts_with("Open MPI");
+  const bool has_mca = std::string_view(TRANSOM_HOST_NAME) != "MPICH";
   for (const std::string& name : {has_mca ? setting.mca_variable() : "", setting.variable()}) {
     if (const char* value = std::getenv(name.c_str()); value != nullptr && *value != '\0') return name;
   }
@@ -111,6 +112,8 @@ Facts gather() {
   facts.add("version", PACKAGE_VERSION);
   facts.add("host_mpi", TRANSOM_HOST_NAME);
   facts.add("mpicc", TRANSOM_MPICC);
+  facts.add("abis", TRANSOM_ABIS);
+  facts.add("component", *TRANSOM_COMPONENT_HOST != '\0' ? TRANSOM_COMPONENT_HOST : "not_built");
   facts.add("host", host_name());
   const Settings settings = add_settings(facts);
 
@@ -165,16 +168,18 @@ void print_markdown() {
   table.print_markdown(std::cout);
 }
 
-[[noreturn]] void become_check() {
+[[noreturn]] void become_check(const char* library) {
   const std::string runner = std::filesystem::read_symlink("/proc/self/exe").replace_filename("transom-run");
-  ::execl(runner.c_str(), runner.c_str(), installed("transom/check-hosts").c_str(), nullptr);
+  ::execl(runner.c_str(), runner.c_str(), installed("transom/check-hosts").c_str(), library, nullptr);
   fail(Errc::setup, "cannot run ", runner, ": ", system_error_text());
 }
 
 int run(char** arguments) {
   const std::string_view option = arguments[0] != nullptr ? arguments[0] : "";
-  if (!option.empty() && arguments[1] != nullptr) throw UsageError("it takes one option at most");
-  if (option == "--check") become_check();
+  const bool names_library = option == "--check" && arguments[1] != nullptr && *arguments[1] != '-';
+  if (!option.empty() && arguments[names_library ? 2 : 1] != nullptr)
+    throw UsageError("it takes one option at most");
+  if (option == "--check") become_check(arguments[1]);
   if (option == "--markdown") return print_markdown(), EXIT_SUCCESS;
   if (!option.empty() && option != "--json") throw UsageError(concat("unknown option ", option));
 

@@ -1,15 +1,20 @@
-// transom-run: sets up the environment that puts Transom into an MPI program, then becomes the program.
+// transom-run: preloads the interposition library, then becomes the program.
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <iostream>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "os/environment.h"
+#include "os/launcher.h"
+#include "os/symbol_table.h"
 #include "tools/tool.h"
 
 namespace transom::tools {
@@ -23,44 +28,40 @@ constexpr std::string_view kUsage =
     "Runs an MPI program with Transom serving its one-sided calls.\n"
     "\n"
     "  --help     print this text\n"
-    "  --version  print the version, and the MPI that it was built for\n"
+    "  --version  print the version, and the ABIs that it serves\n"
     "\n"
     "Example: mpirun -n 64 transom-run ./app\n";
 
-#ifdef TRANSOM_COMPONENT
-
-void prepare_environment() {
-  if (!environment_value("MPI_LOCALNRANKS").empty()) {
-    fail(Errc::setup,
-         "this Transom was built for Open MPI 4.1, but the launcher is Hydra, whose MPI would ignore it");
-  }
-  // A parameter's name with the project in it overrides the usual one, which therefore stays as the user has
-  // set it.
-  std::string path = environment_value("OMPI_MCA_opal_mca_base_component_path");
-  if (path.empty()) path = environment_value("OMPI_MCA_mca_base_component_path");
-  // The value replaces Open MPI's search path, so the usual folders must stay in it.
-  if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
-  path = concat(installed("transom/mca_osc_transom.so").parent_path().string(), ':', path);
-  ::setenv("OMPI_MCA_opal_mca_base_component_path", path.c_str(), 1);
-  // Named alone, so that Open MPI stops rather than falls back if the component does not load.
-  ::setenv("OMPI_MCA_ompi_osc", "transom", 1);
-  // Open MPI starts psm2 before it loads the component, and Transom needs an endpoint besides the host MPI's.
-  if (::access("/dev/hfi1_0", F_OK) == 0) ::setenv("PSM2_MULTI_EP", "1", 0);
+void append_to(const char* variable, const std::string& item) {
+  const std::string earlier = environment_value(variable);
+  ::setenv(variable, (earlier.empty() ? item : earlier + ':' + item).c_str(), 1);
 }
 
-#else
-
-void prepare_environment() {
-  const std::string library = installed("libtransom.so.0").string();
-  if (library.find_first_of(" :") != std::string::npos) {
-    fail(Errc::setup, "LD_PRELOAD cannot name ", library, ", which has a space or a colon in its path");
+/// Last, so that a preloaded profiler sees the program's calls first.
+void preload() {
+  const std::filesystem::path library = installed("libtransom.so.0");
+  const std::string path = library.string();
+  if (path.find(':') != std::string::npos) {
+    fail(Errc::setup, "LD_PRELOAD cannot name ", path, ", which has a colon in its path");
   }
-  // Last, so that a preloaded profiler sees the program's calls first.
-  const std::string earlier = environment_value("LD_PRELOAD");
-  ::setenv("LD_PRELOAD", (earlier.empty() ? library : earlier + ':' + library).c_str(), 1);
+  const bool has_space = path.find(' ') != std::string::npos;  // LD_PRELOAD would end the name there.
+  if (has_space) append_to("LD_LIBRARY_PATH", library.parent_path());
+  append_to("LD_PRELOAD", has_space ? library.filename() : library);
 }
 
-#endif
+/// No preloaded library gets in front of an MPI that is part of the program. Only one rank reads the file.
+void warn_of_static_mpi(const char* program) {
+  if (transom_launcher_rank() != 0) return;
+  std::vector<std::filesystem::path> folders = folders_in("PATH");
+  folders.emplace(std::strchr(program, '/') != nullptr ? folders.begin() : folders.end(), ".");
+  const auto folder = std::ranges::find_if(folders, [&](const std::filesystem::path& one) {
+    return ::access((one / program).c_str(), X_OK) == 0;
+  });
+  if (folder == folders.end() || !SymbolTable(*folder / program).has("PMPI_Win_free")) return;
+  log(LogLevel::warn, "setup",
+      Fields().add("hint",
+                   concat("Transom cannot serve ", program, ", which has its MPI linked in statically")));
+}
 
 int run(char** command) {
   const std::string_view first = *command != nullptr ? *command : "";
@@ -71,7 +72,8 @@ int run(char** command) {
   }
   if (*command == nullptr) throw UsageError("no program is named");
 
-  prepare_environment();
+  preload();
+  warn_of_static_mpi(*command);
   ::execvp(*command, command);
   // mpirun looks in the working directory too.
   if (errno == ENOENT) ::execv(*command, command);

@@ -18,7 +18,7 @@ int run_tool(std::string_view name, std::string_view usage, char** argv,
     if (first == "--help" || first == "-h") {
       std::cout << usage;
     } else if (first == "--version") {
-      std::cout << name << " " PACKAGE_VERSION " for " TRANSOM_HOST_NAME "\n";
+      std::cout << name << " " PACKAGE_VERSION " for " TRANSOM_ABIS "\n";
     } else {
       status = run(argv + 1);
     }
@@ -34,9 +34,7 @@ int run_tool(std::string_view name, std::string_view usage, char** argv,
 }
 
 fs::path installed(const fs::path& below_libdir) {
-  fs::path file =
-      relocated(TRANSOM_LIBDIR, TRANSOM_BINDIR, fs::read_symlink("/proc/self/exe").parent_path()) /
-      below_libdir;
+  fs::path file = libdir_beside(fs::read_symlink("/proc/self/exe").parent_path()) / below_libdir;
   if (!fs::exists(file)) fail(Errc::setup, file.string(), " is missing; has `make install` been run?");
   return file;
 }

@@ -1,6 +1,6 @@
 /* A known load, for the statistics and the trace: each rank but 0 makes ten small puts and one large get on
  * rank 0, and then rank 1 is late for a fence. The MPI_T counters must show the same. With `hang`, rank 1
- * kills itself in place of that fence. */
+ * kills itself in place of that fence, and with `sleep` it waits to be killed. */
 #include "test.h"
 
 enum { PUTS = 10, LARGE = 1 << 16 };
@@ -48,7 +48,7 @@ int main(int argc, char** argv) {
   if (rank != 0) MPI_Get(data, LARGE, MPI_CHAR, 0, 0, LARGE, MPI_CHAR, on.win);
   MPI_Win_fence(0, on.win);
   if (rank == 1) pause_ms(1500);
-  if (rank == 1 && argc > 1) raise(SIGKILL);
+  if (rank == 1 && argc > 1) raise(strcmp(argv[1], "sleep") == 0 ? SIGSTOP : SIGKILL);
   MPI_Win_fence(0, on.win);
 
   CHECK(close_counter(puts) == (rank != 0 ? PUTS : 0) && close_counter(got) == (rank != 0 ? LARGE : 0));

@@ -28,7 +28,7 @@ int pthread_create(pthread_t* thread, const pthread_attr_t* attr, thread_body* r
   create_thread* next = (create_thread*)dlsym(RTLD_NEXT, "pthread_create");
   Dl_info owner;
   if (holding && dladdr((void*)routine, &owner) &&
-      strstr(owner.dli_fname, COMPONENT ? "/mca_osc_transom.so" : "/interposer.so") != NULL) {
+      strstr(owner.dli_fname, COMPONENT ? "/mca_osc_transom.so" : "/interposer-") != NULL) {
     if (held++ == 0) standard_body = routine;
     routine = pass_gate;
   }

@@ -13,7 +13,7 @@
 #include "memory.h"
 
 /* Whether Open MPI 4's own layer lies between the program and Transom. */
-#if defined(OPEN_MPI) && OMPI_MAJOR_VERSION < 5
+#ifdef TEST_COMPONENT
 enum { COMPONENT = 1 };
 #else
 enum { COMPONENT = 0 };

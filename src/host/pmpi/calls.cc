@@ -33,7 +33,6 @@ void connect_calls(transom_entries& entries) {
   entries.Rget = Call::rget;
   entries.Raccumulate = Call::raccumulate;
   entries.Rget_accumulate = Call::rget_accumulate;
-#ifdef TRANSOM_HAVE_LARGE_COUNT
   entries.Put_c = Call::put;
   entries.Get_c = Call::get;
   entries.Accumulate_c = Call::accumulate;
@@ -42,7 +41,6 @@ void connect_calls(transom_entries& entries) {
   entries.Rget_c = Call::rget;
   entries.Raccumulate_c = Call::raccumulate;
   entries.Rget_accumulate_c = Call::rget_accumulate;
-#endif
   entries.Fetch_and_op = Call::fetch_and_op;
   entries.Compare_and_swap = Call::compare_and_swap;
   entries.Win_attach = Call::attach;

@@ -77,37 +77,95 @@ class Completing {
   int mark_ = 0;  ///< The source of each failed request.
 };
 
+/// Drives Transom's requests once. False if none is pending.
+bool poll_requests() {
+  Process* running = Process::current();
+  if (running == nullptr || !running->requests.any_pending()) return false;
+  running->requests.progress();
+  return true;
+}
+
+/// A test call of the host MPI's.
 template <auto kCall, class... Arguments>
-int complete_one(Arguments... arguments) {
+int host_test(Arguments... arguments) {
+  if constexpr (!kHostPollsRequests) poll_requests();
+  return (real.*kCall)(arguments...);
+}
+
+/// A wait call of the host MPI's, given the test that takes its place while Transom's requests need polls.
+template <class Wait, class Test>
+int host_wait(const Wait& wait, const Test& test) {
+  while (!kHostPollsRequests && poll_requests()) {
+    int done = 0;
+    if (const int code = test(&done); code != MPI_SUCCESS || done != 0) return code;
+  }
+  return wait();
+}
+
+template <class Call>
+int complete_one(const Call& host_call) {
   Completing call;
-  const int code = (real.*kCall)(arguments...);
+  const int code = host_call();
   return call.failed() ? call.result(code) : code;
 }
 
 int wait_one(MPI_Request* request, MPI_Status* status) {
   if (request != nullptr && status == MPI_STATUS_IGNORE && FinishedRequests::give_back(*request))
     return MPI_SUCCESS;
-  return complete_one<&transom_entries::Wait>(request, status);
+  return complete_one([=] {
+    return host_wait([=] { return real.Wait(request, status); },
+                     [=](int* done) { return real.Test(request, done, status); });
+  });
 }
 
-template <auto kCall>
-int complete_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
+int wait_any(int count, MPI_Request* requests, int* index, MPI_Status* status) {
+  return complete_one([=] {
+    return host_wait([=] { return real.Waitany(count, requests, index, status); },
+                     [=](int* done) { return real.Testany(count, requests, index, done, status); });
+  });
+}
+
+template <auto kCall, class... Arguments>
+int test_one(Arguments... arguments) {
+  return complete_one([=] { return host_test<kCall>(arguments...); });
+}
+
+int wait_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
   Completing call;
-  const int code = (real.*kCall)(count, requests, done, indices, statuses);
+  const int code = host_wait([=] { return real.Waitsome(count, requests, done, indices, statuses); },
+                             [=](int* any) {
+                               const int tested = real.Testsome(count, requests, done, indices, statuses);
+                               if (tested == MPI_SUCCESS) *any = *done;
+                               return tested;
+                             });
+  return call.failed() && *done > 0 ? call.result(code, statuses, *done) : code;
+}
+
+int test_some(int count, MPI_Request* requests, int* done, int* indices, MPI_Status* statuses) {
+  Completing call;
+  const int code = host_test<&transom_entries::Testsome>(count, requests, done, indices, statuses);
   return call.failed() && *done > 0 ? call.result(code, statuses, *done) : code;
 }
 
 int wait_all(int count, MPI_Request* requests, MPI_Status* statuses) {
   Completing call;
-  const int code = real.Waitall(count, requests, statuses);
+  const int code = host_wait([=] { return real.Waitall(count, requests, statuses); },
+                             [=](int* done) { return real.Testall(count, requests, done, statuses); });
   return call.failed() ? call.result(code, statuses, count) : code;
 }
 
 int test_all(int count, MPI_Request* requests, int* done, MPI_Status* statuses) {
   Completing call;
-  const int code = real.Testall(count, requests, done, statuses);
+  const int code = host_test<&transom_entries::Testall>(count, requests, done, statuses);
   // MPICH queries the complete requests, even if it then completes none.
   return call.failed() && (*done != 0 || code != MPI_SUCCESS) ? call.result(code, statuses, count) : code;
+}
+
+/// MPICH 4.0's MPI_Request_get_status never polls a generalized request.
+template <auto kCall, class... Arguments>
+int get_status(Arguments... arguments) {
+  poll_requests();
+  return (real.*kCall)(arguments...);
 }
 
 }  // namespace
@@ -116,13 +174,18 @@ void pass_failure(const Failure& failure, MPI_Status& status) noexcept { Complet
 
 void connect_completion(transom_entries& entries) {
   entries.Wait = wait_one;
-  entries.Test = complete_one<&transom_entries::Test>;
-  entries.Waitany = complete_one<&transom_entries::Waitany>;
-  entries.Testany = complete_one<&transom_entries::Testany>;
-  entries.Waitsome = complete_some<&transom_entries::Waitsome>;
-  entries.Testsome = complete_some<&transom_entries::Testsome>;
+  entries.Test = test_one<&transom_entries::Test>;
+  entries.Waitany = wait_any;
+  entries.Testany = test_one<&transom_entries::Testany>;
+  entries.Waitsome = wait_some;
+  entries.Testsome = test_some;
   entries.Waitall = wait_all;
   entries.Testall = test_all;
+  entries.Request_get_status = get_status<&transom_entries::Request_get_status>;
+  if (real.Request_get_status_any == nullptr) return;
+  entries.Request_get_status_any = get_status<&transom_entries::Request_get_status_any>;
+  entries.Request_get_status_all = get_status<&transom_entries::Request_get_status_all>;
+  entries.Request_get_status_some = get_status<&transom_entries::Request_get_status_some>;
 }
 
 }  // namespace transom::host::pmpi

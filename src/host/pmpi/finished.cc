@@ -24,7 +24,7 @@ MPI_Request FinishedRequests::take_from_host() {
     // This reference is kept for good, so that the handle can never come to mean another request.
     MPI_Request second = send_to_nobody();
     if (second != request) return void(PMPI_Request_free(&second));
-    counted = !is_permanent(second);
+    counted = !family->is_permanent(second);
     common.store(second, std::memory_order_release);
   });
   return request;

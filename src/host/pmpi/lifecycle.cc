@@ -9,6 +9,7 @@
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 #include "os/environment.h"
+#include "os/shared_library.h"
 #include "telemetry/statistics.h"
 
 namespace transom::host::pmpi {
@@ -22,6 +23,7 @@ std::atomic<bool> world_has_been{false};
 std::mutex self_mutex;
 MPI_Comm self = MPI_COMM_NULL;
 
+/// Also false for a predefined datatype that the host MPI lacks.
 bool committed(MPI_Datatype type) {
   const std::lock_guard lock(self_mutex);
   return self == MPI_COMM_NULL || PMPI_Send(&type, 1, type, MPI_PROC_NULL, 0, self) == MPI_SUCCESS;
@@ -33,13 +35,13 @@ int start(const Start& start_host) {
   // Transom needs an endpoint besides the host MPI's, which Intel MPI would forbid. PSM reads these when it
   // starts.
   const ScopedDefaults endpoints({{"PSM2_MULTI_EP", "1"}, {"PSM3_MULTI_EP", "1"}});
-  const int code = run_host_start(start_host);
+  const int code = family->run_start(start_host);
   mr::GpuDetector::claim_libraries_after(last_library);
   if (code != MPI_SUCCESS) return code;
   ++users;
   ++staying;
-  register_settings();
-  check_settings(setting_value);
+  family->register_settings();
+  check_settings(family->setting_value);
   return code;
 }
 
@@ -51,7 +53,7 @@ int end(const End& end_host) {
     if (self != MPI_COMM_NULL) PMPI_Comm_free(&self);
   }
   if (--staying == 0) {
-    leave_progress_loop();
+    family->leave_progress_loop();
     Process::abandon_if_stuck();
   }
   // Transom outlasts the host MPI's finalization, which runs the program's callbacks and waits for the other
@@ -69,8 +71,8 @@ int end(const End& end_host) {
 int open_world(int code) {
   if (code != MPI_SUCCESS) return code;
   world_open = world_has_been = true;
-  return watch_for_finalize(setting_value, [] {
-    if (whole_world_served()) prepare_finalize();
+  return watch_for_finalize(family->setting_value, [] {
+    if (whole_world_served()) family->prepare_finalize();
   });
 }
 
@@ -82,7 +84,7 @@ int init_thread(int* argc, char*** argv, int wanted, int* level) {
   return start([&] { return open_world(real.Init_thread(argc, argv, wanted, level)); });
 }
 
-int session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session* session) {
+int session_init(MPI_Info info, MPI_Errhandler handler, void* session) {
   return start([&] { return real.Session_init(info, handler, session); });
 }
 
@@ -92,16 +94,26 @@ int finalize() {
   return end(real.Finalize);
 }
 
-int session_finalize(MPI_Session* session) {
+int session_finalize(void* session) {
   // With no MPI_COMM_WORLD, there is nobody to add the figures up.
   if (users == 1 && statistics().enabled() && !world_has_been) log_own_summary();
   return end([&] { return real.Session_finalize(session); });
 }
 
 int tool_init(int wanted, int* level) {
-  const int code = run_host_start([&] { return real.T_init_thread(wanted, level); });
-  if (code == MPI_SUCCESS) register_settings();
+  const int code = family->run_start([&] { return real.T_init_thread(wanted, level); });
+  if (code == MPI_SUCCESS) family->register_settings();
   return code;
+}
+
+const Family& find_family() {
+#if defined(TRANSOM_ABI_MPICH)
+  return kMpichFamily;
+#elif defined(TRANSOM_ABI_OPEN_MPI)
+  return kOpenMpiFamily;
+#else
+  return loaded_function<int()>("opal_progress") != nullptr ? kOpenMpiFamily : kMpichFamily;
+#endif
 }
 
 /// Runs after the destructors of the program's libraries, and before those of libraries that are loaded
@@ -110,8 +122,11 @@ int tool_init(int wanted, int* level) {
 
 }  // namespace
 
-Process& process() {
-  return Process::start({setting_value, drive_host, finish_request, committed}, enter_progress_loop);
+void start_process(MPI_Comm comm) {
+  if (Process::current() != nullptr) return;
+  private_self(comm);  // `committed` needs it.
+  Process::start({family->setting_value, family->drive_host, finish_request, committed},
+                 family->enter_progress_loop);
 }
 
 MPI_Comm private_self(MPI_Comm parent) {
@@ -141,14 +156,17 @@ void connect_lifecycle(transom_entries& entries) {
   entries.Init = init;
   entries.Init_thread = init_thread;
   entries.Finalize = finalize;
+  entries.T_init_thread = tool_init;
+  if (real.Session_init == nullptr) return;
   entries.Session_init = session_init;
   entries.Session_finalize = session_finalize;
-  entries.T_init_thread = tool_init;
 }
 
 extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_entries* host,
                                                                transom_interface* interface) {
   real = *host;
+  family = &find_family();
+  interface->unsupported = MPI_ERR_UNSUPPORTED_OPERATION;
   mr::GpuDetector::claim_libraries_after({});  // This module has just been loaded.
   // A libfabric that the host MPI has linked is destroyed before this module is.
   interface->halt_threads = fabric::library_is_loaded() ? Process::halt_threads : [] {};
@@ -158,7 +176,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
   connect_completion(interface->entries);
   connect_memory(interface->entries);
   connect_spawn(interface->entries);
-  connect_host(interface->entries);
+  family->connect(interface->entries);
 }
 
 }  // namespace transom::host::pmpi

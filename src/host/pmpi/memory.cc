@@ -6,8 +6,9 @@
 namespace transom::host::pmpi {
 
 void connect_memory(transom_entries& entries) {
-  entries.Alloc_mem = [](MPI_Aint bytes, MPI_Info info, void* base) {
-    void* memory = base != nullptr && host_is_open() ? alloc_mem(bytes, info, setting_value) : nullptr;
+  entries.Alloc_mem = [](MPI_Aint bytes, MPI_Info info, void* base) -> int {
+    void* memory =
+        base != nullptr && host_is_open() ? alloc_mem(bytes, info, family->setting_value) : nullptr;
     if (memory == nullptr) return real.Alloc_mem(bytes, info, base);
     *static_cast<void**>(base) = memory;
     return MPI_SUCCESS;

@@ -1,9 +1,7 @@
 // What the files of the interposition module offer each other.
 #pragma once
 
-#include <functional>
-#include <string>
-
+#include "host/pmpi/family.h"
 #include "host/process.h"
 #include "host/shim/entries.h"
 
@@ -19,10 +17,14 @@ void connect_spawn(transom_entries& entries);
 void connect_calls(transom_entries& entries);
 void connect_completion(transom_entries& entries);
 
+/// extensions.cc. Keeps the calls of the host MPI's that Transom does not know from reaching a shadow. Throws
+/// if the program has asked for ones that cannot be caught.
+void refuse_extensions();
+
 // lifecycle.cc
 
-/// Starts the process, the first time.
-Process& process();
+/// Starts the process, the first time. `comm` is that of the window which needs it.
+void start_process(MPI_Comm comm);
 
 /// A communicator of this process alone that returns its errors, made from `parent` the first time:
 /// a program that uses sessions has no MPI_COMM_SELF.
@@ -53,30 +55,5 @@ struct Failure {
 
 /// For the host MPI's query of a failed request: hands its error to the wait or test call that is under way.
 void pass_failure(const Failure& failure, MPI_Status& status) noexcept;
-
-// mpich/ or openmpi/: where the host MPIs differ.
-
-void connect_host(transom_entries& entries);
-/// Makes a call that starts the host MPI or its tool interface, and returns its code.
-int run_host_start(const std::function<int()>& start);
-/// Makes the settings and counters known to the host MPI, once it or its tool interface has started.
-void register_settings();
-std::string setting_value(const Setting& setting);
-void drive_host();
-/// Has the host MPI's progress loop poll the engine, where that can be done.
-void enter_progress_loop();
-/// Before the host MPI finalizes.
-void leave_progress_loop();
-/// Early in MPI_Finalize, if all ranks are known to run Transom. Collective on MPI_COMM_WORLD.
-void prepare_finalize();
-/// Creates the host MPI's cheapest window, which supplies a handle with its name, attributes and error
-/// handler.
-int create_shadow(MPI_Comm self, MPI_Win* shadow);
-int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
-                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
-/// True if the host MPI never frees this request, and counts no references to it.
-bool is_permanent(MPI_Request request) noexcept;
-/// The C value of a predefined attribute key that Fortran has passed.
-int keyval_from_fortran(MPI_Fint keyval) noexcept;
 
 }  // namespace transom::host::pmpi

@@ -44,7 +44,7 @@ int cancel(void* /*token*/, int /*complete*/) { return MPI_SUCCESS; }
 MPI_Request wrap_request(osc::Request request, MPI_Win win) {
   auto owner = std::make_unique<State>();
   owner->failure = {win, handles.find(win)->serial};
-  check(start_request(query, release, cancel, owner.get(), &owner->request), "MPI_Grequest_start");
+  check(family->start_request(query, release, cancel, owner.get(), &owner->request), "MPI_Grequest_start");
   MPI_Request handle = owner->request;
   if (request.pending()) {
     Process::current()->requests.add(std::move(request), owner.release());

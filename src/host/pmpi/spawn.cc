@@ -23,7 +23,7 @@ std::string runner() {
   if (::dladdr(reinterpret_cast<void*>(runner), &module) == 0) return {};
   std::error_code error;
   const auto libdir = std::filesystem::canonical(module.dli_fname, error).parent_path().parent_path();
-  const auto program = relocated(TRANSOM_BINDIR, TRANSOM_LIBDIR, libdir) / "transom-run";
+  const auto program = bindir_beside(libdir) / "transom-run";
   return std::filesystem::exists(program, error) ? program.string() : std::string();
 }
 
@@ -52,9 +52,9 @@ class Child {
   [[nodiscard]] MPI_Info info() const noexcept { return info_; }
 
  private:
-  /// Hydra would put the key `path` in front of transom-run. Open MPI ignores the key.
+  /// Hydra would put the key `path` in front of transom-run.
   void apply_path() {
-#ifndef TRANSOM_ABI_OPEN_MPI
+    if (!family->spawn_uses_path) return;
     std::array<char, MPI_MAX_INFO_VAL + 1> path{};
     int found = 0;
     if (plausible(info_, MPI_INFO_NULL)) PMPI_Info_get(info_, "path", MPI_MAX_INFO_VAL, path.data(), &found);
@@ -62,7 +62,6 @@ class Child {
     if (!owns_info_) return;
     PMPI_Info_delete(info_, "path");
     command_ = concat(path.data(), '/', command_);
-#endif
   }
 
   std::string command_;

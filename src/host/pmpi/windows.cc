@@ -6,6 +6,7 @@
 
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
+#include "os/shared_library.h"
 
 namespace transom::host::pmpi {
 namespace {
@@ -21,7 +22,8 @@ MPI_Win new_shadow(MPI_Comm parent) {
   static std::mutex mutex;  // One communicator takes one collective call at a time.
   const std::lock_guard lock(mutex);
   MPI_Win shadow = MPI_WIN_NULL;
-  check(create_shadow(private_self(parent), &shadow), "window creation, which gives Transom a handle,");
+  check(family->create_shadow(private_self(parent), &shadow),
+        "window creation, which gives Transom a handle,");
   return shadow;
 }
 
@@ -33,12 +35,13 @@ int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MP
   MPI_Win shadow = MPI_WIN_NULL;
   const int code = guarded(call, nullptr, [&] {
     if (inter != 0) fail(Errc::communicator, "a window needs an intracommunicator");
-    Process& started = Window::start_process(comm, process);
+    Process& started = Window::start_process(comm, [comm] { start_process(comm); });
     spec.flavor = flavor_of(flavor);
     const bool allocates = spec.flavor == osc::Flavor::allocate || spec.flavor == osc::Flavor::shared;
     spec.failure = capture_error([&] {
       output(handle) = MPI_WIN_NULL;
       if (allocates) output(static_cast<void**>(base));
+      refuse_extensions();
       shadow = new_shadow(comm);
     });
     spec.name = [shadow] { return name_of(shadow); };
@@ -116,10 +119,19 @@ int win_get_attr(MPI_Win handle, int keyval, void* value, int* flag) {
   return code;
 }
 
-void correct_fortran_attribute(MPI_Fint handle, MPI_Fint keyval, MPI_Aint* value) {
-  WindowEntry* entry = handles.find(PMPI_Win_f2c(handle));
+void correct_fortran_attribute(int index, int keyval, MPI_Aint* value) {
+#if defined(TRANSOM_ABI_MPICH)
+  WindowEntry* entry = handles.find(index);
+  --keyval;  // Fortran's predefined keys follow C's.
+#elif defined(TRANSOM_ABI_OPEN_MPI)
+  static auto* const to_handle = loaded_function<MPI_Win(int)>("PMPI_Win_f2c");
+  WindowEntry* entry = handles.find(to_handle(index));
+#else
+  static auto* const to_handle = loaded_function<MPI_Win(int)>("PMPI_Win_fromint");
+  WindowEntry* entry = handles.find(to_handle(index));
+#endif
   if (entry == nullptr) return;
-  switch (keyval_from_fortran(keyval)) {
+  switch (keyval) {
     case MPI_WIN_BASE: *value = address_of(entry->window.core().base()); break;
     case MPI_WIN_SIZE: *value = entry->size; break;
     case MPI_WIN_DISP_UNIT: *value = entry->disp_unit; break;
@@ -156,12 +168,10 @@ void connect_windows(transom_interface& interface) {
   entries.Win_allocate = win_allocate;
   entries.Win_allocate_shared = win_allocate_shared;
   entries.Win_shared_query = win_shared_query;
-#ifdef TRANSOM_HAVE_LARGE_COUNT
   entries.Win_create_c = win_create;
   entries.Win_allocate_c = win_allocate;
   entries.Win_allocate_shared_c = win_allocate_shared;
   entries.Win_shared_query_c = win_shared_query;
-#endif
   entries.Win_create_dynamic = win_create_dynamic;
   entries.Win_free = win_free;
   entries.Win_get_attr = win_get_attr;

@@ -1,8 +1,17 @@
-/* The entry points that the interposition library takes over, and what its two halves offer each
+/* The entry points that the interposition library takes over, and what it and a module offer each
  * other. Each row is ENTRY(name, parameters, arguments). */
 #pragma once
 
+#ifdef __cplusplus
 #include <mpi.h>
+#else
+/* The library itself serves every ABI. It passes each handle on as a whole register, and looks at none. */
+#include <stdint.h>
+typedef uintptr_t MPI_Comm, MPI_Datatype, MPI_Errhandler, MPI_Group, MPI_Info, MPI_Op, MPI_Request, MPI_Win;
+typedef uintptr_t MPI_T_enum, MPI_T_cvar_handle, MPI_T_pvar_handle, MPI_T_pvar_session;
+typedef intptr_t MPI_Aint, MPI_Count;
+typedef struct transom_opaque_status MPI_Status;
+#endif
 
 /* clang-format off */
 
@@ -79,8 +88,8 @@
   ENTRY(Init, (int* argc, char*** argv), (argc, argv)) \
   ENTRY(Init_thread, (int* argc, char*** argv, int wanted, int* level), (argc, argv, wanted, level)) \
   ENTRY(Finalize, (void), ()) \
-  ENTRY(Session_init, (MPI_Info info, MPI_Errhandler handler, MPI_Session* session), (info, handler, session)) \
-  ENTRY(Session_finalize, (MPI_Session* session), (session)) \
+  ENTRY(Session_init, (MPI_Info info, MPI_Errhandler handler, void* session), (info, handler, session)) \
+  ENTRY(Session_finalize, (void* session), (session)) \
   ENTRY(Comm_spawn, \
         (const char* command, char* argv[], int most, MPI_Info info, int root, MPI_Comm comm, \
          MPI_Comm* children, int codes[]), \
@@ -100,20 +109,17 @@
   ENTRY(Waitall, (int n, MPI_Request r[], MPI_Status* all), (n, r, all)) \
   ENTRY(Testall, (int n, MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
   ENTRY(Waitsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
-  ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all))
-
-#ifdef TRANSOM_HAVE_LARGE_COUNT
-#define TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint)
-#else
-#define TRANSOM_LARGE_COUNT_ENTRIES(ENTRY)
-#endif
-
-/* What only pmpi/mpich takes over. */
-#ifdef TRANSOM_ABI_OPEN_MPI
-#define TRANSOM_HOST_ENTRIES(ENTRY)
-#else
-#define TRANSOM_HOST_ENTRIES(ENTRY) \
+  ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
   ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
+  ENTRY(Request_get_status_any, (int n, const MPI_Request r[], int* index, int* flag, MPI_Status* status), \
+        (n, r, index, flag, status)) \
+  ENTRY(Request_get_status_all, (int n, const MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
+  ENTRY(Request_get_status_some, (int n, const MPI_Request r[], int* done, int which[], MPI_Status* all), \
+        (n, r, done, which, all))
+
+#define TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_SIZED_ENTRIES(ENTRY, _c, MPI_Count, MPI_Aint)
+
+#define TRANSOM_TOOL_ENTRIES(ENTRY) \
   ENTRY(T_cvar_get_num, (int* count), (count)) \
   ENTRY(T_cvar_get_index, (const char* name, int* index), (name, index)) \
   ENTRY(T_cvar_get_info, \
@@ -143,11 +149,10 @@
   ENTRY(T_pvar_read, (MPI_T_pvar_session s, MPI_T_pvar_handle h, void* value), (s, h, value)) \
   ENTRY(T_pvar_readreset, (MPI_T_pvar_session s, MPI_T_pvar_handle h, void* value), (s, h, value)) \
   ENTRY(T_pvar_write, (MPI_T_pvar_session s, MPI_T_pvar_handle h, const void* value), (s, h, value))
-#endif
 
 #define TRANSOM_ENTRIES(ENTRY) \
   TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_COMPLETION_ENTRIES(ENTRY) \
-  TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_HOST_ENTRIES(ENTRY)
+  TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_TOOL_ENTRIES(ENTRY)
 
 /* clang-format on */
 
@@ -157,13 +162,17 @@ struct transom_entries {
   TRANSOM_ENTRIES(TRANSOM_MEMBER)
 };
 
+/* What a module offers. It leaves null what it does not take over, and the host MPI gets those calls. */
 struct transom_interface {
   struct transom_entries entries;
   /* Corrects what the host MPI's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
-  void (*correct_fortran_attribute)(MPI_Fint win, MPI_Fint keyval, MPI_Aint* value);
+  void (*correct_fortran_attribute)(int win, int keyval, MPI_Aint* value);
   /* For a process that exits without MPI_Finalize. */
   void (*halt_threads)(void);
+  /* The error code for a function that the host MPI lacks. */
+  int unsupported;
 };
 
-/* The one function that the module exports. The module keeps `host`, and fills in `transom`. */
+/* The one function that a module exports to the library. The module keeps `host`, in which a function that
+ * the host MPI lacks is null, and fills in `transom`. */
 typedef void transom_connect_fn(const struct transom_entries* host, struct transom_interface* transom);

@@ -1,15 +1,15 @@
-/* Finds the host MPI, and loads the module that does the work. */
+/* Finds the host MPI, and loads the module for its ABI. */
 #pragma once
 
-/* Prints one log line and ends the process. */
-_Noreturn void transom_give_up(const char* hint, const char* detail);
+#include "host/shim/entries.h"
 
 /* The definition of `name` that would be used without this library; NULL if there is none. */
 void* transom_next_symbol(const char* name);
 
-/* A handle to the host MPI's library, whose symbols are global afterwards. Ends the process unless
- * the MPI has the ABI that this library was built for. */
+/* A handle to the MPI library that the process has loaded; NULL if there is none. */
 void* transom_open_host(void);
 
-/* The module's function of that name. */
-void* transom_module_symbol(const char* name);
+/* Loads the module that serves this host MPI, whose symbols are global afterwards. NULL if Transom is turned
+ * off, or has no module for it; the latter is logged. Ends the process if the module does not load, since the
+ * other ranks would wait for this one. */
+transom_connect_fn* transom_load_module(void* host);

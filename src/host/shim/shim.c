@@ -1,7 +1,8 @@
 /* libtransom: MPI's entry points, and nothing else.
  *
  * This library links only the C library, so it does nothing to a process that never calls MPI, and never
- * displaces a library of the host MPI's. The first call loads the module that does the work.
+ * displaces a library of the host MPI's. The first call loads the module for the ABI that it finds. Each
+ * entry point then jumps to the module's function, or to the host MPI's if the module has none.
  *
  * Fortran bindings and profilers call PMPI_X, so that is what leads to Transom. MPI_X leads there
  * too, unless a profiler comes after this library in the search order: then it leads to that. */
@@ -14,72 +15,114 @@
 #include <stddef.h>
 
 #include "host/shim/entries.h"
+#include "host/shim/extensions.h"
 #include "host/shim/loader.h"
+#include "host/shim/log.h"
+#include "host/shim/narrow.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
 static struct transom_entries host;
-static struct transom_interface transom;
-static struct transom_entries profiled;
+/* Every MPI has 1 as an error class. */
+static struct transom_interface transom = {.unsupported = 1};
+static bool served; /* By a module. */
 static atomic_bool connected;
 
+static void connect_library(void);
+
+/* A program that looks for a function at run time finds this library's, whatever the host MPI has. */
+static int lacking(const char* symbol) {
+  transom_log("error", connected ? "the host MPI has no" : "no MPI library is loaded, but the program calls",
+              symbol);
+  return transom.unsupported;
+}
+
+/* The slot leads to first_X until there is a function for it. */
+#define FORWARD(symbol, parameters, arguments)                                                   \
+  static int first_##symbol parameters;                                                          \
+  static __typeof__(first_##symbol)* slot_##symbol = first_##symbol;                             \
+  EXPORT int symbol parameters { return __atomic_load_n(&slot_##symbol, JUMP_ORDER) arguments; } \
+  static int first_##symbol parameters {                                                         \
+    connect_library();                                                                           \
+    return slot_##symbol != first_##symbol ? slot_##symbol arguments : lacking(#symbol);         \
+  }
+
+/* On x86-64 every load acquires, and GCC copies the arguments on the stack if it is asked for that. */
+#ifdef __x86_64__
+#define JUMP_ORDER __ATOMIC_RELAXED
+#else
+#define JUMP_ORDER __ATOMIC_ACQUIRE
+#endif
+
+#define DEFINE(name, parameters, arguments) \
+  FORWARD(PMPI_##name, parameters, arguments) FORWARD(MPI_##name, parameters, arguments)
+
+TRANSOM_ENTRIES(DEFINE)
+
+/* What MPI_X leads to. A library without the profiling interface has only that name. */
 static void* profiler_or(void* library, const char* name, void* ours) {
   void* next = dlsym(RTLD_NEXT, name);
-  return next != NULL && next != dlsym(library, name) ? next : ours;
+  void* hosts = dlsym(library, name);
+  if (next != NULL && next != hosts) return next;
+  return served && ours != NULL ? ours : hosts != NULL ? hosts : ours;
 }
 
-static void connect_once(void) {
-  void* library = transom_open_host();
+static void publish(void** slot, void* function) {
+  if (function != NULL) __atomic_store_n(slot, function, __ATOMIC_RELEASE);
+}
+
+static void connect_to(void* library) {
 #define FIND_HOST(name, parameters, arguments) host.name = dlsym(library, "PMPI_" #name);
   TRANSOM_ENTRIES(FIND_HOST)
-  ((transom_connect_fn*)transom_module_symbol("transom_connect"))(&host, &transom);
-#define FIND_PROFILER(name, parameters, arguments) \
-  profiled.name = profiler_or(library, "MPI_" #name, transom.entries.name);
-  TRANSOM_ENTRIES(FIND_PROFILER)
-  atomic_store_explicit(&connected, true, memory_order_release);
+  transom_connect_fn* connect_module = transom_load_module(library);
+  served = connect_module != NULL;
+  if (served) connect_module(&host, &transom);
+  transom_add_large_counts(&host);
+#define PUBLISH(name, parameters, arguments)                                                           \
+  publish((void**)&slot_PMPI_##name, transom.entries.name != NULL ? transom.entries.name : host.name); \
+  publish(                                                                                             \
+      (void**)&slot_MPI_##name,                                                                        \
+      profiler_or(library, "MPI_" #name, transom.entries.name != NULL ? transom.entries.name : host.name));
+  TRANSOM_ENTRIES(PUBLISH)
+  (void)dlerror(); /* The program must not find the message of a failed lookup. */
+  connected = true;
 }
 
-static void connect_slowly(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, connect_once);
+/* Tries again at the next call if no MPI is loaded yet. */
+static void connect_library(void) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  if (connected) return;
+  pthread_mutex_lock(&mutex);
+  void* library = connected ? NULL : transom_open_host();
+  if (library != NULL) connect_to(library);
+  pthread_mutex_unlock(&mutex);
 }
-
-static bool is_connected(void) { return atomic_load_explicit(&connected, memory_order_acquire); }
 
 /* Runs after the program's exit handlers, which may still use windows, and before the destructors of the host
  * MPI's libraries, as one of the module's would not. */
 __attribute__((destructor)) static void on_unload(void) {
-  if (is_connected()) transom.halt_threads();
+  if (connected && transom.halt_threads != NULL) transom.halt_threads();
 }
 
 /* AddressSanitizer stops a program unless it is the first library, for fear that an earlier one has taken
  * over malloc or the like. This one has not. */
 EXPORT const char* __asan_default_options(void) { return "verify_asan_link_order=0"; }
 
-/* The first call takes a way of its own, so that the later ones are a test and a jump. */
-#define FORWARD(symbol, function, parameters, arguments)           \
-  __attribute__((noinline)) static int first_##symbol parameters { \
-    connect_slowly();                                              \
-    return function arguments;                                     \
-  }                                                                \
-  EXPORT int symbol parameters { return is_connected() ? function arguments : first_##symbol arguments; }
+/* The function that this library hides, which is looked up once. */
+static void* hidden(void* _Atomic* known, const char* symbol) {
+  connect_library();
+  if (*known == NULL) *known = transom_next_symbol(symbol);
+  if (*known == NULL) transom_give_up("the host MPI has no", symbol);
+  return *known;
+}
 
-#define DEFINE(name, parameters, arguments)                         \
-  FORWARD(PMPI_##name, transom.entries.name, parameters, arguments) \
-  FORWARD(MPI_##name, profiled.name, parameters, arguments)
+typedef void fortran_get_attr(int* win, int* keyval, MPI_Aint* value, void* flag, int* error);
 
-TRANSOM_ENTRIES(DEFINE)
-
-typedef void fortran_get_attr(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, void* flag, MPI_Fint* error);
-
-#define FORTRAN_GET_ATTR(symbol)                                                                      \
-  EXPORT void symbol(MPI_Fint* win, MPI_Fint* keyval, MPI_Aint* value, void* flag, MPI_Fint* error) { \
-    static fortran_get_attr* _Atomic next;                                                            \
-    connect_slowly();                                                                                 \
-    if (next == NULL) next = (fortran_get_attr*)transom_next_symbol(#symbol);                         \
-    if (next == NULL) transom_give_up("the host MPI has no", #symbol);                                \
-    next(win, keyval, value, flag, error);                                                            \
-    transom.correct_fortran_attribute(*win, *keyval, value);                                          \
+#define FORTRAN_GET_ATTR(symbol)                                                                            \
+  EXPORT void symbol(int* win, int* keyval, MPI_Aint* value, void* flag, int* error) {                      \
+    static void* _Atomic next;                                                                              \
+    ((fortran_get_attr*)hidden(&next, #symbol))(win, keyval, value, flag, error);                           \
+    if (transom.correct_fortran_attribute != NULL) transom.correct_fortran_attribute(*win, *keyval, value); \
   }
 
 FORTRAN_GET_ATTR(mpi_win_get_attr)
@@ -94,21 +137,19 @@ FORTRAN_GET_ATTR(PMPI_WIN_GET_ATTR)
 FORTRAN_GET_ATTR(pmpi_win_get_attr_f08_)
 FORTRAN_GET_ATTR(pmpir_win_get_attr_f08_)
 
-#ifndef TRANSOM_ABI_OPEN_MPI
-/* Intel MPI's notified RMA would act on the empty window that stands behind each handle. The names are given
- * apart, since its own header declares them. */
-#define REFUSE_SYMBOL(symbol)                        \
-  EXPORT int refuse_##symbol(void) __asm__(#symbol); \
-  int refuse_##symbol(void) { transom_give_up("Transom does not provide", #symbol); }
+/* Vendors give one name different signatures. None has more than ten arguments, and each is an integer or a
+ * pointer. With no known window to raise an error on, a refusal ends the process. */
+typedef uintptr_t word;
+#define TEN_WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j
+typedef int extension(TEN_WORDS);
+
+#define REFUSE_SYMBOL(symbol)                                                                    \
+  EXPORT int symbol(TEN_WORDS) {                                                                 \
+    static void* _Atomic next;                                                                   \
+    connect_library();                                                                           \
+    if (served) transom_give_up("Transom does not provide", #symbol "; set TRANSOM_ENABLE=off"); \
+    return ((extension*)hidden(&next, #symbol))(a, b, c, d, e, f, g, h, i, j);                   \
+  }
 #define REFUSE(name) REFUSE_SYMBOL(MPIX_##name) REFUSE_SYMBOL(PMPIX_##name)
 
-REFUSE(Get_notify)
-REFUSE(Get_notify_c)
-REFUSE(Put_notify)
-REFUSE(Put_notify_c)
-REFUSE(Win_create_notify)
-REFUSE(Win_free_notify)
-REFUSE(Win_get_notify)
-REFUSE(Win_get_notify_request)
-REFUSE(Win_set_notify)
-#endif
+TRANSOM_EXTENSIONS(REFUSE)

@@ -18,11 +18,22 @@ template <class MpiHandle>
 bool plausible(MpiHandle handle, MpiHandle null) noexcept {
   if constexpr (std::is_pointer_v<MpiHandle>) {
     return handle != null && handle != nullptr;
+  } else if constexpr (std::is_enum_v<MpiHandle>) {
+    return handle > null;  // The standard's ABI.
   } else {
     constexpr unsigned kKindBits = 0x3c000000;  // MPICH's ABI.
     constexpr unsigned kValidBits = 0xc0000000;
     return (handle & kKindBits) == (null & kKindBits) && (handle & kValidBits) != 0;
   }
+}
+
+/// The copy callback of an attribute that a duplicate does not inherit. Each ABI has its own way to name
+/// MPI's.
+template <class MpiHandle>
+int copy_nothing(MpiHandle /*object*/, int /*keyval*/, void* /*state*/, void* /*value*/, void* /*copy*/,
+                 int* copied) {
+  *copied = 0;
+  return MPI_SUCCESS;
 }
 
 /// An output argument, which must not be null.

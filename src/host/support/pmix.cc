@@ -9,6 +9,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "os/launcher.h"
 #include "os/shared_library.h"
 
 namespace transom::host {
@@ -93,11 +94,6 @@ std::unique_ptr<osc::Launcher> find_pmix() {
   return std::make_unique<Pmix>(functions, job);
 }
 
-int launcher_rank() noexcept {
-  for (const char* name : {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"}) {
-    if (const char* value = std::getenv(name)) return static_cast<int>(std::strtol(value, nullptr, 10));
-  }
-  return 0;
-}
+int launcher_rank() noexcept { return transom_launcher_rank(); }
 
 }  // namespace transom::host

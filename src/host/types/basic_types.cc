@@ -82,11 +82,21 @@ Basic real_pair(std::uint64_t bytes) {
   return {bytes == 8 ? Element::float_float : Element::double_double, Family::pair};
 }
 
-/// The optional datatypes and the extensions go by their names. The library may run on another host MPI than
-/// that whose mpi.h it has seen, and a host MPI may crash on a handle that it lacks.
+/// The newer datatypes and the extensions go by their names, since a host MPI may crash on a handle that it
+/// lacks. So do those whose handle in MPICH's ABI has a size that depends on the platform or the Fortran
+/// compiler.
 Classify classify_by_name(MPI_Datatype type) {
   constexpr auto kKnown = std::to_array<std::pair<std::string_view, Classify>>({
+      {"MPI_INTEGER", signed_integer},
+      {"MPI_LOGICAL", logical},
+      {"MPI_REAL", real},
+      {"MPI_DOUBLE_PRECISION", real},
+      {"MPI_COMPLEX", complex},
+      {"MPI_DOUBLE_COMPLEX", complex},
+      {"MPI_LONG_DOUBLE", long_double},
+      {"MPI_C_LONG_DOUBLE_COMPLEX", long_double_complex},
       {"MPI_REAL2", real},
+      {"MPIX_C_FLOAT16", real},
       {"MPI_SHORT_FLOAT", real},
       {"MPI_COMPLEX4", complex},
       {"MPI_C_SHORT_FLOAT_COMPLEX", complex},
@@ -136,17 +146,19 @@ std::int64_t extent_of(MPI_Datatype type) {
   return extent;
 }
 
-std::vector<std::pair<MPI_Datatype, LayoutPtr>> named_layouts() {
+std::vector<std::pair<MPI_Datatype, LayoutPtr>> named_layouts(
+    const std::function<bool(MPI_Datatype)>& usable) {
   std::vector<std::pair<MPI_Datatype, LayoutPtr>> all;
   const auto add = [&](Classify classify, std::initializer_list<MPI_Datatype> types) {
     for (MPI_Datatype type : types) {
-      if (type != MPI_DATATYPE_NULL) all.emplace_back(type, scalar_layout(type, classify));
+      if (plausible(type, MPI_DATATYPE_NULL) && (!usable || usable(type)))
+        all.emplace_back(type, scalar_layout(type, classify));
     }
   };
-  add(real, {MPI_DOUBLE, MPI_FLOAT, MPI_DOUBLE_PRECISION, MPI_REAL, MPI_REAL4, MPI_REAL8});
+  add(real, {MPI_DOUBLE, MPI_FLOAT, MPI_DOUBLE_PRECISION, MPI_REAL, MPI_REAL4, MPI_REAL8, MPI_REAL16});
   add(signed_integer, {MPI_INT, MPI_LONG, MPI_INT64_T, MPI_INT32_T, MPI_INTEGER, MPI_LONG_LONG, MPI_SHORT,
                        MPI_SIGNED_CHAR, MPI_INT8_T, MPI_INT16_T, MPI_AINT, MPI_OFFSET, MPI_COUNT,
-                       MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8});
+                       MPI_INTEGER1, MPI_INTEGER2, MPI_INTEGER4, MPI_INTEGER8, MPI_INTEGER16});
   add(byte, {MPI_BYTE});
   add(unsigned_integer, {MPI_UINT64_T, MPI_UNSIGNED_LONG, MPI_UNSIGNED, MPI_UNSIGNED_LONG_LONG,
                          MPI_UNSIGNED_SHORT, MPI_UNSIGNED_CHAR, MPI_UINT8_T, MPI_UINT16_T, MPI_UINT32_T});
@@ -154,27 +166,13 @@ std::vector<std::pair<MPI_Datatype, LayoutPtr>> named_layouts() {
   add(character, {MPI_CHAR, MPI_CHARACTER});
   add(logical, {MPI_C_BOOL, MPI_CXX_BOOL, MPI_LOGICAL});
   add(complex, {MPI_C_DOUBLE_COMPLEX, MPI_C_FLOAT_COMPLEX, MPI_CXX_FLOAT_COMPLEX, MPI_CXX_DOUBLE_COMPLEX,
-                MPI_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16});
+                MPI_COMPLEX, MPI_DOUBLE_COMPLEX, MPI_COMPLEX8, MPI_COMPLEX16, MPI_COMPLEX32});
   add(long_double, {MPI_LONG_DOUBLE});
   add(long_double_complex, {MPI_C_LONG_DOUBLE_COMPLEX, MPI_CXX_LONG_DOUBLE_COMPLEX});
   add(integer_pair, {MPI_2INT, MPI_2INTEGER});
   add(real_pair, {MPI_2REAL, MPI_2DOUBLE_PRECISION});
   add(opaque, {MPI_WCHAR, MPI_PACKED});
-#ifdef MPIX_C_FLOAT16
-  add(real, {MPIX_C_FLOAT16});
-#endif
-#ifdef MPI_REAL16
-  add(real, {MPI_REAL16});
-#endif
-#ifdef MPI_COMPLEX32
-  add(complex, {MPI_COMPLEX32});
-#endif
-#ifdef MPI_INTEGER16
-  add(signed_integer, {MPI_INTEGER16});
-#endif
-#ifdef MPI_LOGICAL8
   add(kSizedLogical, {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8});
-#endif
   all.emplace_back(MPI_SHORT_INT, pair_layout<short>(Element::short_int));
   all.emplace_back(MPI_LONG_INT, pair_layout<long>(Element::long_int));
   all.emplace_back(MPI_FLOAT_INT, pair_layout<float>(Element::float_int));

@@ -1,30 +1,36 @@
 #include "host/types/contents.h"
 
 #include "host/support/errors.h"
+#include "os/shared_library.h"
 
 namespace transom::host {
 namespace {
 
-struct Envelope {
-#if MPI_VERSION >= 4
-  using Count = MPI_Count;
-#else
-  using Count = int;
-#endif
+// MPI 4's forms. The older ones reject datatypes that were made with large counts.
+using GetEnvelope = int(MPI_Datatype, MPI_Count*, MPI_Count*, MPI_Count*, MPI_Count*, int*);
+using GetContents = int(MPI_Datatype, MPI_Count, MPI_Count, MPI_Count, MPI_Count, int*, MPI_Aint*, MPI_Count*,
+                        MPI_Datatype*);
 
+struct Envelope {
   explicit Envelope(MPI_Datatype type) noexcept {
-#if MPI_VERSION >= 4
-    // The older call rejects datatypes that were made with large counts.
-    result = PMPI_Type_get_envelope_c(type, &integers, &addresses, &large, &types, &combiner);
-#else
-    result = PMPI_Type_get_envelope(type, &integers, &addresses, &types, &combiner);
-#endif
+    static auto* const get_large = loaded_function<GetEnvelope>("PMPI_Type_get_envelope_c");
+    if (get_large != nullptr) {
+      result = get_large(type, &integers, &addresses, &large, &types, &combiner);
+      return;
+    }
+    int few_integers = 0;
+    int few_addresses = 0;
+    int few_types = 0;
+    result = PMPI_Type_get_envelope(type, &few_integers, &few_addresses, &few_types, &combiner);
+    integers = few_integers;
+    addresses = few_addresses;
+    types = few_types;
   }
 
-  Count integers = 0;
-  Count addresses = 0;
-  Count large = 0;
-  Count types = 0;
+  MPI_Count integers = 0;
+  MPI_Count addresses = 0;
+  MPI_Count large = 0;
+  MPI_Count types = 0;
   int combiner = MPI_COMBINER_NAMED;
   int result = MPI_SUCCESS;
 };
@@ -45,15 +51,14 @@ Contents::Contents(MPI_Datatype type) {
   addresses_.resize(envelope.addresses);
   large_.resize(envelope.large);
   types_.resize(envelope.types);
-#if MPI_VERSION >= 4
-  check(PMPI_Type_get_contents_c(type, envelope.integers, envelope.addresses, envelope.large, envelope.types,
-                                 integers_.data(), addresses_.data(), large_.data(), types_.data()),
-        "MPI_Type_get_contents_c");
-#else
-  check(PMPI_Type_get_contents(type, envelope.integers, envelope.addresses, envelope.types, integers_.data(),
-                               addresses_.data(), types_.data()),
+  static auto* const get_large = loaded_function<GetContents>("PMPI_Type_get_contents_c");
+  check(get_large != nullptr
+            ? get_large(type, envelope.integers, envelope.addresses, envelope.large, envelope.types,
+                        integers_.data(), addresses_.data(), large_.data(), types_.data())
+            : PMPI_Type_get_contents(type, static_cast<int>(envelope.integers),
+                                     static_cast<int>(envelope.addresses), static_cast<int>(envelope.types),
+                                     integers_.data(), addresses_.data(), types_.data()),
         "MPI_Type_get_contents");
-#endif
 }
 
 Contents::~Contents() {

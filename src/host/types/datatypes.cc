@@ -113,10 +113,9 @@ void add_blocks(LayoutBuilder& builder, Contents& contents, const std::vector<La
 }  // namespace
 
 Datatypes::Datatypes(std::function<bool(MPI_Datatype)> committed) : committed_(std::move(committed)) {
-  for (auto& [type, layout] : named_layouts()) slot_for(type) = {type, std::move(layout)};
+  for (auto& [type, layout] : named_layouts(committed_)) slot_for(type) = {type, std::move(layout)};
   for (int* keyval : {&keyval_, &part_keyval_}) {
-    check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, drop_layout, keyval, nullptr),
-          "MPI_Type_create_keyval");
+    check(PMPI_Type_create_keyval(copy_nothing, drop_layout, keyval, nullptr), "MPI_Type_create_keyval");
   }
 }
 

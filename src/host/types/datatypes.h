@@ -23,7 +23,8 @@ std::size_t slot_of(MpiHandle handle, int bits) noexcept {
 /// host MPIs reuse a freed handle at once, so a table of handles would go stale.
 class Datatypes {
  public:
-  /// `committed` is asked about each derived datatype, unless the host MPI has checked it already.
+  /// `committed` is asked about each datatype at first, unless it is empty since the host MPI has checked
+  /// already.
   explicit Datatypes(std::function<bool(MPI_Datatype)> committed);
 
   /// Valid until the datatype is freed. Throws if the datatype is not valid.

@@ -7,7 +7,7 @@
 #include "host/pmpi/module.h"
 #include "host/pmpi/mpich/variables.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich::cvars {
 namespace {
 
 constexpr int kValueCapacity = 256;
@@ -93,7 +93,7 @@ int read(MPI_T_cvar_handle handle, void* value) {
   if (setting == nullptr) return real.T_cvar_read(handle, value);
   if (value == nullptr) return MPI_T_ERR_INVALID;
   int capacity = kValueCapacity;
-  give_text(cvar_value(*setting), static_cast<char*>(value), &capacity);
+  give_text(value_of(*setting), static_cast<char*>(value), &capacity);
   return MPI_SUCCESS;
 }
 
@@ -116,7 +116,7 @@ int write(MPI_T_cvar_handle handle, const void* value) {
 
 }  // namespace
 
-void connect_cvars(transom_entries& entries) {
+void connect(transom_entries& entries) {
   entries.T_cvar_get_num = get_num;
   entries.T_cvar_get_index = get_index;
   entries.T_cvar_get_info = get_info;
@@ -126,9 +126,9 @@ void connect_cvars(transom_entries& entries) {
   entries.T_cvar_write = write;
 }
 
-std::string cvar_value(const Setting& setting) {
+std::string value_of(const Setting& setting) {
   const std::lock_guard lock(mutex);
   return written(setting).value_or(setting.from_environment());
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich::cvars

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "host/pmpi/module.h"
+#include "host/pmpi/mpich/progress.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 namespace {
 
 bool runs_over_ucx() {
@@ -48,4 +49,4 @@ void prepare_finalize() {
   std::this_thread::sleep_for(agree_on_pause());
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

@@ -9,7 +9,7 @@
 #include "os/imports.h"
 #include "os/shared_library.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 
 /// The redirection is never undone, since another library may have laid its own on top.
 void watch_for_queue() {
@@ -31,4 +31,4 @@ bool enter_before_libfabric() {
   return fabric::host_queue::call_before_reads([] { poll_from_host(); });
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

@@ -1,50 +1,58 @@
-// MPICH, and the MPIs that share its ABI.
+// MPICH, and the MPIs that descend from it.
 
 #include "host/pmpi/module.h"
 #include "host/pmpi/mpich/progress.h"
 #include "host/pmpi/mpich/variables.h"
 
 namespace transom::host::pmpi {
+namespace mpich {
 namespace {
 
-/// MPICH 4.0's MPI_Request_get_status never polls a generalized request.
-int request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
-  if (Process* running = Process::current()) running->requests.progress();
-  return real.Request_get_status(request, flag, status);
+void connect(transom_entries& entries) {
+  cvars::connect(entries);
+  pvars::connect(entries);
 }
 
-}  // namespace
-
-void connect_host(transom_entries& entries) {
-  entries.Request_get_status = request_get_status;
-  connect_cvars(entries);
-  connect_pvars(entries);
-}
-
-int run_host_start(const std::function<int()>& start) {
+int run_start(const std::function<int()>& start) {
   watch_for_queue();
   return start();
 }
 
-void register_settings() {}
-
-std::string setting_value(const Setting& setting) { return cvar_value(setting); }
-
-int create_shadow(MPI_Comm self, MPI_Win* shadow) {
+int create_shadow(MPI_Comm parent, MPI_Win* shadow) {
   // MPICH 4.0 aborts if it has no context id left for a window, but says so for a communicator.
   MPI_Comm trial = MPI_COMM_NULL;
-  if (const int code = PMPI_Comm_dup(self, &trial); code != MPI_SUCCESS) return code;
+  if (const int code = PMPI_Comm_dup(parent, &trial); code != MPI_SUCCESS) return code;
   PMPI_Comm_free(&trial);
-  return real.Win_create_dynamic(MPI_INFO_NULL, self, shadow);
+  return real.Win_create_dynamic(MPI_INFO_NULL, parent, shadow);
 }
 
 /// Intel MPI also shares one handle between its finished requests, but that is an ordinary, counted one.
-bool is_permanent(MPI_Request request) noexcept {
+bool is_permanent([[maybe_unused]] MPI_Request request) {
+#ifdef TRANSOM_ABI_MPICH
   constexpr unsigned kKindShift = 30;
   constexpr unsigned kBuiltIn = 1;
   return static_cast<unsigned>(request) >> kKindShift == kBuiltIn;
+#else
+  return false;
+#endif
 }
 
-int keyval_from_fortran(MPI_Fint keyval) noexcept { return keyval - 1; }
+}  // namespace
+}  // namespace mpich
+
+constinit const Family kMpichFamily{
+    .connect = mpich::connect,
+    .run_start = mpich::run_start,
+    .register_settings = [] {},
+    .setting_value = mpich::cvars::value_of,
+    .drive_host = mpich::drive_host,
+    .enter_progress_loop = mpich::enter_progress_loop,
+    .leave_progress_loop = [] { mpich::in_progress_loop = false; },
+    .prepare_finalize = mpich::prepare_finalize,
+    .create_shadow = mpich::create_shadow,
+    .start_request = mpich::start_request,
+    .is_permanent = mpich::is_permanent,
+    .spawn_uses_path = true,
+};
 
 }  // namespace transom::host::pmpi

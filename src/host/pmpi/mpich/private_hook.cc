@@ -4,7 +4,7 @@
 #include "host/pmpi/mpich/progress.h"
 #include "os/symbol_table.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 namespace {
 
 using Hook = int(int* made_progress);
@@ -33,4 +33,4 @@ bool enter_by_private_hook() {
   return added;
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

@@ -5,11 +5,12 @@
 #include "os/engine_lock.h"
 #include "os/shared_library.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 namespace {
 
 /// MPICH 4.3 and later have MPIX_Async_start.
 bool enter_by_extension() {
+  if constexpr (!kHostPollsRequests) return false;  // Its handles are those of MPICH's own ABI.
   using Poll = int(void* thing);
   using Start = int(Poll * poll, void* state, int stream);
   constexpr int kGoesOn = 0;
@@ -33,7 +34,11 @@ const char* enter_by_best_way() {
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
   has_just_issued = true;
-  return PMPIX_Grequest_start(query, free, cancel, poll_request, wait_for_requests, token, request);
+  if constexpr (!kHostPollsRequests) return PMPI_Grequest_start(query, free, cancel, token, request);
+  using Start = int(decltype(query), decltype(free), decltype(cancel), decltype(&poll_request),
+                    decltype(&wait_for_requests), void*, MPI_Request*);
+  static auto* const start = loaded_function<Start>("PMPIX_Grequest_start");
+  return start(query, free, cancel, poll_request, wait_for_requests, token, request);
 }
 
 void drive_host() {
@@ -55,6 +60,4 @@ void enter_progress_loop() {
   log(LogLevel::info, "host_progress", Fields().add("hook", enter_by_best_way()));
 }
 
-void leave_progress_loop() { in_progress_loop = false; }
-
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

@@ -6,7 +6,7 @@
 
 #include "host/process.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 
 inline std::atomic<bool> in_progress_loop{false};
 
@@ -22,6 +22,13 @@ inline bool poll_from_host() noexcept {
   return true;
 }
 
+// See Family. The last is in finalize.cc.
+void drive_host();
+void enter_progress_loop();
+int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
+                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
+void prepare_finalize();
+
 /// private_hook.cc. False if the library is stripped, or of a version whose functions differ.
 bool enter_by_private_hook();
 /// libfabric_hook.cc. The first comes before MPICH starts. The second is false unless MPICH uses libfabric.
@@ -30,4 +37,4 @@ bool enter_before_libfabric();
 /// ucx_hook.cc. False if MPICH does not call UCX, or the system forbids the redirection.
 bool enter_before_ucx();
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

@@ -8,7 +8,7 @@
 #include "host/pmpi/mpich/variables.h"
 #include "telemetry/counters.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich::pvars {
 namespace {
 
 struct Reading {
@@ -121,7 +121,7 @@ int refusing(MPI_T_pvar_session session, MPI_T_pvar_handle handle, More... more)
 
 }  // namespace
 
-void connect_pvars(transom_entries& entries) {
+void connect(transom_entries& entries) {
   entries.T_pvar_get_num = get_num;
   entries.T_pvar_get_index = get_index;
   entries.T_pvar_get_info = get_info;
@@ -136,4 +136,4 @@ void connect_pvars(transom_entries& entries) {
   entries.T_pvar_readreset = refusing<&transom_entries::T_pvar_readreset, MPI_T_ERR_PVAR_NO_WRITE>;
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich::pvars

@@ -6,7 +6,7 @@
 #include "host/pmpi/mpich/progress.h"
 #include "os/imports.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 namespace {
 
 using WorkerProgress = unsigned(void* worker);
@@ -31,4 +31,4 @@ bool enter_before_ucx() {
   return false;
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

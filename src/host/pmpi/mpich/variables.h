@@ -8,13 +8,17 @@
 #include "base/settings.h"
 #include "host/shim/entries.h"
 
-namespace transom::host::pmpi {
+namespace transom::host::pmpi::mpich {
 
-void connect_cvars(transom_entries& entries);
-void connect_pvars(transom_entries& entries);
-
+namespace cvars {
+void connect(transom_entries& entries);
 /// What was last written to the setting's control variable, or else its value in the environment.
-std::string cvar_value(const Setting& setting);
+std::string value_of(const Setting& setting);
+}  // namespace cvars
+
+namespace pvars {
+void connect(transom_entries& entries);
+}  // namespace pvars
 
 /// MPI_T's convention for returning a string.
 inline void give_text(const std::string& text, char* buffer, int* length) {
@@ -32,4 +36,4 @@ void give(Value* to, std::type_identity_t<Value> value) {
   if (to != nullptr) *to = value;
 }
 
-}  // namespace transom::host::pmpi
+}  // namespace transom::host::pmpi::mpich

@@ -1,13 +1,15 @@
-// Open MPI 5: its variables, its progress loop and its requests.
+// Open MPI, where the component does not serve it: its variables, its progress loop and its shadows.
 
 #include <vector>
 
 #include "host/pmpi/module.h"
 #include "host/support/opal.h"
 #include "os/engine_lock.h"
+#include "os/environment.h"
 #include "os/shared_library.h"
 
 namespace transom::host::pmpi {
+namespace openmpi {
 namespace {
 
 using Progress = int();
@@ -32,9 +34,17 @@ int progress() {
   return running != nullptr && running->requests.progress() ? 1 : 0;
 }
 
-}  // namespace
+/// Open MPI creates only shadows, and with this component it does so a hundred times as fast. It reads the
+/// variable only while it starts.
+int run_start(const std::function<int()>& start) {
+  const ScopedVariable components("OMPI_MCA_osc", "sm");
+  return start();
+}
 
-void connect_host(transom_entries& /*entries*/) {}
+int create_shadow(MPI_Comm parent, MPI_Win* shadow) {
+  void* base = nullptr;
+  return real.Win_allocate_shared(0, 1, MPI_INFO_NULL, parent, &base, shadow);
+}
 
 void register_settings() {
   register_opal_counters();
@@ -61,21 +71,27 @@ void drive_host() {
 
 void enter_progress_loop() { loaded_function<RegisterProgress>("opal_progress_register")(progress); }
 
-/// The callback may stay: the loop ends with the host MPI, and the program's last callbacks may need it.
-void leave_progress_loop() {}
-
-void prepare_finalize() {}
-
-int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
-                  MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
-  return PMPI_Grequest_start(query, free, cancel, token, request);
+bool is_permanent(MPI_Request request) {
+  return reinterpret_cast<void*>(request) == ::dlsym(RTLD_DEFAULT, "ompi_request_empty");
 }
 
-bool is_permanent(MPI_Request request) noexcept {
-  constexpr MPI_Fint kEmptyRequest = 1;  // Open MPI makes it second, after MPI_REQUEST_NULL.
-  return PMPI_Request_c2f(request) == kEmptyRequest;
-}
+}  // namespace
+}  // namespace openmpi
 
-int keyval_from_fortran(MPI_Fint keyval) noexcept { return keyval; }
+constinit const Family kOpenMpiFamily{
+    .connect = [](transom_entries& /*entries*/) {},
+    .run_start = openmpi::run_start,
+    .register_settings = openmpi::register_settings,
+    .setting_value = openmpi::setting_value,
+    .drive_host = openmpi::drive_host,
+    .enter_progress_loop = openmpi::enter_progress_loop,
+    // The callback may stay: the loop ends with the host MPI, and the program's last callbacks may need it.
+    .leave_progress_loop = [] {},
+    .prepare_finalize = [] {},
+    .create_shadow = openmpi::create_shadow,
+    .start_request = PMPI_Grequest_start,
+    .is_permanent = openmpi::is_permanent,
+    .spawn_uses_path = false,
+};
 
 }  // namespace transom::host::pmpi
