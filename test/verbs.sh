@@ -36,7 +36,11 @@ if [[ -n $component ]]; then
   verbs 2 OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any "$nic/send_after_window"
   verbs 2 OMPI_MCA_btl=self,tcp,ofi FI_UNIVERSE_SIZE=16 '~2~cache_monitor=host' "$nic/remapped_buffers"
 else
-  check "hooks stay when linked in" job hosts 2 '~2~provider=verbs' --bare env LD_LIBRARY_PATH="$libdir" "$nic/send_after_window_linked"
+  linked_in() {
+    "${cc[@]}" "$test_dir/nic/send_after_window.c" -o linked -L"$libdir" -Wl,-rpath,"$libdir" -ltransom "${mpi_libraries[@]}" &&
+      job hosts 2 '~2~provider=verbs' --bare ./linked
+  }
+  check "hooks stay when linked in" linked_in
 fi
 verbs 2 FI_MR_CACHE_MONITOR=memhooks "$nic/send_after_window"
 verbs 2 FI_MR_CACHE_MONITOR=disabled '~2~cache_monitor=none' -registration_hits "$nic/remapped_buffers"
