@@ -29,7 +29,8 @@ if [[ -z $component ]]; then
 fi
 
 turned_off() {
-  TRANSOM_ENABLE=' Off' TRANSOM_LOG=info says '^ok$' launch "$job_seconds" 1 2 "$transom_run" "$build/test/abi/newer_calls" off &&
+  TRANSOM_ENABLE=' Off' TRANSOM_LOG=info says '^ok$' launch "$job_seconds" 1 2 \
+    env LD_PRELOAD="$libdir/libtransom.so.0" "$build/test/abi/newer_calls" off &&
     ! grep 'transom:' said | grep -v 'has no MPI_Session_init'
 }
 check "TRANSOM_ENABLE=off" turned_off
@@ -45,6 +46,26 @@ without_component() {
 if [[ -n $component ]]; then
   mpi node 2 '~0~level=warn' OMPI_MCA_osc=^pt2pt requests
   check "Open MPI 4.1 without the component" without_component
+fi
+
+late=$build/test/abi/late
+as_library() { "${cc[@]}" -shared -fPIC "$test_dir/rma/rget_strided.c" -o program.so "${mpi_libraries[@]}"; }
+two_installations() {
+  cp -r "${bindir%/*}" site && as_library &&
+    job node 2 '~0~level=warn' --bare env LD_PRELOAD="$PWD/site/lib/libtransom.so.0" "$transom_run" "$late" ./program.so
+}
+stub_first() {
+  "${cc[0]}" -DLIBRARY -DPROGRAM -shared -fPIC "$test_dir/abi/unknown_mpi.c" -o stub.so && as_library &&
+    job node 2 '~2~^put 1 ' "$late" ./stub.so ./program.so
+}
+by_handle() {
+  says "${component:+component is loaded}$([[ -n $component ]] || echo 'has served nothing')" \
+    launch "$job_seconds" 1 1 "$transom_run" "$late" --handle "$(host_library)" && (($(wc -l <said) == 1))
+}
+if [[ -z $sanitize ]]; then
+  check "two installations in one process" two_installations
+  check "a serial stub before the real MPI" stub_first
+  check "calls that are found by a handle" by_handle
 fi
 
 rest_is_thorough

@@ -9,6 +9,7 @@
 #include "base/rank_list.h"
 #include "fabric/domain.h"
 #include "mr/gpu/driver.h"
+#include "os/enabled.h"
 #include "os/shared_library.h"
 #include "tools/escape.h"
 #include "tools/table.h"
@@ -41,8 +42,7 @@ struct Facts {
 
 /// The variable that gives the setting its value; empty if none does.
 std::string source_of(const Setting& setting) {
-  const bool has_mca = std::string_view(TRANSOM_HOST_NAME) != "MPICH";
-  for (const std::string& name : {has_mca ? setting.mca_variable() : "", setting.variable()}) {
+  for (const std::string& name : {setting.mca_variable(), setting.variable()}) {
     if (const char* value = std::getenv(name.c_str()); value != nullptr && *value != '\0') return name;
   }
   return {};
@@ -53,6 +53,8 @@ Settings add_settings(Facts& facts) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (auto warning = misspelling_in(*entry)) facts.warnings.push_back(std::move(*warning));
   }
+  if (transom_enabled() == 0) facts.warnings.emplace_back("TRANSOM_ENABLE turns Transom off");
+  if (transom_enabled() < 0) facts.errors.emplace_back("TRANSOM_ENABLE must be on or off");
   return parse_settings([&](const Setting& setting) {
     const std::string source = source_of(setting);
     const std::string value = source.empty() ? setting.fallback : std::getenv(source.c_str());

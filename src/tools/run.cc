@@ -6,12 +6,15 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <iostream>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "host/ompi/variables.h"
+#include "os/enabled.h"
 #include "os/environment.h"
 #include "os/launcher.h"
 #include "os/symbol_table.h"
@@ -49,6 +52,26 @@ void preload() {
   append_to("LD_PRELOAD", has_space ? library.filename() : library);
 }
 
+/// True if the parent is the launcher of the Open MPI that the component was built for.
+bool launched_by_component_host() {
+  const std::filesystem::path host = TRANSOM_COMPONENT_HOST;
+  if (host.empty()) return false;
+  const std::string library = host.parent_path() / "libopen-rte.so";
+  std::ifstream mappings(concat("/proc/", ::getppid(), "/maps"));
+  std::string line;
+  while (std::getline(mappings, line) && line.find(library) == std::string::npos) {
+  }
+  return mappings.good();
+}
+
+/// The library does the same, but it never sees a program that finds its calls by a handle to MPI's library.
+void select_component() {
+  const std::filesystem::path folder = installed("libtransom.so.0").replace_filename("transom");
+  if (!launched_by_component_host() || !std::filesystem::exists(folder / "mca_osc_transom.so")) return;
+  ::setenv(host::kPathVariable, host::component_path(folder).c_str(), 1);
+  ::setenv(host::kChoiceVariable, "transom", 1);
+}
+
 /// No preloaded library gets in front of an MPI that is part of the program. Only one rank reads the file.
 void warn_of_static_mpi(const char* program) {
   if (transom_launcher_rank() != 0) return;
@@ -72,8 +95,11 @@ int run(char** command) {
   }
   if (*command == nullptr) throw UsageError("no program is named");
 
-  preload();
-  warn_of_static_mpi(*command);
+  if (transom_enabled() != 0) {
+    preload();
+    select_component();
+    warn_of_static_mpi(*command);
+  }
   ::execvp(*command, command);
   // mpirun looks in the working directory too.
   if (errno == ENOENT) ::execv(*command, command);

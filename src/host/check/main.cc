@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 
 /// The names under which a library may exist that can talk to the launcher, the likelier first.
 std::vector<std::string> library_names() {
-  std::vector<std::string> open_mpi{"libmpi.so.40", "libmpi.so.80"};
+  std::vector<std::string> open_mpi{"libmpi.so.40", "libmpi.so.0"};
   std::vector<std::string> mpich{"libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12", "libmpi.so.0"};
   if (!environment_value("OMPI_COMM_WORLD_SIZE").empty()) return open_mpi;
   if (!environment_value("MPI_LOCALNRANKS").empty()) return mpich;
@@ -39,22 +39,37 @@ std::vector<fs::path> ancestors_folders() {
     }
     if (!(status >> process) || process == "0") return folders;
     std::error_code error;
-    folders.push_back(fs::read_symlink(fs::path("/proc") / process / "exe", error).parent_path());
+    const fs::path program = fs::read_symlink(fs::path("/proc") / process / "exe", error);
+    // A shell is in the system's folder, whichever MPI has started it.
+    if (!program.filename().string().ends_with("sh")) folders.push_back(program.parent_path());
   }
 }
 
-/// In this order: beside the launcher, from a module that the user has loaded, the one that configure was
-/// told of, and the system's.
-std::vector<fs::path> candidates() {
-  std::vector<fs::path> folders;
-  const auto add_beside = [&](const fs::path& bin) {
-    if (::access((bin / "mpiexec").c_str(), X_OK) != 0 || bin == "/usr/bin" || bin == "/bin") return;
-    for (const char* lib : {"../lib", "../lib64", "../lib/release"}) folders.push_back(bin / lib);
-  };
-  for (const fs::path& bin : ancestors_folders()) add_beside(bin);
-  for (const fs::path& lib : folders_in("LD_LIBRARY_PATH")) folders.push_back(lib);
-  for (const fs::path& bin : folders_in("PATH")) add_beside(bin);
+bool has_launcher(const fs::path& bin) { return ::access((bin / "mpiexec").c_str(), X_OK) == 0; }
 
+/// The folders of libraries beside a launcher. None if it is the system's, which has several MPIs in one.
+std::vector<fs::path> folders_beside(const fs::path& bin) {
+  if (bin == "/usr/bin" || bin == "/bin") return {};
+  return {bin / "../lib", bin / "../lib64", bin / "../lib/release"};
+}
+
+/// Beside the MPI's own launcher, if that has started this process. Otherwise those of the user's modules.
+std::vector<fs::path> likely_folders() {
+  if (!environment_value("OMPI_COMM_WORLD_SIZE").empty() || !environment_value("MPI_LOCALNRANKS").empty()) {
+    const std::vector<fs::path> ancestors = ancestors_folders();
+    const auto bin = std::ranges::find_if(ancestors, has_launcher);
+    if (bin != ancestors.end()) return folders_beside(*bin);
+  }
+  std::vector<fs::path> folders = folders_in("LD_LIBRARY_PATH");
+  const std::vector<fs::path> path = folders_in("PATH");
+  if (const auto bin = std::ranges::find_if(path, has_launcher); bin != path.end())
+    std::ranges::copy(folders_beside(*bin), std::back_inserter(folders));
+  return folders;
+}
+
+/// After those folders come the library that configure was told of, and the system's.
+std::vector<fs::path> candidates() {
+  const std::vector<fs::path> folders = likely_folders();
   const std::vector<std::string> names = library_names();
   std::vector<fs::path> files;
   for (const fs::path& folder : folders) {

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "host/ompi/variables.h"
 #include "host/shim/entries.h"
 #include "host/support/pmix.h"
 #include "os/environment.h"
@@ -14,24 +15,11 @@ namespace {
 
 transom_entries host_entries;
 
-// A parameter's name with the project in it overrides the usual one, which therefore stays as the user has
-// set it.
-constexpr const char* kPathVariable = "OMPI_MCA_opal_mca_base_component_path";
-constexpr const char* kChoiceVariable = "OMPI_MCA_ompi_osc";
-
-std::string search_path() {
-  std::string path = environment_value(kPathVariable);
-  if (path.empty()) path = environment_value("OMPI_MCA_mca_base_component_path");
-  // The value replaces Open MPI's search path, so the usual folders must stay in it.
-  if (path.empty()) path = "SYSTEM_DEFAULT:USER_DEFAULT";
-  return concat(std::filesystem::path(Image::at(&host_entries).file).parent_path().string(), ':', path);
-}
-
 /// For a call that starts Open MPI, or a spawn, which hands these variables to its children.
 template <auto kCall, class... Arguments>
 int selecting(Arguments... arguments) {
-  const ScopedVariable path(kPathVariable, search_path());
-  // Named alone, so that Open MPI stops rather than falls back if the component does not load.
+  const std::filesystem::path module = Image::at(&host_entries).file;
+  const ScopedVariable path(kPathVariable, component_path(module.parent_path()));
   const ScopedVariable choice(kChoiceVariable, "transom");
   // Open MPI starts psm2 before it loads the component, and Transom needs an endpoint besides the host MPI's.
   const ScopedDefaults endpoints({std::pair{"PSM2_MULTI_EP", "1"}});

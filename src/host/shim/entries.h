@@ -110,7 +110,10 @@ typedef struct transom_opaque_status MPI_Status;
   ENTRY(Testall, (int n, MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
   ENTRY(Waitsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
   ENTRY(Testsome, (int n, MPI_Request r[], int* done, int which[], MPI_Status* all), (n, r, done, which, all)) \
-  ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status)) \
+  ENTRY(Request_get_status, (MPI_Request r, int* flag, MPI_Status* status), (r, flag, status))
+
+/* MPICH 4.2 declares these without `const`. */
+#define TRANSOM_STATUS_ENTRIES(ENTRY) \
   ENTRY(Request_get_status_any, (int n, const MPI_Request r[], int* index, int* flag, MPI_Status* status), \
         (n, r, index, flag, status)) \
   ENTRY(Request_get_status_all, (int n, const MPI_Request r[], int* flag, MPI_Status* all), (n, r, flag, all)) \
@@ -151,7 +154,7 @@ typedef struct transom_opaque_status MPI_Status;
   ENTRY(T_pvar_write, (MPI_T_pvar_session s, MPI_T_pvar_handle h, const void* value), (s, h, value))
 
 #define TRANSOM_ENTRIES(ENTRY) \
-  TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_COMPLETION_ENTRIES(ENTRY) \
+  TRANSOM_WINDOW_ENTRIES(ENTRY) TRANSOM_LIFECYCLE_ENTRIES(ENTRY) TRANSOM_STATUS_ENTRIES(ENTRY) TRANSOM_COMPLETION_ENTRIES(ENTRY) \
   TRANSOM_LARGE_COUNT_ENTRIES(ENTRY) TRANSOM_TOOL_ENTRIES(ENTRY)
 
 /* clang-format on */

@@ -4,7 +4,6 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +12,7 @@
 
 #include "host/shim/abi.h"
 #include "host/shim/log.h"
+#include "os/enabled.h"
 
 static const char* file_of(const void* symbol) {
   Dl_info info;
@@ -21,62 +21,84 @@ static const char* file_of(const void* symbol) {
 
 static const char* own_file(void) { return file_of((const void*)own_file); }
 
+/* The program, or a library. */
 struct nth_object {
-  size_t left;
+  size_t index;
+  size_t passed;
   const char* file;
+  unsigned long long loads; /* How many have been loaded in all. */
 };
 
-static int find_nth_object(struct dl_phdr_info* info, size_t size, void* data) {
+static int visit_object(struct dl_phdr_info* info, size_t size, void* data) {
   (void)size;
   struct nth_object* wanted = data;
   wanted->file = info->dlpi_name;
-  return wanted->left-- == 0;
+  wanted->loads = info->dlpi_adds;
+  return wanted->passed++ == wanted->index;
 }
+
+/* One at a time, since dlopen must not be called from within dl_iterate_phdr. */
+static bool find_object(struct nth_object* wanted) {
+  wanted->passed = 0;
+  return dl_iterate_phdr(visit_object, wanted) != 0;
+}
+
+/* A site's module may preload one installation, and a user's transom-run another. */
+bool transom_is_shim(const void* symbol) { return strstr(file_of(symbol), "libtransom.so") != NULL; }
 
 void* transom_next_symbol(const char* name) {
   void* symbol = dlsym(RTLD_NEXT, name);
+  if (symbol != NULL && !transom_is_shim(symbol)) return symbol;
   /* Python loads MPI late and privately, where only a handle to the library finds its symbols. */
-  for (size_t index = 0; symbol == NULL; ++index) {
-    struct nth_object object = {index, NULL};
-    if (dl_iterate_phdr(find_nth_object, &object) == 0) break;
+  for (struct nth_object object = {0}; find_object(&object); ++object.index) {
     void* handle = *object.file != '\0' ? dlopen(object.file, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     if (handle == NULL) continue;
     symbol = dlsym(handle, name);
-    if (symbol != NULL && strcmp(file_of(symbol), own_file()) == 0) symbol = NULL;
     dlclose(handle);
+    if (symbol != NULL && !transom_is_shim(symbol)) return symbol;
   }
-  return symbol;
+  return NULL;
 }
 
-/* The serial stubs that some programs have in MPI's place lack the profiling interface. */
+static void warn(const char* hint, const char* detail) {
+  if (transom_enabled() != 0 && transom_is_first_rank()) transom_log("warn", hint, detail);
+}
+
+static void warn_of_unknown(const char* file) {
+  static bool warned;
+  if (!warned) warn("Transom does not know this MPI, which serves its own one-sided calls:", file);
+  warned = true;
+}
+
 static const char* host_file(void) {
   const void* symbol = transom_next_symbol("PMPI_Init");
-  if (symbol == NULL) symbol = transom_next_symbol("MPI_Init");
   return symbol != NULL ? file_of(symbol) : NULL;
 }
 
 void* transom_open_host(void) {
+  static unsigned long long loads_seen;
+  struct nth_object program = {0};
+  if (!find_object(&program) || program.loads == loads_seen) return NULL;
+  loads_seen = program.loads;
   const char* file = host_file();
-  return file != NULL ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+  if (file != NULL) return dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+  const void* stub = transom_next_symbol("MPI_Init");
+  if (stub != NULL) warn_of_unknown(file_of(stub));
+  return NULL;
 }
 
-static bool is_among(const char* word, const char* const words[4]) {
-  for (int i = 0; i < 4; ++i) {
-    if (strcasecmp(word, words[i]) == 0) return true;
+void transom_warn_if_bypassed(void) {
+  const char* file = NULL;
+  for (struct nth_object object = {0}; find_object(&object); ++object.index) {
+    if (strstr(object.file, "/interposer-") != NULL || strstr(object.file, "/mca_osc_transom.") != NULL)
+      return;
+    if (strstr(object.file, "/libmpi") != NULL) file = object.file;
   }
-  return false;
-}
-
-/* Not in the table of settings, which comes only with a module. It takes the same words as a switch there. */
-static bool is_enabled(void) {
-  const char* value = getenv("TRANSOM_ENABLE");
-  char word[8];
-  char more = 0;
-  const int words = value != NULL ? sscanf(value, "%7s %c", word, &more) : 0;
-  if (words <= 0) return true;
-  if (words == 1 && is_among(word, (const char* const[]){"on", "yes", "true", "1"})) return true;
-  if (words == 1 && is_among(word, (const char* const[]){"off", "no", "false", "0"})) return false;
-  transom_give_up("TRANSOM_ENABLE must be on or off, not", value);
+  void* host = file != NULL ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+  int (*initialized)(int*) = host != NULL ? (int (*)(int*))dlsym(host, "PMPI_Initialized") : NULL;
+  int started = 0;
+  if (initialized != NULL && initialized(&started) == 0 && started)
+    warn("Transom has served nothing, since the program found its calls by a handle to", file);
 }
 
 /* False if the installation lacks the module. */
@@ -105,20 +127,16 @@ static bool component_fits(void* host, const char* file) {
 }
 
 transom_connect_fn* transom_load_module(void* host) {
-  if (!is_enabled()) return NULL;
+  if (transom_enabled() < 0)
+    transom_give_up("TRANSOM_ENABLE must be on or off, not", getenv("TRANSOM_ENABLE"));
+  if (transom_enabled() == 0) return NULL;
   const char* file = host_file();
   const char* abi = transom_abi_of(host);
   char path[PATH_MAX];
-  if (abi == NULL) {
-    if (transom_is_first_rank())
-      transom_log("warn", "Transom does not know this MPI, which serves its own one-sided calls:", file);
-    return NULL;
-  }
+  if (abi == NULL) return warn_of_unknown(file), NULL;
   if (!(component_fits(host, file) && find_module("mca_osc_", "transom", path)) &&
       !find_module("interposer-", abi, path)) {
-    if (transom_is_first_rank())
-      transom_log("warn", "this MPI serves its own one-sided calls, since Transom was built without", path);
-    return NULL;
+    return warn("this MPI serves its own one-sided calls, since Transom was built without", path), NULL;
   }
   dlopen(file, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
   void* module = dlopen(path, RTLD_LAZY | RTLD_LOCAL);

@@ -44,7 +44,9 @@ static int lacking(const char* symbol) {
   EXPORT int symbol parameters { return __atomic_load_n(&slot_##symbol, JUMP_ORDER) arguments; } \
   static int first_##symbol parameters {                                                         \
     connect_library();                                                                           \
-    return slot_##symbol != first_##symbol ? slot_##symbol arguments : lacking(#symbol);         \
+    __typeof__(slot_##symbol) next = __atomic_load_n(&slot_##symbol, __ATOMIC_ACQUIRE);          \
+    if (next == first_##symbol) next = transom_next_symbol(#symbol);                             \
+    return next != NULL ? next arguments : lacking(#symbol);                                     \
   }
 
 /* On x86-64 every load acquires, and GCC copies the arguments on the stack if it is asked for that. */
@@ -59,11 +61,11 @@ static int lacking(const char* symbol) {
 
 TRANSOM_ENTRIES(DEFINE)
 
-/* What MPI_X leads to. A library without the profiling interface has only that name. */
+/* What MPI_X leads to. */
 static void* profiler_or(void* library, const char* name, void* ours) {
   void* next = dlsym(RTLD_NEXT, name);
   void* hosts = dlsym(library, name);
-  if (next != NULL && next != hosts) return next;
+  if (next != NULL && next != hosts && !transom_is_shim(next)) return next;
   return served && ours != NULL ? ours : hosts != NULL ? hosts : ours;
 }
 
@@ -101,6 +103,7 @@ static void connect_library(void) {
 /* Runs after the program's exit handlers, which may still use windows, and before the destructors of the host
  * MPI's libraries, as one of the module's would not. */
 __attribute__((destructor)) static void on_unload(void) {
+  if (!connected) transom_warn_if_bypassed();
   if (connected && transom.halt_threads != NULL) transom.halt_threads();
 }
 

@@ -35,9 +35,10 @@ int progress() {
 }
 
 /// Open MPI creates only shadows, and with this component it does so a hundred times as fast. It reads the
-/// variable only while it starts.
+/// variable only while it starts, and prefers the name with the project in it.
 int run_start(const std::function<int()>& start) {
   const ScopedVariable components("OMPI_MCA_osc", "sm");
+  const ScopedVariable preferred("OMPI_MCA_ompi_osc", "sm");
   return start();
 }
 

@@ -26,11 +26,11 @@ class Transom(AutotoolsPackage):
     for tool in ("autoconf", "automake", "libtool", "m4", "pkgconfig"):
         depends_on(tool, type="build")
 
-    # Only their headers: at run time, Transom takes the host MPI's copies or the system's.
+    # Only their headers: at run time, Transom takes the host MPI's copies or the system's, which may be as old.
     depends_on("hwloc", type="build")
-    depends_on("libfabric@1.17:", type="build")
+    depends_on("libfabric@1.17", type="build")
     depends_on("pmix", type="build")
-    depends_on("cuda", type="build", when="+cuda")
+    depends_on("cuda@12:", type="build", when="+cuda")
 
     # Spack installs Open MPI without the headers that a component needs, so this must be an external one.
     depends_on("openmpi@4.1", when="+component")
