@@ -2,6 +2,12 @@
  * leaves the window usable. */
 #include "test.h"
 
+#ifdef MPI_ABI_VERSION
+typedef int MPI_Fint;
+#define MPI_Win_c2f MPI_Win_toint
+#define MPI_Win_f2c MPI_Win_fromint
+#endif
+
 enum { WORDS = 1 << 15, PEER = 1 };
 
 static int raised;

@@ -312,6 +312,8 @@ void try_extensions() {
   try_fields<ComplexFloat16>({MPIX_C_SHORT_FLOAT_COMPLEX, MPIX_CXX_SHORT_FLOAT_COMPLEX});
 #endif
 }
+#elif defined(MPI_ABI_VERSION)
+void try_extensions() {}  // The standard's ABI has none.
 #else
 void try_extensions() {
   try_logic<float>(MPI_REAL);
