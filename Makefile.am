@@ -25,9 +25,12 @@ libcore_la_LIBADD = $(VENDOR) libfabricwrap.la libbase.la -ldl
 base_sources =
 fabric_sources =
 core_sources =
+helperdir = $(pkglibdir)
+helper_PROGRAMS =
 
 include src/base/Makefile.include
 include src/os/Makefile.include
+include src/stack/Makefile.include
 include src/telemetry/Makefile.include
 include src/datatype/Makefile.include
 include src/fabric/Makefile.include

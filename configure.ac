@@ -72,6 +72,14 @@ TRANSOM_HEADERS([HWLOC], [hwloc], [hwloc.h], [libhwloc-dev])
 TRANSOM_HEADERS([PMIX], [pmix], [pmix.h], [libpmix-dev])
 AC_ARG_VAR([FABRIC_LIBS], [linker flags for libfabric, which only the tests' provider needs])
 : "${FABRIC_LIBS:=$($PKG_CONFIG --libs libfabric 2>/dev/null || echo -lfabric)}"
+AC_ARG_WITH([libdw], [AS_HELP_STRING([--without-libdw], [do not name places in the program, which needs elfutils])])
+AS_IF([test "$with_libdw" != no],
+  [PKG_CHECK_EXISTS([libdw], [with_libdw=yes
+     AC_SUBST([LIBDW_CFLAGS], [$($PKG_CONFIG --cflags libdw)])
+     AC_SUBST([LIBDW_LIBS], [$($PKG_CONFIG --libs libdw)])],
+    [AS_IF([test "$with_libdw" = yes], [AC_MSG_ERROR([libdw is missing (Debian: libdw-dev)])])
+     AC_MSG_WARN([libdw is missing (Debian: libdw-dev), so log lines will name no place in the program])])])
+AM_CONDITIONAL([LIBDW], [test "$with_libdw" = yes])
 TRANSOM_CUDA
 TRANSOM_MPI
 

@@ -3,7 +3,7 @@
 
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # shellcheck disable=SC2034
-build_packages=(g++ make autoconf automake libtool pkg-config libfabric-dev libhwloc-dev libpmix-dev catch2
+build_packages=(g++ make autoconf automake libtool pkg-config libfabric-dev libhwloc-dev libpmix-dev libdw-dev catch2
   libopenmpi-dev openmpi-bin)
 
 # Where Debian's ccache is installed, the code that is the same for every MPI is compiled once.

@@ -16,7 +16,7 @@ TEST_CPPFLAGS = -DTEST_COMPONENT
 endif
 
 EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
-	any_host.sh apps apps.sh abi.sh failures.sh gpu.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
+	any_host.sh apps apps.sh abi.sh failures.sh gpu.sh hangs.sh hosting.sh hosts launch.sh matrix.sh nics.sh process.sh profiler.c providers.sh rdma-guest \
 	rma/bindings.F90 rma/counters.h rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh slurm.sh slurm-hosts stress.sh stress/stress.h \
 	tools.sh traces tsan.supp verbs.sh
 
@@ -24,6 +24,7 @@ check_PROGRAMS = \
 	stress/incast stress/lock_fairness stress/mistakes stress/scale stress/soak stress/stray_connection
 
 include abi/Makefile.include
+include hangs/Makefile.include
 include nic/Makefile.include
 include process/Makefile.include
 include rma/Makefile.include
@@ -57,7 +58,7 @@ check_PROGRAMS += unit/tests
 unit_tests_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/src $(FABRIC_CPPFLAGS)
 unit_tests_LDADD = ../libcore.la
 unit_sources = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/engine.cc unit/flow.cc unit/fuzz.cc \
-	unit/heap.cc unit/host_queue.cc \
+	unit/hangs.cc unit/heap.cc unit/host_queue.cc \
 	unit/job.h unit/joint_copy.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
 	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/routes.cc unit/scale.cc \
 	unit/sync.cc unit/target_array.cc unit/watchdog.cc

@@ -43,7 +43,11 @@ check "transom-run passes the status on" exits_with 7 "$transom_run" -- sh -c 'e
 check "transom-run without a program" exits_with 2 "$transom_run"
 check "transom-run with a missing program" exits_with 127 "$transom_run" ./missing
 
-for place in node "$far"; do mpi "$place" 2 TRANSOM_PEER_TIMEOUT=20 +frame_ops served_in_host; done
+if [[ $("${mpicc%/*}/mpichversion" -d 2>/dev/null) == *ch3* ]]; then
+  skip served_in_host "MPICH's ch3 device runs no hook while it blocks"
+else
+  for place in node "$far"; do mpi "$place" 2 TRANSOM_PEER_TIMEOUT=20 +frame_ops served_in_host; done
+fi
 
 if [[ $abi == openmpi ]]; then
   mpi hosts 2 -pmix_lookups rget_strided

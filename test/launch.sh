@@ -25,7 +25,7 @@ launcher() {
 # launch SECONDS HOSTS RANKS COMMAND...
 # Deals ranks round-robin to private test hosts or, where there are none, runs on this one over loopback.
 # If $survivors is set, the job goes on when a rank dies. Such a job may never end by itself, so
-# call this in the background; it becomes the process to kill.
+# call this in the background; it becomes the process to kill. So it does if $killed is set.
 launch() {
   local seconds=$1 hosts=$2 ranks=$3 command list=localhost
   local -x OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
@@ -48,5 +48,6 @@ launch() {
       ;;
     *) command+=(-H "$list" --map-by node --oversubscribe --bind-to none ${survivors:+--enable-recovery}) ;;
   esac
-  ${survivors:+exec} timeout -k 1 "$seconds" "${command[@]}" -n "$ranks" "${@:4}" </dev/null
+  local becomes=${survivors:-}${killed:-}
+  ${becomes:+exec} timeout -k 1 "$seconds" "${command[@]}" -n "$ranks" "${@:4}" </dev/null
 }

@@ -11,6 +11,8 @@ from pathlib import Path
 
 TOOL, FOLDER = sys.argv[1:]
 NAME = '<b>"caf\u00e9" & \\ \ufffd\n</b>, a name of two pieces'
+SITE = r"observed\.c:\d+"
+HAS_SITES = Path(FOLDER, "rank-0.trace").read_bytes()[8] >= 2
 
 
 def report(*arguments, status=0):
@@ -41,7 +43,7 @@ assert "Incomplete" not in summary, summary
 has(r"^2 ranks, 11 operations", summary)
 has(r"^  10 +10 B .* frames$", summary)
 has(r"^  1 +64 KiB .* direct$", summary)
-has(r"^  [0-9.]+ s +0 +1 +fence +" + re.escape(NAME.replace("\n", r"\x0a")) + "$", summary)
+has(r"^  [0-9.]+ s +0 +1 +fence +" + re.escape(NAME.replace("\n", r"\x0a")) + (" +" + SITE if HAS_SITES else "") + "$", summary)
 
 page = Page("page.html")
 assert NAME in page.texts and "origin 1, target 0: 64 KiB" in page.texts, page.texts
@@ -50,6 +52,7 @@ has(r"^waiting rank 0, awaited rank 1: [0-9.]+ s$", "\n".join(page.texts))
 
 events = json.loads(Path("timeline.json").read_text(encoding="utf-8"))["traceEvents"]
 puts = [event["args"] for event in events if event["name"] == "put"]
+assert all(bool(re.fullmatch(SITE, put.pop("site", ""))) == HAS_SITES for put in puts), puts
 assert puts == 10 * [{"target": 0, "bytes": 1, "route": "frames", "window": NAME}], puts
 assert any(event["name"] == "wait: fence" and event["dur"] > 1e6 for event in events)
 

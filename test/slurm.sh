@@ -30,10 +30,13 @@ cancelled() {
 
 checks() { says '^4 of 4 pairs of hosts work' under_slurm "$@" && ((said_status == 0)); }
 
+# Open MPI 4.1 stops in MPI_Init, with words of its own.
 wrong_mpi() {
-  says "2 tasks were started, .*srun's --mpi does not suit" \
+  local cause="2 tasks were started, .*srun's --mpi does not suit"
+  [[ $debian != openmpi ]] || cause='direct launched using "srun"'
+  says "$cause" \
     under_slurm srun -N 2 --mpi="$unsuitable" "$bindir/transom-info" --check "$(host_library)" &&
-    ((said_status == 1)) && ! grep 'pairs of hosts work' said
+    ((said_status != 0)) && ! grep 'pairs of hosts work' said
 }
 
 if [[ $debian == none || -n $sanitize ]] || ! have_test_hosts || ! hash slurmctld slurmd srun munged 2>/dev/null; then

@@ -46,11 +46,11 @@ else
   skip "transom-info --json and transom-report" "python3 is missing"
 fi
 
-killed() {
+outlives_job() {
   job "$far" 2 TRANSOM_TRACE=killed '~!.' observed hang && says 'Incomplete: The trace is cut off for ranks 0-1' "$bindir/transom-report" killed &&
     grep -A 2 'Waits that never ended' said | grep -E ' 0 +1 +fence ' && grep -E '^  [0-9.]+ s +0 +1 +fence |^  0 +0 B +[0-9.]+ s +sync' said
 }
-check "a trace outlives its job" killed
+check "a trace outlives its job" outlives_job
 
 bounded() {
   job node 2 TRANSOM_TRACE=small 'TRANSOM_TRACE_SIZE=16 KiB' fence_get_flood && job node 2 TRANSOM_TRACE=small create_on_self &&

@@ -51,6 +51,7 @@ class Error : public std::runtime_error {
   Error(Errc code, const std::string& hint, Fields fields = {});
 
   [[nodiscard]] Errc code() const noexcept { return code_; }
+  [[nodiscard]] const Fields& fields() const noexcept { return *fields_; }
 
   /// True if a peer is lost, as opposed to a mistake that leaves all as it was.
   [[nodiscard]] bool is_loss() const noexcept { return code_ == Errc::timeout || code_ == Errc::transport; }

@@ -45,6 +45,12 @@ Fields& Fields::add(const Fields& more) {
   return *this;
 }
 
+std::string Fields::value(std::string_view name) const {
+  const auto found =
+      std::find_if(pairs_.begin(), pairs_.end(), [&](const auto& pair) { return pair.first == name; });
+  return found != pairs_.end() ? found->second : std::string();
+}
+
 std::string Fields::text() const {
   std::string text;
   for (const auto& [name, value] : pairs_) {

@@ -24,6 +24,9 @@ class Fields {
   /// Adds the pairs of `more` whose names are new.
   Fields& add(const Fields& more);
 
+  /// Empty if there is no such pair.
+  [[nodiscard]] std::string value(std::string_view name) const;
+
   /// Each pair follows a space.
   [[nodiscard]] std::string text() const;
 

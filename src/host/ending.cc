@@ -57,7 +57,8 @@ struct Ending {
 int on_finalize(MPI_Comm /*comm*/, int /*keyval*/, void* /*value*/, void* /*state*/) {
   Process::abandon_if_stuck();
   guarded("MPI_Finalize", nullptr, [] {
-    const Process* process = Process::current();
+    Process* process = Process::current();
+    if (process != nullptr) process->enter_finalize();
     summarize(process != nullptr ? process->runtime.settings() : read_settings(ending.source));
   });
   ending.last();

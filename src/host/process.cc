@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "host/first_window.h"
 #include "host/support/alloc_mem.h"
 #include "host/support/errors.h"
 #include "host/support/pmix.h"
@@ -122,16 +123,25 @@ void Process::halt_threads() noexcept {
   if (process != nullptr && process->owner_ == ::getpid()) progress::ProgressThread::halt_all();
 }
 
-CommContextPtr Process::context_of(MPI_Comm comm, const osc::Communicator& communicator) {
+void Process::enter_finalize() {
+  if (!finalizing_) finalizing_.emplace(hangs.collectives, WaitReason::finalize, hangs.directory.widest());
+}
+
+CommContextPtr Process::context_of(MPI_Comm comm) const {
   CommContextPtr* known = nullptr;
   int found = 0;
   check(PMPI_Comm_get_attr(comm, context_keyval_, &known, &found), "MPI_Comm_get_attr");
-  if (found != 0) return *known;
+  return found != 0 ? *known : nullptr;
+}
+
+CommContextPtr Process::add_context(MPI_Comm comm, const osc::Communicator& communicator) {
+  await_all_ranks(comm, this);
   const RoomyStacks roomy;
   const std::string last_library = mr::GpuDetector::last_library();
   auto context = std::make_unique<CommContextPtr>(std::make_shared<osc::CommContext>(runtime, communicator));
   mr::GpuDetector::claim_libraries_after(last_library);
   check(PMPI_Comm_set_attr(comm, context_keyval_, context.get()), "MPI_Comm_set_attr");
+  hangs.directory.add(*context);
   if (has_world() && spans_world(comm)) world_served = true;
   return *context.release();
 }

@@ -12,6 +12,7 @@
 #include "host/types/datatypes.h"
 #include "osc/context/comm_context.h"
 #include "osc/context/runtime.h"
+#include "osc/hangs/hangs.h"
 
 namespace transom::host {
 
@@ -45,10 +46,16 @@ class Process {
   /// late as possible, since the program's exit handlers may still need them.
   static void halt_threads() noexcept;
 
-  /// Returns the communicator's context. Collective the first time.
-  std::shared_ptr<const osc::CommContext> context_of(MPI_Comm comm, const osc::Communicator& communicator);
+  /// Null until `add_context`.
+  [[nodiscard]] std::shared_ptr<const osc::CommContext> context_of(MPI_Comm comm) const;
+  /// Collective.
+  std::shared_ptr<const osc::CommContext> add_context(MPI_Comm comm, const osc::Communicator& communicator);
+
+  /// From here until `stop`, the calling thread waits in MPI_Finalize.
+  void enter_finalize();
 
   osc::Runtime runtime;
+  osc::Hangs hangs{runtime};
   Datatypes datatypes;
   Requests requests;
 
@@ -60,6 +67,7 @@ class Process {
   const pid_t owner_;  ///< A forked child has all of this but the threads.
   EngineMutex& engine_mutex_;
   int context_keyval_ = MPI_KEYVAL_INVALID;
+  std::optional<osc::CollectiveWait> finalizing_;
 };
 
 }  // namespace transom::host

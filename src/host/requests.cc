@@ -22,13 +22,12 @@ void Requests::add(osc::Request request, void* token) {
   look_and_finish();
 }
 
-void Requests::pause() noexcept {
-  std::this_thread::yield();
+void Requests::review_oldest() noexcept {
   constexpr Duration kGap = progress::intervals::kReviewGap;
   const Time now = Clock::now();
   const std::unique_lock reviewing(monitor_mutex_, std::try_to_lock);
-  if (!reviewing || now - last_review_ < kGap) return;
-  last_review_ = now;
+  if (!reviewing) return;
+  last_review_.store(now, std::memory_order_relaxed);
   Lock lock = runtime_.engine().lock();
   if (pending_.empty() || now - pending_.front().issued < kGap) return;
   const Pending oldest = pending_.front();
@@ -67,7 +66,7 @@ bool Requests::look_and_finish() noexcept {
   }
   TRANSOM_ASSERT(engine_unlocked());
   for (const auto& [token, call, error, window] : ready) {
-    if (error) error->report(Fields().add("call", call.name).add("window", window()));
+    if (error) report(*error, Fields().add("call", call.name).add("window", window()), &runtime_);
     finish_(token, error ? mpi_code(error->code()) : MPI_SUCCESS);
     if (error) --failing_;
   }

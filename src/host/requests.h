@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "osc/origin/request.h"
@@ -34,7 +35,10 @@ class Requests {
     if (!any_.load(std::memory_order_relaxed)) return runtime_.engine().poll_from_host();
     const bool arrived = runtime_.engine().poll_while_busy();
     if (finish_ready() || arrived) return true;
-    if (++idle_polls_ % kIdlePolls == 0) pause();
+    if (++idle_polls_ % kIdlePolls == 0) std::this_thread::yield();
+    if (runtime_.engine().last_app_poll() - last_review_.load(std::memory_order_relaxed) >
+        progress::intervals::kReviewGap)
+      review_oldest();
     return false;
   }
 
@@ -57,18 +61,18 @@ class Requests {
   static constexpr std::size_t kUnswept = 256;
 
   bool look_and_finish() noexcept;
-  /// Yields the core, and looks into the oldest request if it is taking long.
-  void pause() noexcept;
+  /// Looks into the oldest request if it is taking long.
+  void review_oldest() noexcept;
 
   osc::Runtime& runtime_;
   Finish finish_;
   std::atomic<int> failing_{0};      ///< Threads that are telling the host MPI of a failure.
   std::vector<Pending> pending_;     ///< Guarded by the engine's lock.
   std::size_t sweep_at_ = kUnswept;  ///< Likewise. At this size of `pending_`, `add` finishes requests.
-  std::mutex monitor_mutex_;         ///< Guards these three, since the monitor releases the engine's lock.
+  std::mutex monitor_mutex_;         ///< Guards these two, since the monitor releases the engine's lock.
   std::optional<osc::StallMonitor> monitor_;
   Time watched_;  ///< When the monitored request was issued.
-  Time last_review_;
+  std::atomic<Time> last_review_{};
   std::atomic<unsigned> idle_polls_{0};
   std::atomic<bool> any_{false};
   std::atomic<std::uint64_t> version_seen_{0};  ///< Of the streams; zero asks for a new look.

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "host/first_window.h"
+
 namespace transom::host {
 namespace {
 
@@ -95,19 +97,36 @@ class Window::Communicator final : public osc::Communicator {
   int size_ = 0;
 };
 
+/// Lasts while a window is being created, and has that watched.
+struct Window::Creation {
+  Creation(Process& process, MPI_Comm comm) : communicator(comm), context(process.context_of(comm)) {
+    if (!context) {
+      wait.emplace(process.hangs.collectives, WaitReason::create, nullptr);
+      context = process.add_context(comm, communicator);
+    }
+    wait.emplace(process.hangs.collectives, WaitReason::create, context);
+  }
+
+  const Communicator communicator;
+  std::shared_ptr<const osc::CommContext> context;
+  std::optional<osc::CollectiveWait> wait;
+};
+
 Process& Window::start_process(MPI_Comm comm, const std::function<void()>& start) {
-  if (const auto failure = capture_error(start)) osc::CommContext::refuse(Communicator(comm), failure);
+  if (const auto failure = capture_error(start)) {
+    await_all_ranks(comm, nullptr);
+    osc::CommContext::refuse(Communicator(comm), failure);
+  }
   return *Process::current();
 }
 
 Window::Window(Process& process, MPI_Comm comm, MPI_Info info, osc::WindowSpec spec)
-    : Window(process, Communicator(comm), info, spec) {}
+    : Window(process, Creation(process, comm), info, spec) {}
 
-Window::Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec)
+Window::Window(Process& process, const Creation& creation, MPI_Info info, osc::WindowSpec& spec)
     : process_(process),
-      core_(process.runtime, process.context_of(communicator.handle, communicator), communicator,
-            with_hints(spec, hints_, info)) {
-  check(PMPI_Comm_group(communicator.handle, &group_), "MPI_Comm_group");
+      core_(process.runtime, creation.context, creation.communicator, with_hints(spec, hints_, info)) {
+  check(PMPI_Comm_group(creation.communicator.handle, &group_), "MPI_Comm_group");
   hints_.note_created(core_.comm().provider());
   apply_hints();
 }

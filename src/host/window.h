@@ -101,7 +101,8 @@ class Window {
 
  private:
   class Communicator;
-  Window(Process& process, const Communicator& communicator, MPI_Info info, osc::WindowSpec& spec);
+  struct Creation;
+  Window(Process& process, const Creation& creation, MPI_Info info, osc::WindowSpec& spec);
 
   static Op op_of(MPI_Op op) { return op == MPI_SUM ? Op::sum : other_op(op); }
   static Op other_op(MPI_Op op);

@@ -10,7 +10,6 @@
 
 #include "base/error.h"
 #include "os/limits.h"
-#include "os/stacks.h"
 
 namespace transom {
 namespace {
@@ -41,12 +40,12 @@ void* run(void* body) {
 
 }  // namespace
 
-pthread_t start_thread(const char* name, std::function<void()> body) {
+pthread_t start_thread(const char* name, std::function<void()> body, std::size_t stack_bytes) {
   auto owned = std::make_unique<std::function<void()>>(std::move(body));
   const BlockedSignals blocked;
   pthread_attr_t attributes;
   ::pthread_attr_init(&attributes);
-  ::pthread_attr_setstacksize(&attributes, roomy_stack_bytes());
+  ::pthread_attr_setstacksize(&attributes, stack_bytes);
   pthread_t thread{};
   const int error = ::pthread_create(&thread, &attributes, run, owned.get());
   ::pthread_attr_destroy(&attributes);

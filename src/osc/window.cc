@@ -2,7 +2,7 @@
 
 #include "osc/window.h"
 
-#include "telemetry/counters.h"
+#include "osc/diagnostics/instrument.h"
 
 namespace transom::osc {
 
@@ -26,7 +26,7 @@ Window::Window(Runtime& runtime, std::shared_ptr<const CommContext> comm, const 
     throw;
   }
   if (memory_.exposure().registration) own.key.note(trace::KeyStep::published);
-  counters.add(Counter::windows);
+  record_window(context_);
 }
 
 Window::~Window() { withdraw(); }
@@ -34,6 +34,7 @@ Window::~Window() { withdraw(); }
 /// One critical section, so that no poll sees half a window.
 void Window::withdraw() noexcept {
   const Lock lock = context_.engine().lock();
+  pscw_.withdraw();
   targets_.withdraw();
   memory_.withdraw();
 }

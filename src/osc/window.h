@@ -42,6 +42,7 @@ class Window {
   void close();
 
   [[nodiscard]] const CommContext& comm() const noexcept { return *comm_; }
+  [[nodiscard]] Runtime& runtime() const noexcept { return context_.runtime; }
   [[nodiscard]] void* base() const noexcept { return memory_.base(); }
   [[nodiscard]] std::string name() const { return context_.name(); }
 
@@ -120,6 +121,8 @@ class Window {
   void flush_all(Completion completion) { passive_.flush_all(completion); }
   void sync() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
+    if (counters.hooked()) [[unlikely]]
+      record_sync(context_, memory_.exposure().size);
     context_.engine().poll_for_write();
   }
 

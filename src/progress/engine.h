@@ -22,6 +22,8 @@ class Engine {
   [[nodiscard]] Lock lock() { return poller_.lock(); }
   [[nodiscard]] Node& node() noexcept { return node_; }
   [[nodiscard]] Streams& streams() noexcept { return poller_.streams(); }
+  /// When an application thread polled last.
+  [[nodiscard]] Time last_app_poll() const noexcept { return poller_.last_app_poll(); }
   [[nodiscard]] bool has_network() const noexcept { return poller_.has_network(); }
 
   // These need the lock.

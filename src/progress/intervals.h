@@ -26,6 +26,8 @@ inline constexpr Duration kHostPollGap = 20us;
 inline constexpr Duration kLongestHostGap = 1ms;
 /// Between reviews of a long wait.
 inline constexpr Duration kReviewGap = 10ms;
+/// For statistics and traces they start this soon, so that a short wait gets its cause too.
+inline constexpr Duration kFirstReviewGap = 250us;
 
 // A thread that waits in the host MPI.
 

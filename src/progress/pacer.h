@@ -1,16 +1,23 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <thread>
 
 #include "os/engine_lock.h"
 #include "progress/intervals.h"
+#include "telemetry/counters.h"
 
 namespace transom::progress {
 
 /// Moves the host MPI's own traffic a step. Only application threads call it, and never under the engine's
 /// lock, because the host MPI's progress loop calls back.
 using DriveHost = std::function<void()>;
+
+inline Duration review_gap(Duration waited) noexcept {
+  using namespace intervals;
+  return counters.attributing() ? std::clamp(waited / 4, kFirstReviewGap, kReviewGap) : kReviewGap;
+}
 
 /// What one waiting thread does between polls: spin at first, then yield and drive the host MPI.
 class Pacer {
@@ -29,7 +36,7 @@ class Pacer {
       next_host_poll_ = now + intervals::kHostPollGap;
     }
     if (!worked && (hosts_turn || now - start_ > intervals::kRoundTrip)) std::this_thread::yield();
-    if (now - last_review_ < intervals::kReviewGap) return false;
+    if (now - last_review_ < review_gap(now - start_)) return false;
     last_review_ = now;
     return true;
   }

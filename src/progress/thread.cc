@@ -48,6 +48,8 @@ void ProgressThread::halt_all() noexcept {
   while (on_duty != 0 && Clock::now() < deadline) std::this_thread::sleep_for(kShortestNap);
 }
 
+bool ProgressThread::are_halted() noexcept { return halted; }
+
 void ProgressThread::run() const {
   ask_for_short_slice();
   ++on_duty;

@@ -37,6 +37,8 @@ class ProgressThread {
   /// Has all progress threads of the process leave their duties for good. It takes no lock and waits only a
   /// moment, since a signal handler may have interrupted the holder of the lock that they are waiting for.
   static void halt_all() noexcept;
+  /// True after that. No other thread of Transom's may use the provider then.
+  static bool are_halted() noexcept;
 
  private:
   void run() const;

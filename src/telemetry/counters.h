@@ -71,8 +71,30 @@ extern const std::array<CounterName, kCounters> kCounterNames;
 /// share nothing else would share these cache lines.
 class Counters {
  public:
-  void enable() noexcept { enabled_.store(true, std::memory_order_relaxed); }
+  void enable() noexcept {
+    enabled_.store(true, std::memory_order_relaxed);
+    hook_users_.fetch_or(kCounting, std::memory_order_relaxed);
+  }
   [[nodiscard]] bool enabled() const noexcept { return enabled_.load(std::memory_order_relaxed); }
+
+  /// For statistics and traces, which also need each call's place and each wait's cause.
+  void enable_attribution() noexcept {
+    attributing_.store(true, std::memory_order_relaxed);
+    enable();
+  }
+  [[nodiscard]] bool attributing() const noexcept { return attributing_.load(std::memory_order_relaxed); }
+
+  /// See osc::PollDetector.
+  void set_probing(bool on) noexcept {
+    on ? hook_users_.fetch_or(kProbing, std::memory_order_relaxed)
+       : hook_users_.fetch_and(kCounting, std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool probing() const noexcept {
+    return hook_users_.load(std::memory_order_relaxed) >= kProbing;
+  }
+
+  /// True if operations must be reported to the tools' hook.
+  [[nodiscard]] bool hooked() const noexcept { return hook_users_.load(std::memory_order_relaxed) != 0; }
 
   void add(Counter counter, std::uint64_t amount = 1) noexcept {
     if (enabled()) [[unlikely]] {
@@ -86,7 +108,12 @@ class Counters {
   [[nodiscard]] Fields fields() const;
 
  private:
+  static constexpr std::uint8_t kCounting = 1;
+  static constexpr std::uint8_t kProbing = 2;
+
   std::atomic<bool> enabled_{false};
+  std::atomic<bool> attributing_{false};
+  std::atomic<std::uint8_t> hook_users_{0};
   alignas(kCacheLine) std::array<std::atomic<std::uint64_t>, kCounters> values_{};
 };
 

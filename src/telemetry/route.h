@@ -19,9 +19,23 @@ enum class Route : std::uint8_t {
 inline constexpr std::array kRouteNames{"mapped", "cma", "ipc", "frames", "direct", "sync"};
 
 /// What a wait is for. Traces store these numbers.
-enum class WaitReason : std::uint8_t { operations, accumulate, lock, post, complete, fence, close, lease };
+enum class WaitReason : std::uint8_t {
+  operations,
+  accumulate,
+  lock,
+  post,
+  complete,
+  fence,
+  close,
+  lease,
+  create,
+  finalize
+};
 
-inline constexpr std::array kWaitReasonNames{"operations", "accumulate", "lock", "post",
-                                             "complete",   "fence",      "free", "detach"};
+inline constexpr std::array kWaitReasonNames{"operations", "accumulate", "lock",   "post",   "complete",
+                                             "fence",      "free",       "detach", "create", "finalize"};
+
+/// In place of a rank of MPI_COMM_WORLD that is not known.
+inline constexpr std::int32_t kNoRank = -1;
 
 }  // namespace transom

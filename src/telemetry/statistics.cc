@@ -1,7 +1,10 @@
 #include "telemetry/statistics.h"
 
 #include <algorithm>
+#include <map>
 #include <vector>
+
+#include "stack/locate.h"
 
 namespace transom {
 namespace {
@@ -13,13 +16,31 @@ void add_load(Loads& loads, const Digest::Load& more) {
   load = {more.target, load.operations + more.operations, load.bytes + more.bytes};
 }
 
-void keep_hottest(const Loads& loads, std::span<Digest::Load> hottest) {
-  std::vector<Digest::Load> all;
-  for (const auto& [target, load] : loads) all.push_back(load);
-  std::partial_sort_copy(all.begin(), all.end(), hottest.begin(), hottest.end(),
-                         [](const auto& a, const auto& b) {
-                           return std::pair(b.operations, a.target) < std::pair(a.operations, b.target);
-                         });
+using Causes = std::unordered_map<int, Digest::Cause>;
+
+void add_cause(Causes& causes, const Digest::Cause& more) {
+  Digest::Cause& cause = causes[static_cast<int>(more.rank)];
+  cause = {more.rank, cause.waits + more.waits, cause.nanoseconds + more.nanoseconds};
+}
+
+using Sites = std::map<std::string, Digest::Site>;
+
+void add_site(Sites& sites, const Digest::Site& more) {
+  Digest::Site& site = sites[concat(more.call.view(), ' ', more.site.view())];
+  site = {site.count + more.count, site.amount + more.amount, more.call, more.site};
+}
+
+auto weight(const Digest::Load& load) { return std::pair(load.operations, -load.target); }
+auto weight(const Digest::Cause& cause) { return std::pair(cause.nanoseconds, -cause.rank); }
+auto weight(const Digest::Site& site) { return site.amount; }
+
+/// Fills `top` with the map's heaviest values, the heaviest first.
+void keep_top(const auto& map, auto&& top) {
+  std::vector<typename std::decay_t<decltype(map)>::mapped_type> all;
+  all.reserve(map.size());
+  for (const auto& entry : map) all.push_back(entry.second);
+  std::partial_sort_copy(all.begin(), all.end(), top.begin(), top.end(),
+                         [](const auto& a, const auto& b) { return weight(b) < weight(a); });
 }
 
 void keep_if_long(std::span<Digest::Wait> longest, Digest::Wait wait) {
@@ -34,6 +55,31 @@ std::string seconds(std::uint64_t nanoseconds) {
 
 void say(const Fields& fields) { log_always(LogLevel::info, "stats", fields); }
 
+void say_causes(const Causes& causes) {
+  std::array<Digest::Cause, 3> top{};
+  keep_top(causes, top);
+  for (const auto& [rank, waits, nanoseconds] : top) {
+    // The rest is noise beside the first.
+    if (nanoseconds > top.front().nanoseconds / 10)
+      say(Fields().add("waited_for", rank).add("waits", waits).add("waited_s", seconds(nanoseconds)));
+  }
+}
+
+void say_sites(const Sites& slowest, const Sites& busiest) {
+  for (const bool slow : {true, false}) {
+    std::array<Digest::Site, 3> top{};
+    keep_top(slow ? slowest : busiest, top);
+    for (const auto& [count, amount, call, site] : top) {
+      if (amount == 0) continue;
+      Fields fields;
+      fields.add(slow ? "slow_call" : "busy_call", call.view());
+      if (!site.view().empty()) fields.add("site", site.view());
+      say(slow ? fields.add("waits", count).add("waited_s", seconds(amount))
+               : fields.add("operations", count).add("bytes", amount));
+    }
+  }
+}
+
 }  // namespace
 
 Statistics& statistics() {
@@ -41,31 +87,64 @@ Statistics& statistics() {
   return only;
 }
 
-void Statistics::note_operation(int target, std::uint64_t bytes) {
+void Statistics::note_operation(int target, std::uint64_t bytes, StackId stack) {
   const std::lock_guard lock(mutex_);
   add_load(loads_, {target, 1, bytes});
+  Tally& tally = operations_[stack];
+  tally = {current_call.name, tally.count + 1, tally.amount + bytes};
 }
 
-void Statistics::note_wait(const Digest::Wait& wait) {
+void Statistics::note_wait(const Digest::Wait& wait, StackId stack, bool a_copy) {
+  const auto nanoseconds = static_cast<std::uint64_t>(wait.nanoseconds);
   const std::lock_guard lock(mutex_);
   keep_if_long(longest_, wait);
+  if (!a_copy) add_cause(causes_, {wait.peer, 1, nanoseconds});
+  Tally& tally = waits_[stack];
+  tally = {current_call.name, tally.count + 1, tally.amount + nanoseconds};
+}
+
+/// Many stacks may lead to one place.
+void Statistics::keep_top_sites(const Tallies& tallies, std::span<Digest::Site> top) {
+  Sites sites;
+  for (const auto& [stack, tally] : tallies) {
+    add_site(sites, {tally.count, tally.amount, decltype(Digest::Site::call)::of(tally.call),
+                     decltype(Digest::Site::site)::of(locate(stack).site)});
+  }
+  keep_top(sites, top);
 }
 
 Digest Statistics::digest() const {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   Digest digest{.longest = longest_};
   for (std::size_t i = 0; i < kCounters; ++i) digest.counts[i] = counters[i];
-  keep_hottest(loads_, digest.hottest);
+  keep_top(loads_, digest.hottest);
+  keep_top(causes_, digest.causes);
+  const std::array tallies{waits_, operations_};
+  lock.unlock();
+
+  std::vector<StackId> stacks;
+  for (const Tallies& one : tallies) {
+    for (const auto& entry : one) stacks.push_back(entry.first);
+  }
+  locate(stacks);  // In one run of the locator.
+  keep_top_sites(tallies[0], digest.slowest);
+  keep_top_sites(tallies[1], digest.busiest);
   return digest;
 }
 
 void log_summary(std::span<const Digest> ranks) {
   Digest job;
   Loads loads;
+  Causes causes;
+  Sites slowest;
+  Sites busiest;
   for (const Digest& rank : ranks) {
     for (std::size_t i = 0; i < kCounters; ++i) job.counts[i] += rank.counts[i];
     for (const Digest::Load& load : rank.hottest) add_load(loads, load);
     for (const Digest::Wait& wait : rank.longest) keep_if_long(job.longest, wait);
+    for (const Digest::Cause& cause : rank.causes) add_cause(causes, cause);
+    for (const Digest::Site& site : rank.slowest) add_site(slowest, site);
+    for (const Digest::Site& site : rank.busiest) add_site(busiest, site);
   }
   const auto count = [&](Counter counter) { return job.counts[static_cast<std::size_t>(counter)]; };
 
@@ -82,7 +161,7 @@ void log_summary(std::span<const Digest> ranks) {
   }
 
   std::array<Digest::Load, 3> hottest{};
-  keep_hottest(loads, hottest);
+  keep_top(loads, hottest);
   for (const auto& [target, operations, bytes] : hottest) {
     if (operations != 0)
       say(Fields().add("hot_target", target).add("operations", operations).add("bytes", bytes));
@@ -93,6 +172,8 @@ void log_summary(std::span<const Digest> ranks) {
     fields.add("waiter", wait.waiter).add("peer", wait.peer).add("waited_s", seconds(wait.nanoseconds));
     say(fields.add("window", wait.window.view()));
   }
+  say_causes(causes);
+  say_sites(slowest, busiest);
 }
 
 void log_own_summary() {

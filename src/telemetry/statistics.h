@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "base/bytes.h"
+#include "stack/stack_table.h"
 #include "telemetry/counters.h"
 
 namespace transom {
@@ -22,14 +23,32 @@ struct Digest {
   struct Wait {
     std::int64_t nanoseconds;
     std::int32_t waiter;
-    std::int32_t peer;
+    std::int32_t peer;  ///< The cause.
     WaitReason reason;
     FixedText<63> window;
+  };
+
+  /// A rank that others have waited for.
+  struct Cause {
+    std::int64_t rank;
+    std::uint64_t waits;
+    std::uint64_t nanoseconds;
+  };
+
+  /// A place in the program, with its waits and their nanoseconds, or its operations and their bytes.
+  struct Site {
+    std::uint64_t count;
+    std::uint64_t amount;
+    FixedText<24> call;
+    FixedText<72> site;
   };
 
   std::array<std::uint64_t, kCounters> counts{};
   std::array<Load, 16> hottest{};
   std::array<Wait, 3> longest{};  ///< The longest first.
+  std::array<Cause, 8> causes{};
+  std::array<Site, 4> slowest{};
+  std::array<Site, 4> busiest{};
 };
 
 /// What TRANSOM_STATS needs beyond the counters. Thread-safe.
@@ -37,19 +56,33 @@ class Statistics {
  public:
   void enable() noexcept {
     enabled_ = true;
-    counters.enable();
+    counters.enable_attribution();
   }
   [[nodiscard]] bool enabled() const noexcept { return enabled_; }
 
-  void note_operation(int target, std::uint64_t bytes);
-  void note_wait(const Digest::Wait& wait);
+  void note_operation(int target, std::uint64_t bytes, StackId stack);
+  /// A wait that is `a_copy` of the rank's own has no cause.
+  void note_wait(const Digest::Wait& wait, StackId stack, bool a_copy);
 
+  /// It looks the places up, which takes a while.
   [[nodiscard]] Digest digest() const;
 
  private:
+  struct Tally {
+    const char* call;
+    std::uint64_t count;
+    std::uint64_t amount;
+  };
+  using Tallies = std::unordered_map<StackId, Tally>;
+
+  static void keep_top_sites(const Tallies& tallies, std::span<Digest::Site> top);
+
   std::atomic<bool> enabled_{false};
   mutable std::mutex mutex_;
   std::unordered_map<int, Digest::Load> loads_;
+  std::unordered_map<int, Digest::Cause> causes_;
+  Tallies waits_;
+  Tallies operations_;
   decltype(Digest::longest) longest_{};
 };
 

@@ -93,19 +93,44 @@ std::uint64_t Recorder::add(Ring ring, Event event) noexcept {
   return stored.number = number;
 }
 
-void Recorder::end_wait(std::uint64_t number, Duration waited) noexcept {
+std::uint64_t Recorder::begin_wait(WaitReason reason, Route route, int peer, Handle window,
+                                   StackId stack) noexcept {
+  if (!on()) return 0;
+  Event event{Type::wait, reason, route, peer, window};
+  event.act = {static_cast<std::uint64_t>(kStillWaiting), static_cast<std::uint64_t>(stack)};
+  return add(kFrequent, event);
+}
+
+void Recorder::charge_wait(std::uint64_t number, int peer) noexcept {
   const std::lock_guard lock(mutex_);
-  if (on() && slot(kFrequent, number).number == number)
-    slot(kFrequent, number).waited_ns = std::chrono::nanoseconds(waited).count();
+  if (on() && slot(kFrequent, number).number == number) slot(kFrequent, number).peer = peer;
+}
+
+void Recorder::end_wait(std::uint64_t number) noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!on()) return;
+  Event& event = slot(kFrequent, number);
+  if (event.number == number)
+    event.waited_ns = std::chrono::nanoseconds(Clock::now() - start_).count() - event.time_ns;
+}
+
+void Recorder::add_text(Event event, std::string_view text) noexcept {
+  constexpr std::size_t kMaxPieces = 255;
+  do {
+    event.text = {};
+    text.remove_prefix(text.copy(event.text.data(), event.text.size()));
+    add(kRare, event);
+  } while (++event.detail < kMaxPieces && !text.empty());
 }
 
 void Recorder::add_name(Handle window, std::string_view name) noexcept {
-  Event event{Type::name, 0, {}, 0, window};
-  do {
-    event.text = {};
-    name.remove_prefix(name.copy(event.text.data(), event.text.size()));
-    add(kRare, event);
-  } while (++event.detail, !name.empty());
+  add_text({Type::name, 0, {}, 0, window}, name);
+}
+
+void Recorder::add_place(StackId stack, const Place& place) {
+  if (on())
+    add_text({Type::place, 0, {}, static_cast<std::int32_t>(stack), Handle::none},
+             place.call + '\t' + place.site);
 }
 
 }  // namespace transom::trace

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "stack/locate.h"
 #include "telemetry/trace_format.h"
 
 namespace transom::trace {
@@ -21,12 +22,18 @@ class Recorder {
 
   /// Sets the event's number and time, and returns the number.
   std::uint64_t add(Ring ring, Event event) noexcept;
-  void end_wait(std::uint64_t number, Duration waited) noexcept;
+  /// The trace gets a wait at its start, since the one that matters most never ends. Zero if the trace is
+  /// off.
+  std::uint64_t begin_wait(WaitReason reason, Route route, int peer, Handle window, StackId stack) noexcept;
+  void charge_wait(std::uint64_t number, int peer) noexcept;
+  void end_wait(std::uint64_t number) noexcept;
   /// To be called a few times a second, so that the trace shows how long a hang has lasted.
   void note_alive() noexcept;
   void add_name(Handle window, std::string_view name) noexcept;
+  void add_place(StackId stack, const Place& place);
 
  private:
+  void add_text(Event event, std::string_view text) noexcept;
   Event& slot(Ring ring, std::uint64_t number) noexcept;
 
   std::atomic<bool> on_{false};

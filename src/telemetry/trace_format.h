@@ -1,6 +1,8 @@
 // The file that a rank writes under TRANSOM_TRACE: a header, then two rings of events, all little-endian.
 //
 // Users keep these files. Every version must stay readable, so no number here may change its meaning.
+// Version 1 has no places, no windows, no waits in the host MPI, and a wait's `peer` is the rank that owed
+// the answer.
 #pragma once
 
 #include <array>
@@ -14,7 +16,7 @@
 namespace transom::trace {
 
 inline constexpr std::array kMagic{'T', 'R', 'A', 'N', 'S', 'O', 'M', '\n'};
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 /// Rare events have a ring of their own, so that a flood of operations does not push them out.
 enum Ring : std::uint8_t { kRare, kFrequent, kRings };
@@ -33,7 +35,18 @@ struct Header {
   std::array<std::uint64_t, 15> unused{};
 };
 
-enum class Type : std::uint8_t { operation, wait, key, name };
+enum class Type : std::uint8_t {
+  operation,
+  wait,
+  key,
+  name,
+  place,   ///< A piece of a call's name, a tab and a site. Its `peer` is the place's number.
+  window,  ///< One has been created. Its `detail` is 1 for MPI_Win_create, and 0 for the other calls.
+};
+
+/// The number of the place at which the rank was found when another asked, and of an unknown one in other
+/// events.
+inline constexpr std::uint32_t kNoPlace = 0;
 
 inline constexpr std::array kOperationNames{"put", "get", "accumulate", "get_accumulate"};
 
@@ -51,6 +64,11 @@ struct Event {
     std::uint64_t bytes;  ///< The bytes used, or else those that the key covers.
   };
 
+  struct Act {
+    std::uint64_t amount;  ///< `bytes` or `waited_ns`.
+    std::uint64_t place;
+  };
+
   Event() = default;
 
   template <class Detail>
@@ -64,14 +82,14 @@ struct Event {
   std::uint64_t number = 0;  ///< In its ring, from 1. Zero while the event is being written.
   std::int64_t time_ns = 0;  ///< Since the header's start.
   Type type{};
-  std::uint8_t detail =
-      0;  ///< By type: which operation, a WaitReason, a KeyStep, or which piece of the name.
+  std::uint8_t detail = 0;  ///< By type: which operation, a WaitReason, a KeyStep, or which piece of a text.
   Route route{};
   std::uint8_t unused = 0;
-  std::int32_t peer = 0;         ///< The target, the rank waited for, or the key's owner.
+  std::int32_t peer = 0;         ///< The target, the cause of a wait or kNoRank, or the key's owner.
   Handle window = Handle::none;  ///< This rank's handle; for a key, its owner's.
   union {
     Key key{};
+    Act act;  ///< Of an operation, a wait or a window.
     std::uint64_t bytes;
     std::int64_t waited_ns;
     std::array<char, 32> text;

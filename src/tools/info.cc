@@ -4,12 +4,12 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "base/enabled.h"
 #include "base/error.h"
 #include "base/misspelling.h"
 #include "base/rank_list.h"
 #include "fabric/domain.h"
 #include "mr/gpu/driver.h"
-#include "os/enabled.h"
 #include "os/shared_library.h"
 #include "tools/escape.h"
 #include "tools/table.h"

@@ -11,12 +11,12 @@
 #include <string>
 #include <string_view>
 
+#include "base/enabled.h"
 #include "base/error.h"
+#include "base/launcher.h"
 #include "base/log.h"
 #include "host/ompi/variables.h"
-#include "os/enabled.h"
 #include "os/environment.h"
-#include "os/launcher.h"
 #include "os/symbol_table.h"
 #include "tools/tool.h"
 

@@ -20,9 +20,11 @@ void Table::print(std::ostream& out) const {
 
   out << '\n' << as_terminal_text(title) << '\n';
   for (const Row& line : lines) {
-    for (std::size_t i = 0; i + 1 < line.size(); ++i)
+    std::size_t last = line.size() - 1;
+    while (last != 0 && line[last].empty()) --last;
+    for (std::size_t i = 0; i < last; ++i)
       out << "  " << line[i] << std::string(widths[i] - line[i].size(), ' ');
-    out << "  " << line.back() << '\n';
+    out << "  " << line[last] << '\n';
   }
 }
 

@@ -8,13 +8,17 @@ enum { ROUNDS = 10 };
 static struct counter connections, frames;
 
 static void lock_all(MPI_Win win) {
+  long reminders = 0;
   for (int round = 0; round < ROUNDS; ++round) {
+    const double start = MPI_Wtime();
     MPI_Win_lock_all(0, win);
+    reminders += (long)((MPI_Wtime() - start) / 0.01); /* On a busy machine: at most one in 10 ms. */
     MPI_Win_unlock_all(win);
   }
   MPI_Barrier(MPI_COMM_WORLD);
   /* A request and a release each time. */
-  CHECK(rank == 0 || (counted(connections) == 1 && counted(frames) <= 2L * ROUNDS));
+  CHECK(rank == 0 || (counted(connections) == 1 && counted(frames) <= 2L * ROUNDS + reminders));
+  MPI_Barrier(MPI_COMM_WORLD); /* MPI_Win_free connects to further ranks. */
 }
 
 static void fence(MPI_Win win) {

@@ -5,7 +5,8 @@
 enum { BYTES = 1 << 20, MOST_TURNS = 100, WORK_MS = 20, TIGHT_CALLS = 100001 };
 enum poll { WIN_TEST, WIN_SYNC, FETCH_AND_FLUSH, FENCE, POLLS };
 
-static int sees_flag(enum poll poll, const struct window* on) {
+/* The flag of a fence is its turn, since a put of the next epoch may come before this rank has looked. */
+static int sees_flag(enum poll poll, const struct window* on, int turn) {
   int seen = 0;
   if (poll == WIN_TEST) MPI_Win_test(on->win, &seen);
   if (poll == WIN_SYNC) MPI_Win_sync(on->win), seen = *(volatile int*)on->base;
@@ -13,7 +14,7 @@ static int sees_flag(enum poll poll, const struct window* on) {
     MPI_Fetch_and_op(NULL, &seen, MPI_INT, 1, 0, MPI_NO_OP, on->win);
     MPI_Win_flush(1, on->win);
   }
-  if (poll == FENCE) MPI_Win_fence(0, on->win), seen = *(volatile int*)on->base;
+  if (poll == FENCE) MPI_Win_fence(0, on->win), seen = *(volatile int*)on->base == turn + 1;
   return seen;
 }
 
@@ -22,7 +23,7 @@ static void send_and_poll(enum poll poll, const struct window* on, const char* m
   for (int i = 0; poll == WIN_SYNC && i < TIGHT_CALLS; ++i) MPI_Win_sync(on->win);
   MPI_Isend(message, BYTES, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &request);
   int seen = 0;
-  for (int turn = 0; !seen && turn < MOST_TURNS; ++turn) pause_ms(WORK_MS), seen = sees_flag(poll, on);
+  for (int turn = 0; !seen && turn < MOST_TURNS; ++turn) pause_ms(WORK_MS), seen = sees_flag(poll, on, turn);
   CHECK(seen);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
   if (!seen && poll == WIN_TEST) MPI_Win_wait(on->win);
@@ -30,12 +31,12 @@ static void send_and_poll(enum poll poll, const struct window* on, const char* m
 
 /* It waits in each fence, so that rank 0 never does. */
 static void receive_between_fences(const struct window* on, char* message) {
-  static const int one = 1;
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Irecv(message, BYTES, MPI_CHAR, 0, 0, MPI_COMM_WORLD, &request);
   for (int turn = 0, done = 0; !done && turn < MOST_TURNS; ++turn) {
     if (turn != 0) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
-    if (done) MPI_Put(&one, 1, MPI_INT, 0, 0, 1, MPI_INT, on->win);
+    const int flag = turn + 1;
+    if (done) MPI_Put(&flag, 1, MPI_INT, 0, 0, 1, MPI_INT, on->win);
     MPI_Win_fence(0, on->win);
   }
   MPI_Wait(&request, MPI_STATUS_IGNORE);

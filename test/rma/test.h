@@ -12,6 +12,18 @@
 
 #include "memory.h"
 
+#ifdef MPI_ABI_VERSION
+/* Intel MPI's draft of the standard ABI has another value for it than the header that the tests are built
+ * with. */
+static inline MPI_Errhandler first_handler_of_files(void) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  MPI_File_get_errhandler(MPI_FILE_NULL, &handler);
+  return handler;
+}
+#undef MPI_ERRORS_RETURN
+#define MPI_ERRORS_RETURN first_handler_of_files()
+#endif
+
 /* Whether Open MPI 4's own layer lies between the program and Transom. */
 #ifdef TEST_COMPONENT
 enum { COMPONENT = 1 };

@@ -91,7 +91,7 @@ struct Fuzzed : Pair {
     sender.executed = 1;
     sender.held.clear();
     exposure.queue.clear();
-    exposure.waiters.clear();
+    exposure.waiters->clear();
     exposure.holders.clear();
     exposure.replays.clear();
     exposure.global_lock.reset();

@@ -6,6 +6,7 @@
 #include <future>
 
 #include "matchers.h"
+#include "osc/hangs/hangs.h"
 #include "osc/window.h"
 
 namespace transom::osc {
@@ -55,6 +56,7 @@ struct Rank {
 
   FakeCommunicator communicator;
   Runtime runtime;
+  Hangs hangs{runtime};
   std::shared_ptr<const CommContext> comm;
 };
 
@@ -88,6 +90,7 @@ class Job {
     for (int rank = 0; rank < size; ++rank) ranks_.emplace_back(settings, meeting_, rank, size);
     each([this](int rank) {
       ranks_[rank].comm = std::make_shared<CommContext>(ranks_[rank].runtime, ranks_[rank].communicator);
+      ranks_[rank].hangs.directory.add(ranks_[rank].comm);
     });
   }
 

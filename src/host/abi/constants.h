@@ -198,9 +198,5 @@ DATATYPE(MPI_COMPLEX8, 0x4c000828, ompi_mpi_complex8, 0x2db)
 DATATYPE(MPI_COMPLEX16, 0x4c00102a, ompi_mpi_complex16, 0x2e3)
 DATATYPE(MPI_COMPLEX32, 0x4c00202c, ompi_mpi_complex32, 0x2eb)
 DATATYPE(MPI_INTEGER16, 0x0c000000, ompi_mpi_integer16, 0x2e1)
-DATATYPE(MPI_LOGICAL1, 0x0c000000, ompi_mpi_logical1, 0x2c0)
-DATATYPE(MPI_LOGICAL2, 0x0c000000, ompi_mpi_logical2, 0x2c8)
-DATATYPE(MPI_LOGICAL4, 0x0c000000, ompi_mpi_logical4, 0x2d0)
-DATATYPE(MPI_LOGICAL8, 0x0c000000, ompi_mpi_logical8, 0x2d8)
 
 // clang-format on

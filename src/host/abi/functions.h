@@ -55,6 +55,10 @@ FUNCTION(int, Alltoallv, (const void*, const int*, const int*, MPI_Datatype, voi
                           MPI_Datatype, MPI_Comm))
 FUNCTION(int, Barrier, (MPI_Comm))
 FUNCTION(int, Bcast, (void*, int, MPI_Datatype, int, MPI_Comm))
+FUNCTION(int, Iallreduce, (const void*, void*, int, MPI_Datatype, MPI_Op, MPI_Comm, MPI_Request*))
+FUNCTION(int, Ialltoallv, (const void*, const int*, const int*, MPI_Datatype, void*, const int*, const int*,
+                           MPI_Datatype, MPI_Comm, MPI_Request*))
+FUNCTION(int, Ibarrier, (MPI_Comm, MPI_Request*))
 FUNCTION(int, Igather, (const void*, int, MPI_Datatype, void*, int, MPI_Datatype, int, MPI_Comm, MPI_Request*))
 FUNCTION(int, Isend, (const void*, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request*))
 FUNCTION(int, Send, (const void*, int, MPI_Datatype, int, int, MPI_Comm))

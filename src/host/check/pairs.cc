@@ -10,8 +10,9 @@
 #include <thread>
 #include <vector>
 
+#include "base/launcher.h"
 #include "base/text.h"
-#include "os/launcher.h"
+#include "host/support/errors_return.h"
 
 namespace transom::host::check {
 namespace {
@@ -245,7 +246,7 @@ bool try_all(std::vector<double>& memory) {
   MPI_Win_create(memory.data(), static_cast<MPI_Aint>(memory.size() * sizeof(double)), sizeof(double),
                  MPI_INFO_NULL, MPI_COMM_WORLD, &win);
   MPI_Win_set_name(win, "check");
-  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+  MPI_Win_set_errhandler(win, errors_return());
   const std::string provider = provider_of_window();
 
   int failed = places[rank].first ? try_hosts(slice_at(std::ranges::find(firsts, rank))) : 0;

@@ -67,7 +67,11 @@ static_assert(alignof(Window) <= alignof(transom_module_t));
 
 int transom_open_window(MPI_Win win, void** base, size_t size, int disp_unit, MPI_Comm comm, MPI_Info info,
                         int flavor, void* window) {
-  return guarded("window creation", nullptr, [&] {
+  const char* call = flavor == MPI_WIN_FLAVOR_CREATE     ? "MPI_Win_create"
+                     : flavor == MPI_WIN_FLAVOR_ALLOCATE ? "MPI_Win_allocate"
+                     : flavor == MPI_WIN_FLAVOR_SHARED   ? "MPI_Win_allocate_shared"
+                                                         : "MPI_Win_create_dynamic";
+  return guarded(call, nullptr, [&] {
     Process& started = Window::start_process(comm, process);
     const osc::WindowSpec spec{.flavor = flavor_of(flavor),
                                .base = flavor == MPI_WIN_FLAVOR_CREATE ? *base : nullptr,

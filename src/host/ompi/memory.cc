@@ -23,7 +23,7 @@ int release(void* base) { return heap()->release(base) ? MPI_SUCCESS : mca_mpool
 
 extern "C" void transom_serve_alloc_mem() {
   if (!read_settings(variable).alloc_mem) return;
-  const auto* library = reinterpret_cast<const void*>(PMPI_Alloc_mem);
+  const auto* library = reinterpret_cast<const void*>(PMPI_Comm_rank);  // The shim has no such name.
   const auto allocation = Import::find(library, "mca_mpool_base_alloc");
   const auto freeing = Import::find(library, "mca_mpool_base_free");
   if (allocation && freeing && freeing->redirect(reinterpret_cast<void*>(release)))

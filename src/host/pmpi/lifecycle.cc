@@ -8,6 +8,7 @@
 #include "host/pmpi/finished.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
+#include "host/support/errors_return.h"
 #include "os/environment.h"
 #include "os/shared_library.h"
 #include "telemetry/statistics.h"
@@ -38,6 +39,7 @@ int start(const Start& start_host) {
   const int code = family->run_start(start_host);
   mr::GpuDetector::claim_libraries_after(last_library);
   if (code != MPI_SUCCESS) return code;
+  errors_return();
   ++users;
   ++staying;
   family->register_settings();
@@ -144,7 +146,7 @@ MPI_Comm private_self(MPI_Comm parent) {
   code = PMPI_Comm_create_group(parent, alone, kTag, &self);
   PMPI_Group_free(&alone);
   check(code, "MPI_Comm_create_group");
-  check(PMPI_Comm_set_errhandler(self, MPI_ERRORS_RETURN), "MPI_Comm_set_errhandler");
+  check(PMPI_Comm_set_errhandler(self, errors_return()), "MPI_Comm_set_errhandler");
   return self;
 }
 

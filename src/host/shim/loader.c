@@ -10,9 +10,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/enabled.h"
 #include "host/shim/abi.h"
 #include "host/shim/log.h"
-#include "os/enabled.h"
 
 static const char* file_of(const void* symbol) {
   Dl_info info;
@@ -87,6 +87,12 @@ void* transom_open_host(void) {
   return NULL;
 }
 
+static bool is_true(void* host, const char* question) {
+  int (*ask)(int*) = (int (*)(int*))dlsym(host, question);
+  int answer = 0;
+  return ask != NULL && ask(&answer) == 0 && answer != 0;
+}
+
 void transom_warn_if_bypassed(void) {
   const char* file = NULL;
   for (struct nth_object object = {0}; find_object(&object); ++object.index) {
@@ -95,9 +101,8 @@ void transom_warn_if_bypassed(void) {
     if (strstr(object.file, "/libmpi") != NULL) file = object.file;
   }
   void* host = file != NULL ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-  int (*initialized)(int*) = host != NULL ? (int (*)(int*))dlsym(host, "PMPI_Initialized") : NULL;
-  int started = 0;
-  if (initialized != NULL && initialized(&started) == 0 && started)
+  /* MPICH 3.4 no longer counts as initialized once it is finalized. */
+  if (host != NULL && (is_true(host, "PMPI_Initialized") || is_true(host, "PMPI_Finalized")))
     warn("Transom has served nothing, since the program found its calls by a handle to", file);
 }
 

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "os/launcher.h"
+#include "base/launcher.h"
 
 bool transom_is_first_rank(void) { return transom_launcher_rank() == 0; }
 

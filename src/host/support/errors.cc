@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "osc/hangs/hangs.h"
 #include "transom.h"
 
 namespace transom::host {
@@ -69,13 +70,27 @@ int mpi_code(Errc code) noexcept {
   return MPI_ERR_INTERN;
 }
 
+void report(const Error& error, Fields context, osc::Runtime* runtime) {
+  if (error.reported()) return;
+  // A process that has run out of something is not asked for more.
+  if (error.code() != Errc::setup && error.code() != Errc::no_memory) {
+    std::ignore = capture_error([&] {
+      if (const std::string site = locate(current_stack()).site; !site.empty()) context.add("site", site);
+      const std::string peer = error.fields().value("peer");
+      if (error.code() == Errc::timeout && runtime != nullptr && !peer.empty())
+        context.add(runtime->hangs->reporter.explain_timeout(std::stoi(peer)));
+    });
+  }
+  error.report(context);
+}
+
 int report_exception(const osc::Window* window) noexcept {
   try {
     const Error error = current_error();
     Fields context;
     context.add("call", current_call.name);
     if (window != nullptr) context.add("window", window->name());
-    error.report(context);
+    report(error, context, window != nullptr ? &window->runtime() : nullptr);
     return mpi_code(error.code());
   } catch (...) {
     return MPI_ERR_NO_MEM;

@@ -47,6 +47,10 @@ Value& output(Value* pointer) {
 /// The standard's class for misuse, and one of Transom's own codes for a failure.
 int mpi_code(Errc code) noexcept;
 
+/// Logs an error of the calling thread's, with the places in the program. The engine's lock must be free.
+/// `runtime` is null while there is no window.
+void report(const Error& error, Fields context, osc::Runtime* runtime);
+
 /// Logs the exception being handled, and returns its MPI code.
 int report_exception(const osc::Window* window) noexcept;
 

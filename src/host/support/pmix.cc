@@ -9,7 +9,7 @@
 #include <span>
 
 #include "base/bytes.h"
-#include "os/launcher.h"
+#include "base/launcher.h"
 #include "os/shared_library.h"
 
 namespace transom::host {

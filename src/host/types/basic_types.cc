@@ -86,7 +86,11 @@ Basic real_pair(std::uint64_t bytes) {
 /// lacks. So do those whose handle in MPICH's ABI has a size that depends on the platform or the Fortran
 /// compiler.
 Classify classify_by_name(MPI_Datatype type) {
+#ifdef TRANSOM_ABI_MPICH
+  if (type == 0x4c000246) return real;  // MPIX_C_FLOAT16, which many versions leave without a name.
+#endif
   constexpr auto kKnown = std::to_array<std::pair<std::string_view, Classify>>({
+      {"MPI_CHARACTER", character},  // Intel MPI's draft of the standard ABI has another handle for it.
       {"MPI_INTEGER", signed_integer},
       {"MPI_LOGICAL", logical},
       {"MPI_REAL", real},
@@ -172,7 +176,6 @@ std::vector<std::pair<MPI_Datatype, LayoutPtr>> named_layouts(
   add(integer_pair, {MPI_2INT, MPI_2INTEGER});
   add(real_pair, {MPI_2REAL, MPI_2DOUBLE_PRECISION});
   add(opaque, {MPI_WCHAR, MPI_PACKED});
-  add(kSizedLogical, {MPI_LOGICAL1, MPI_LOGICAL2, MPI_LOGICAL4, MPI_LOGICAL8});
   all.emplace_back(MPI_SHORT_INT, pair_layout<short>(Element::short_int));
   all.emplace_back(MPI_LONG_INT, pair_layout<long>(Element::long_int));
   all.emplace_back(MPI_FLOAT_INT, pair_layout<float>(Element::float_int));

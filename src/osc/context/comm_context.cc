@@ -187,6 +187,7 @@ bool CommContext::exchange_procs(const Communicator& communicator) {
   communicator.scan(mine, nullptr, [&](int rank, const Introduction& one) {
     agreement.note(one.proc, {one.wire_version, one.provider_atomics, one.provider_locks, one.shared_memory});
     missing.note(one);
+    fingerprint_ = hash(bytes_of(std::pair(fingerprint_, one.proc.id)));
     stats |= one.stats;
     provider_asked_for |= one.provider_named || one.provider_atomics;
     gathers_parts_ &= one.gathers_parts;

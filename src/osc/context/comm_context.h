@@ -26,6 +26,8 @@ class CommContext {
   [[nodiscard]] int size() const noexcept { return static_cast<int>(procs_.size()); }
   [[nodiscard]] const progress::ProcInfo& proc(int rank) const noexcept { return procs_[rank]; }
   [[nodiscard]] std::span<const progress::ProcInfo> procs() const noexcept { return procs_; }
+  /// Equal for communicators with the same processes in the same order. It is odd.
+  [[nodiscard]] std::uint64_t fingerprint() const noexcept { return fingerprint_ | 1; }
   /// How many of the communicator's ranks this node has, and which of them this one is.
   [[nodiscard]] std::size_t slots() const noexcept { return local_ranks_.size(); }
   [[nodiscard]] std::size_t slot() const noexcept { return slot_; }
@@ -67,6 +69,7 @@ class CommContext {
 
   Runtime& runtime_;
   int rank_;
+  std::uint64_t fingerprint_ = 0;
   std::vector<int> local_ranks_;
   std::size_t slot_ = 0;
   bool spans_nodes_ = false;

@@ -32,7 +32,7 @@ void Runtime::start_trace() const {
   const auto failure = capture_error([this] {
     trace::recorder.open(settings_.trace, settings_.trace_bytes, host_.world_rank, host_.world_size);
   });
-  if (!failure) return counters.enable();
+  if (!failure) return counters.enable_attribution();
   log(LogLevel::warn, "setup",
       Fields().add("hint", concat("TRANSOM_TRACE: ", failure->what(), "; this rank is not traced")));
 }

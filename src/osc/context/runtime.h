@@ -13,6 +13,8 @@
 
 namespace transom::osc {
 
+class Hangs;
+
 /// Owns all that the windows of a process share. It is made with the first window and outlives the last.
 class Runtime {
  public:
@@ -49,6 +51,7 @@ class Runtime {
 
   /// The settings that have been reported missing on some rank, as bits of Settings::given.
   std::atomic<std::uint32_t> settings_missed{0};
+  Hangs* hangs = nullptr;  ///< Set by its constructor, before the first window.
 
  private:
   void start_trace() const;

@@ -26,6 +26,7 @@ std::string blame(Diagnosis& diagnosis, const CommContext& comm, std::span<const
   const auto lower = [&](int a, int b) { return comm.proc(a).world_rank < comm.proc(b).world_rank; };
   diagnosis.culprit = *std::min_element(ranks.begin(), ranks.end(), lower);
   const progress::ProcInfo& proc = comm.proc(diagnosis.culprit);
+  diagnosis.peer = proc.world_rank;
   diagnosis.fields = proc.fields();
   if (ranks.size() == 1) return concat("rank ", proc.world_rank, " has");
   const RankList list = in_world(comm, ranks);
@@ -79,7 +80,7 @@ Diagnosis of_barrier(const CommContext& comm, const Wait& wait, std::span<const 
 Diagnosis of_holder(const WindowContext& context, const Wait& wait, int target, const StatusReply& reply) {
   const int holder = reply.holders.ranks.front();
   const int owner = context.comm.proc(target).world_rank;
-  Diagnosis diagnosis{{}, {}, target, true, reply.error, reply.reported};
+  Diagnosis diagnosis{{}, {}, target, holder, true, reply.error, reply.reported};
   Fields& fields = diagnosis.fields;
   fields.add("peer", holder).add("peer_host", reply.holder_host.view());
   if (reply.holders.count > 1) fields.add("peers", text_of(reply.holders));

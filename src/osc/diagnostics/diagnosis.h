@@ -13,6 +13,7 @@ struct Wait {
   std::uint64_t barrier = 0;
   std::uint8_t round = 0;
   LockKind lock{};
+  bool by_tests = false;  ///< The program loops on a test, which no timeout ends.
 
   [[nodiscard]] bool in_barrier() const noexcept {
     return reason == WaitReason::fence || reason == WaitReason::close;
@@ -23,7 +24,8 @@ struct Wait {
 struct Diagnosis {
   Fields fields;  ///< `peer`, the rank at fault, and what else is known.
   std::string hint;
-  int culprit = 0;  ///< That rank in the window; for a lock, the target.
+  int culprit = 0;     ///< That rank in the window; for a lock, the target.
+  int peer = kNoRank;  ///< The rank at fault, in MPI_COMM_WORLD; for a lock, its holder.
   bool culprit_lives = true;
   Errc error = Errc::none;  ///< Set if the wait is hopeless.
   bool quiet = false;       ///< Another rank reports the stall.

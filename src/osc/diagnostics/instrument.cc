@@ -1,5 +1,6 @@
 #include "osc/diagnostics/instrument.h"
 
+#include "osc/hangs/hangs.h"
 #include "telemetry/statistics.h"
 #include "telemetry/trace.h"
 
@@ -18,18 +19,43 @@ std::uint8_t trace_number(Opcode opcode) noexcept {
   }
 }
 
+void probe(const WindowContext& context, const IssuedOperation& operation, int peer) {
+  PollDetector& polls = context.runtime.hangs->polls;
+  if (!reads(operation.opcode) || operation.range.bytes() > PollDetector::kMaxWordBytes)
+    return polls.note_other_operation();
+  polls.note({peer, operation.window, operation.range.begin, operation.range.bytes(), false, current_stack(),
+              current_call.name});
+}
+
 }  // namespace
 
 void record_operation(const WindowContext& context, const IssuedOperation& operation) {
   const int peer = context.comm.proc(operation.target).world_rank;
   counters.add(by_route(Counter::mapped_ops, operation.route));
   counters.add(by_route(Counter::mapped_bytes, operation.route), operation.bytes);
-  if (statistics().enabled()) statistics().note_operation(peer, operation.bytes);
+  if (counters.probing()) probe(context, operation, peer);
+  if (!counters.attributing()) return;
+  const StackId stack = current_stack();
+  if (statistics().enabled()) statistics().note_operation(peer, operation.bytes, stack);
   if (!trace::recorder.on()) return;
   trace::Event event{trace::Type::operation, trace_number(operation.opcode), operation.route, peer,
                      context.window};
-  event.bytes = operation.bytes;
+  event.act = {operation.bytes, static_cast<std::uint64_t>(stack)};
   trace::recorder.add(trace::kFrequent, event);
+}
+
+void record_sync(const WindowContext& context, std::uint64_t bytes) {
+  if (!counters.probing() || bytes == 0 || context.flavor == Flavor::dynamic) return;
+  context.runtime.hangs->polls.note({context.comm.proc(context.rank).world_rank, context.window, 0, bytes,
+                                     true, current_stack(), current_call.name});
+}
+
+void record_window(const WindowContext& context) {
+  counters.add(Counter::windows);
+  if (!trace::recorder.on()) return;
+  trace::Event event{trace::Type::window, context.flavor == Flavor::create, {}, 0, context.window};
+  event.act = {0, static_cast<std::uint64_t>(current_stack())};
+  trace::recorder.add(trace::kRare, event);
 }
 
 void note_name(WindowContext& context) {
@@ -42,25 +68,41 @@ void note_name(WindowContext& context) {
   context.known_name = std::move(name);
 }
 
-/// The trace gets the event now, since the wait that matters most is the one that never ends.
 void TimedWait::begin() noexcept {
-  start_ = Clock::now();
-  if (!trace::recorder.on()) return;
-  trace::Event event{trace::Type::wait, reason_, route_, context_.comm.proc(rank_).world_rank,
-                     context_.window};
-  event.waited_ns = trace::kStillWaiting;
-  event_ = trace::recorder.add(trace::kFrequent, event);
+  const int cause = context_.comm.proc(rank_).world_rank;
+  const StackId stack = counters.attributing() ? current_stack() : StackId::none;
+  const std::uint64_t event = trace::recorder.begin_wait(reason_, route_, cause, context_.window, stack);
+  const Time now = Clock::now();
+  state_ = {now, now, {}, cause, stack, event, std::exchange(innermost, this)};
+}
+
+void TimedWait::charge_all(int world_rank) noexcept {
+  if (std::exchange(state_->cause, world_rank) != world_rank && state_->event != 0)
+    trace::recorder.charge_wait(state_->event, world_rank);
+}
+
+/// Boyer and Moore's majority vote, weighted by time.
+void TimedWait::charge(WaitReason reason, int world_rank) noexcept {
+  if (innermost == nullptr || innermost->reason_ != reason) return;
+  State& state = *innermost->state_;
+  const Time now = Clock::now();
+  const Duration share = now - std::exchange(state.sampled, now);
+  state.lead += world_rank == state.cause ? share : -share;
+  if (state.lead >= Duration{}) return;
+  state.lead = -state.lead;
+  innermost->charge_all(world_rank);
 }
 
 void TimedWait::end() noexcept {
   TRANSOM_ASSERT(engine_locked());
-  const std::chrono::nanoseconds waited = Clock::now() - start_;
+  innermost = state_->outer;
+  const std::chrono::nanoseconds waited = elapsed();
   counters.add(by_route(Counter::mapped_wait_ns, route_), waited.count());
-  if (event_ != 0) trace::recorder.end_wait(event_, waited);
+  if (state_->event != 0) trace::recorder.end_wait(state_->event);
   if (!statistics().enabled()) return;
-  statistics().note_wait({waited.count(), context_.comm.proc(context_.rank).world_rank,
-                          context_.comm.proc(rank_).world_rank, reason_,
-                          decltype(Digest::Wait::window)::of(context_.known_name)});
+  statistics().note_wait({waited.count(), context_.comm.proc(context_.rank).world_rank, state_->cause,
+                          reason_, decltype(Digest::Wait::window)::of(context_.known_name)},
+                         state_->stack, route_ == Route::cma || route_ == Route::ipc);
 }
 
 }  // namespace transom::osc

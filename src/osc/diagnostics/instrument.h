@@ -2,6 +2,7 @@
 #pragma once
 
 #include "osc/context/window_context.h"
+#include "stack/stack_table.h"
 #include "telemetry/counters.h"
 
 namespace transom::osc {
@@ -9,20 +10,24 @@ namespace transom::osc {
 /// One operation, or one slice of it, as it is issued.
 struct IssuedOperation {
   int target;
+  Handle window;  ///< The target's handle for it.
   Route route;
   Opcode opcode;
   std::uint64_t bytes;
   Bounds range;  ///< Of the target's memory, from the window's base. Gaps in the datatype are included.
 };
 
-/// The one hook for operations. Call it only if `counters.enabled()`, as Target::note does.
+/// The one hook for operations. Call it only if `counters.hooked()`, as Target::note does.
 [[gnu::cold]] void record_operation(const WindowContext& context, const IssuedOperation& operation);
+/// Likewise for MPI_Win_sync, on a rank that has `bytes` in the window.
+[[gnu::cold]] void record_sync(const WindowContext& context, std::uint64_t bytes);
+void record_window(const WindowContext& context);
 
 /// Asks the host MPI for the window's name, for later events. The engine's lock must be free.
 void note_name(WindowContext& context);
 
 /// Times a wait for a rank of the window, from construction to destruction. The latter needs the engine's
-/// lock.
+/// lock. The wait is charged to that rank, unless another is found to cause it.
 class TimedWait {
  public:
   TimedWait(const WindowContext& context, WaitReason reason, int rank, Route route = Route::sync) noexcept
@@ -33,20 +38,38 @@ class TimedWait {
   TimedWait(const TimedWait&) = delete;
   TimedWait& operator=(const TimedWait&) = delete;
   ~TimedWait() {
-    if (start_ != Time{}) [[unlikely]]
+    if (state_) [[unlikely]]
       end();
   }
 
+  /// For a wait that is timed.
+  [[nodiscard]] Duration elapsed() const noexcept { return Clock::now() - state_->start; }
+  void charge_all(int world_rank) noexcept;
+  /// That rank has held up this thread's wait since the last such call. The one that does so longest is
+  /// charged.
+  static void charge(WaitReason reason, int world_rank) noexcept;
+
  private:
+  struct State {
+    Time start;
+    Time sampled;
+    Duration lead;  ///< Of the cause over all others.
+    int cause;
+    StackId stack;
+    std::uint64_t event;
+    TimedWait* outer;
+  };
+
   void begin() noexcept;
   void end() noexcept;
+
+  static inline thread_local TimedWait* innermost = nullptr;
 
   const WindowContext& context_;
   WaitReason reason_;
   Route route_;
   int rank_;
-  Time start_;
-  std::uint64_t event_ = 0;
+  mutable std::optional<State> state_;  ///< Empty unless the wait is timed.
 };
 
 }  // namespace transom::osc

@@ -3,20 +3,45 @@
 #include <algorithm>
 #include <numeric>
 
+#include "osc/diagnostics/instrument.h"
+#include "osc/hangs/hangs.h"
+
 namespace transom::osc {
 
 StallMonitor::StallMonitor(Runtime& runtime, const Wait& wait)
     : runtime_(runtime),
       wait_(wait),
-      start_(runtime.engine().watchdog().awake() - progress::intervals::kReviewGap),
-      next_routine_(runtime.engine().watchdog().patience()),
+      start_(runtime.engine().watchdog().awake() - progress::review_gap({})),
+      next_routine_(counters.attributing() && wait.reason == WaitReason::lock
+                        ? Duration{}
+                        : runtime.engine().watchdog().patience()),
       next_warning_(runtime.settings().warn_after),
-      looks_(runtime.engine().watchdog().looks()) {}
+      looks_(runtime.engine().watchdog().looks()),
+      shown_(runtime.hangs->server.waits.emplace(runtime.hangs->server.waits.end())) {
+  shown_->seen = {};
+}
+
+StallMonitor::~StallMonitor() {
+  TRANSOM_ASSERT(engine_locked());
+  runtime_.hangs->server.waits.erase(shown_);
+}
+
+/// Until a poll has found a lock's holder, the wait is for its target.
+void StallMonitor::show(const WindowContext& context, std::span<const int> awaited) {
+  shown_->call = current_call.name;
+  shown_->stack = current_stack();
+  shown_->barrier = wait_.barrier;
+  shown_->seen = Clock::now();
+  if (shown_->awaited != kNoRank && (awaits_target(wait_.reason) || wait_.in_barrier())) return;
+  shown_->awaited = context.comm.proc(awaited.front()).world_rank;
+  if (wait_.reason == WaitReason::complete) TimedWait::charge(wait_.reason, shown_->awaited);
+}
 
 std::optional<WaitFailure> StallMonitor::review(Lock& lock, RankLookup& lookup,
                                                 std::span<const int> awaited) {
   if (awaited.empty()) return std::nullopt;
   for (const int rank : awaited) lookup.suspect(lock, rank);
+  show(lookup.context(), awaited);
   if (!poll_) {
     const std::optional<Occasion> occasion = due();
     if (!occasion) return std::nullopt;
@@ -38,14 +63,16 @@ std::optional<StallMonitor::Occasion> StallMonitor::due() {
   const progress::Watchdog& watchdog = runtime_.engine().watchdog();
   const Duration so_far = waited();
   if (std::exchange(looks_, watchdog.looks()) != watchdog.looks()) return Occasion::look;
-  if (awaits_call(wait_.reason) && so_far >= runtime_.settings().sync_timeout.value_or(Duration::max()))
+  if (awaits_call(wait_.reason) && !wait_.by_tests &&
+      so_far >= runtime_.settings().sync_timeout.value_or(Duration::max()))
     return Occasion::timeout;
   if (so_far >= next_warning_) {
     next_warning_ = 2 * so_far;
     return Occasion::stall;
   }
   if (!awaits_target(wait_.reason) || so_far < next_routine_) return std::nullopt;
-  next_routine_ = so_far + watchdog.patience();
+  const bool samples = counters.attributing() && wait_.reason == WaitReason::lock;
+  next_routine_ = so_far + (samples ? std::min(so_far / 4, watchdog.patience()) : watchdog.patience());
   return Occasion::routine;
 }
 
@@ -83,6 +110,8 @@ std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, RankLookup& lookup
                                                   std::span<const int> awaited) {
   Diagnosis diagnosis = diagnose(lock, lookup, wait_, awaited, *poll_);
   poll_.reset();
+  shown_->awaited = diagnosis.peer;
+  TimedWait::charge(wait_.reason, diagnosis.peer);
   Fields& fields = diagnosis.fields.add("vendor_err", 0).add("waited_s", in_seconds(waited()));
   if (diagnosis.error != Errc::none || occasion_ == Occasion::timeout) {
     const bool hopeless = diagnosis.error != Errc::none;
@@ -96,13 +125,14 @@ std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, RankLookup& lookup
     return std::nullopt;
   }
   const WindowName name = lookup.context().name;  // Another thread may free the window meanwhile.
+  const std::string hint = concat("waiting for ", wait_.what, ": ", diagnosis.hint);
+  Stall stall{fields, hint, shown_->stack, diagnosis.peer, wait_.barrier, waited()};
   const Unlocked unlocked(lock);
-  fields.add("call", current_call.name).add("window", name());
-  fields.add("hint", concat("waiting for ", wait_.what, ": ", diagnosis.hint));
+  stall.fields.add("call", current_call.name).add("window", name());
   if (occasion_ == Occasion::look) {
-    log_always(LogLevel::info, "status", fields);
+    log_always(LogLevel::info, "status", stall.fields.add("hint", hint));
   } else {
-    log(LogLevel::warn, "stall", fields);
+    runtime_.hangs->reporter.report(stall);
   }
   return std::nullopt;
 }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "osc/diagnostics/diagnosis.h"
+#include "osc/hangs/location_server.h"
 
 namespace transom::osc {
 
@@ -18,6 +19,9 @@ struct WaitFailure {
 class StallMonitor {
  public:
   StallMonitor(Runtime& runtime, const Wait& wait);
+  StallMonitor(const StallMonitor&) = delete;
+  StallMonitor& operator=(const StallMonitor&) = delete;
+  ~StallMonitor();
 
   [[nodiscard]] WaitReason reason() const noexcept { return wait_.reason; }
 
@@ -30,6 +34,7 @@ class StallMonitor {
 
   [[nodiscard]] Duration waited() const noexcept { return runtime_.engine().watchdog().awake() - start_; }
   std::optional<Occasion> due();
+  void show(const WindowContext& context, std::span<const int> awaited);
   void start_poll(const WindowContext& context, std::span<const int> awaited, bool ask_all);
   [[nodiscard]] bool enough_known() const;
   std::optional<WaitFailure> conclude(Lock& lock, RankLookup& lookup, std::span<const int> awaited);
@@ -43,6 +48,7 @@ class StallMonitor {
   Occasion occasion_ = Occasion::routine;
   bool asks_all_ = false;
   std::optional<StatusPoll> poll_;
+  std::list<OpenWait>::iterator shown_;  ///< To other ranks.
 };
 
 }  // namespace transom::osc

@@ -29,8 +29,9 @@ std::optional<MemoryLocation> locate_memory(const Buffer& buffer, bool absolute)
 }
 
 std::optional<MemoryLocation> GpuRegions::find(Bounds bounds) const noexcept {
-  const auto found = by_end_.upper_bound(bounds.begin);
-  if (found == by_end_.end() || found->second.begin >= bounds.end) return std::nullopt;
+  if (empty()) return std::nullopt;
+  const auto found = by_end_->upper_bound(bounds.begin);
+  if (found == by_end_->end() || found->second.begin >= bounds.end) return std::nullopt;
   const mr::Allocation& allocation = found->second.location.allocation;
   return MemoryLocation{allocation, allocation.covers(bounds.begin, bounds.end)};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 
 #include "datatype/layout.h"
@@ -30,12 +31,14 @@ std::optional<MemoryLocation> locate_memory(const Buffer& buffer, bool absolute)
 /// The parts of a window's memory that are on GPUs. Not thread-safe.
 class GpuRegions {
  public:
-  [[nodiscard]] bool empty() const noexcept { return by_end_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return by_end_ == nullptr; }
   void add(Bounds bounds, const MemoryLocation& location) {
-    by_end_.emplace(bounds.end, Region{bounds.begin, location});
+    if (empty()) by_end_ = std::make_unique<std::map<Address, Region>>();
+    by_end_->emplace(bounds.end, Region{bounds.begin, location});
   }
   void remove(Bounds bounds) {
-    if (bounds.bytes() != 0) by_end_.erase(bounds.end);
+    if (!empty() && bounds.bytes() != 0 && by_end_->erase(bounds.end) != 0 && by_end_->empty())
+      by_end_.reset();
   }
 
   /// Nothing if none of these addresses is on a GPU.
@@ -47,7 +50,8 @@ class GpuRegions {
     MemoryLocation location;
   };
 
-  std::map<Address, Region> by_end_;
+  std::unique_ptr<std::map<Address, Region>>
+      by_end_;  ///< Null in place of an empty one, to keep windows small.
 };
 
 }  // namespace transom::osc

@@ -39,7 +39,7 @@ bool may_relay(progress::Streams& streams, const Exposure& exposure, const Relay
 bool relay_atomic(Tables& tables, progress::Streams& streams, const Sender& sender,
                   const RelayedAtomic& atomic) {
   Exposure& exposure = *sender.exposure;
-  std::shared_ptr<Exposure::Relay>& relay = exposure.relays[sender.selection.rank];
+  std::shared_ptr<Exposure::Relay>& relay = (*exposure.relays)[sender.selection.rank];
   // Frames cannot stand in if no buffer can be registered, but other transfers will free theirs.
   if (!relay || relay->step == RelayStep::refused) {
     relay = std::make_shared<Exposure::Relay>();
@@ -58,7 +58,7 @@ bool relay_atomic(Tables& tables, progress::Streams& streams, const Sender& send
     const auto bytes = static_cast<std::uint32_t>(bytes_in(atomic));
     std::memcpy(append_data(streams, sender.peer, atomic.read, bytes), relay->old_value.data(), bytes);
   }
-  exposure.relays.erase(sender.selection.rank);
+  exposure.relays->erase(sender.selection.rank);
   return true;
 }
 

@@ -145,7 +145,7 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
                                              const std::byte* body) {
   if (header.opcode == Opcode::end_lease) {
     const auto end = load<LeaseEnd>(body);
-    if (Exposure* exposure = tables_.exposure_of(end.window)) exposure->leases.erase(end.lease);
+    if (Exposure* exposure = tables_.exposure_of(end.window)) exposure->leases->erase(end.lease);
     return Outcome::done;
   }
   // Most of these records may be slower than the barrier of MPI_Win_free. An origin that waits for a reply
@@ -181,7 +181,7 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
     case Opcode::withdraw: locks_.withdraw(sender); break;
     case Opcode::orphan: locks_.adopt(window, exposure, {load<std::uint64_t>(body), mode_of(header)}); break;
     case Opcode::recheck: locks_.recheck(window); break;
-    case Opcode::post: ++exposure.posts[rank]; break;
+    case Opcode::post: ++(*exposure.posts)[rank]; break;
     case Opcode::complete: exposure.completed.push_back(static_cast<int>(rank)); break;
     case Opcode::barrier:
     case Opcode::free_barrier: {

@@ -7,6 +7,16 @@
 
 namespace transom::osc {
 
+/// Hears of what a later folder deals with, under the engine's lock.
+class Observer {
+ public:
+  virtual void on_message(progress::Peer& from, Bytes message) = 0;
+  virtual void on_tick() = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
 /// Executes the records that arrive, or hands them to the server that does. It trusts no field: a range is
 /// checked against the window before a byte moves. Runs under the engine's lock, on whichever thread polls.
 class Dispatcher final : public progress::Receiver {
@@ -20,16 +30,23 @@ class Dispatcher final : public progress::Receiver {
   [[nodiscard]] GlobalLockServer& global_locks() noexcept { return global_locks_; }
   [[nodiscard]] GpuBatch& gpu() noexcept { return gpu_; }
   [[nodiscard]] StatusServer& status() noexcept { return status_; }
+  void set_observer(Observer* observer) noexcept { observer_ = observer; }
 
   std::size_t execute(progress::Peer& from, Bytes records) override;
   bool resume() override { return (locks_.has_work() || !gpu_.empty()) && resume_work(); }
   [[nodiscard]] bool expects_work() const noexcept override { return gpu_.fresh(); }
-  void on_tick() override { global_locks_.release_idle_locks(); }
+  void on_tick() override {
+    global_locks_.release_idle_locks();
+    if (observer_ != nullptr) observer_->on_tick();
+  }
   void pad(std::span<std::byte> gap) const noexcept override {
     store(gap.data(), RecordHeader{.opcode = Opcode::pad,
                                    .bytes = static_cast<std::uint32_t>(gap.size() - sizeof(RecordHeader))});
   }
-  void on_message(progress::Peer& from, Bytes message) override { status_.on_message(from, message); }
+  void on_message(progress::Peer& from, Bytes message) override {
+    status_.on_message(from, message);
+    if (observer_ != nullptr) observer_->on_message(from, message);
+  }
   void on_failure(progress::Peer& peer) override;
 
  private:
@@ -59,6 +76,7 @@ class Dispatcher final : public progress::Receiver {
   LockServer locks_;
   GlobalLockServer global_locks_;
   StatusServer status_;
+  Observer* observer_ = nullptr;
 };
 
 }  // namespace transom::osc

@@ -43,15 +43,15 @@ void grant_lease(Tables& tables, progress::Streams& streams, const Sender& sende
   }
   // The entry keeps the memory attached during its registration too.
   const Handle handle =
-      exposure.leases.insert({&sender.peer, static_cast<int>(sender.selection.rank), bounds, {}});
+      exposure.leases->insert({&sender.peer, static_cast<int>(sender.selection.rank), bounds, {}});
   if (wanted == LeaseKey::none) return reply({handle, {}});
   streams.defer([=, &tables, &streams, window = sender.selection.window](Lock& lock) {
     auto registration =
         register_for_lease(lock, streams, window, {pointer_to(bounds.begin), bounds.bytes(), device});
     Exposure* lender = tables.exposure_of(window);
-    Exposure::Leased* leased = lender != nullptr ? lender->leases.find(handle) : nullptr;
+    Exposure::Leased* leased = lender != nullptr ? lender->leases->find(handle) : nullptr;
     if (leased == nullptr) return reply({});
-    if (!registration) return lender->leases.erase(handle), reply({});
+    if (!registration) return lender->leases->erase(handle), reply({});
     leased->registration = std::move(registration);
     reply({handle, publish(*leased->registration)});
   });
@@ -63,21 +63,21 @@ bool grant_kept_lease(Tables& tables, progress::Streams& streams, const Sender& 
   const std::optional<Bounds> region = exposure.attachments && streams.network() != nullptr
                                            ? exposure.attachments->region_around(bounds)
                                            : std::nullopt;
-  const auto kept = region ? exposure.kept_regions.find(region->begin) : exposure.kept_regions.end();
-  if (kept != exposure.kept_regions.end()) {
+  const auto kept = region ? exposure.kept_regions->find(region->begin) : exposure.kept_regions->end();
+  if (kept != exposure.kept_regions->end()) {
     if (kept->second.registering) return false;
     if (const auto& registration = kept->second.registration) {
-      const Handle handle = exposure.leases.insert(
+      const Handle handle = exposure.leases->insert(
           {&sender.peer, static_cast<int>(sender.selection.rank), *region, registration, grant.reply_to});
       grant = {grant.reply_to, *region, {handle, publish(*registration)}};
     }
-  } else if (region && exposure.kept_regions.size() < kMaxKeptRegions &&
+  } else if (region && exposure.kept_regions->size() < kMaxKeptRegions &&
              !exposure.gpu_regions.find(*region)) {
-    exposure.kept_regions.try_emplace(region->begin);
+    exposure.kept_regions->try_emplace(region->begin);
     streams.defer([&tables, &streams, window = sender.selection.window, all = *region](Lock& lock) {
       auto registration = register_for_lease(lock, streams, window, {pointer_to(all.begin), all.bytes()});
       if (Exposure* lender = tables.exposure_of(window))
-        lender->kept_regions[all.begin] = {false, std::move(registration)};
+        (*lender->kept_regions)[all.begin] = {false, std::move(registration)};
     });
     return false;
   }
@@ -86,7 +86,7 @@ bool grant_kept_lease(Tables& tables, progress::Streams& streams, const Sender& 
 }
 
 void recall_leases(progress::Streams& streams, Exposure& exposure, Handle window, Bounds region) {
-  exposure.leases.for_each([&](Handle handle, const Exposure::Leased& lease) {
+  exposure.leases->for_each([&](Handle handle, const Exposure::Leased& lease) {
     if (lease.recall_to == Handle::none || lease.bounds.begin != region.begin || region.bytes() == 0) return;
     store(append_reply(streams, *lease.peer, {Opcode::recall_lease}),
           LeaseRecall{lease.recall_to, {window, handle}});

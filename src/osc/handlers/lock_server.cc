@@ -18,7 +18,7 @@ void LockServer::request(const Sender& sender, LockMode mode) {
     exposure.holders[rank] = {&sender.peer, mode};
     return reply(sender.peer, sender.selection, Opcode::granted);
   }
-  exposure.waiters[rank] =
+  (*exposure.waiters)[rank] =
       exposure.queue.insert(exposure.queue.end(), {&sender.peer, sender.selection, ticket, {}});
   lock.set_engine_waits(true);
   recheck(sender.selection.window);
@@ -31,8 +31,8 @@ void LockServer::try_shared(const Sender& sender) {
 }
 
 bool LockServer::park(const Sender& sender, Bytes record) {
-  const auto waiter = sender.exposure->waiters.find(sender.selection.rank);
-  if (waiter == sender.exposure->waiters.end()) return false;
+  const auto waiter = sender.exposure->waiters->find(sender.selection.rank);
+  if (waiter == sender.exposure->waiters->end()) return false;
   waiter->second->parked.insert(waiter->second->parked.end(), record.begin(), record.end());
   return true;
 }
@@ -50,7 +50,7 @@ void LockServer::release(Handle window, Exposure& exposure, std::int64_t rank) {
 void LockServer::withdraw(const Sender& sender) {
   Exposure& exposure = *sender.exposure;
   release(sender.selection.window, exposure, sender.selection.rank);
-  const auto waiter = exposure.waiters.extract(sender.selection.rank);
+  const auto waiter = exposure.waiters->extract(sender.selection.rank);
   if (!waiter) return;
   const Exposure::Waiter& withdrawn = *waiter.mapped();
   adopt(sender.selection.window, exposure, withdrawn.ticket);
@@ -86,7 +86,7 @@ bool LockServer::grant_waiters(Exposure& exposure) {
   while (!exposure.queue.empty() && lock.granted(exposure.queue.front().ticket)) {
     Exposure::Waiter& waiter = exposure.queue.front();
     exposure.replays.splice(exposure.replays.end(), exposure.queue, exposure.queue.begin());
-    exposure.waiters.erase(waiter.selection.rank);
+    exposure.waiters->erase(waiter.selection.rank);
     exposure.holders[waiter.selection.rank] = {waiter.peer, waiter.ticket.mode};
     if (replay(exposure, waiter)) exposure.replays.pop_back();
   }

@@ -73,6 +73,11 @@ void StatusServer::on_message(progress::Peer& from, Bytes message) {
   } else if (message.size() == sizeof(StatusReply)) {
     const auto reply = load<StatusReply>(message.data());
     if (auto* inbox = tables_.inboxes.find(reply.inbox)) (*inbox)[reply.asked] = reply;
+  } else if (message.size() == sizeof(Blame)) {
+    const auto blame = load<Blame>(message.data());
+    Exposure* exposure = tables_.exposure_of(blame.window);
+    if (exposure != nullptr && blame.round < exposure->rounds.size())
+      (*exposure->blames)[blame.round] = blame;
   }
 }
 
@@ -91,8 +96,8 @@ StatusReply StatusServer::examine(const progress::Peer* asker, const StatusQuery
       exposure.barriers > query.barrier || (exposure.barriers == query.barrier && query.round < 64 &&
                                             (exposure.rounds_sent >> query.round & 1) != 0);
   if (query.claim != 0) {
-    exposure.claims.resize(kWaitReasonNames.size());
-    reply.reported = settle_claim(exposure.claims.at(static_cast<std::size_t>(query.reason)), asker, query);
+    exposure.claims->resize(kWaitReasonNames.size());
+    reply.reported = settle_claim(exposure.claims->at(static_cast<std::size_t>(query.reason)), asker, query);
   }
   if (awaits_service(query.reason)) {
     for (const auto& peer : streams_.peers()) reply.senders += peer->liveness.busy ? 1 : 0;

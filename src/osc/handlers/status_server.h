@@ -14,7 +14,7 @@ class StatusServer {
                GlobalLockServer& global_locks) noexcept
       : tables_(tables), streams_(streams), locks_(locks), global_locks_(global_locks) {}
 
-  /// Takes a StatusQuery or a StatusReply, and ignores anything else.
+  /// Takes a StatusQuery, a StatusReply or a Blame, and ignores anything else.
   void on_message(progress::Peer& from, Bytes message);
 
   /// Finds what keeps `asker` waiting, and frees the locks that dead ranks hold. A null asker is this

@@ -18,7 +18,7 @@ Parts::Parts(const Communicator& communicator, const Part& own, const std::uniqu
     gathered_ = communicator.exchange(own, failure);
     return;
   }
-  requested_.emplace(communicator.rank(), own);
+  requested_->emplace(communicator.rank(), own);
   // No window has the handle of a rank that has failed. So if one has, all go on to hear which.
   const Handle window = failure ? Handle::none : own.window;
   if (communicator.all_have(static_cast<std::uint64_t>(window)) && !failure) {
@@ -26,15 +26,16 @@ Parts::Parts(const Communicator& communicator, const Part& own, const std::uniqu
     return;
   }
   communicator.scan(Verification{}, failure, [](int /*rank*/, Verification /*one*/) {});
-  windows_ = RankTable(communicator, bytes_of(window),
-                       communicator.size() > kMaxUnsharedRanks ? keeper : std::nullopt);
+  *windows_ = RankTable(communicator, bytes_of(window),
+                        communicator.size() > kMaxUnsharedRanks ? keeper : std::nullopt);
 }
 
 Part& Parts::of(int rank) {
   if (gathered()) return gathered_[rank];
-  const auto [entry, is_new] = requested_.try_emplace(rank);
+  const auto [entry, is_new] = requested_->try_emplace(rank);
   if (is_new)
-    entry->second.window = windows_.empty() ? common_window_ : load<Handle>(windows_.row(rank).data());
+    entry->second.window =
+        windows_.peek() == nullptr ? common_window_ : load<Handle>(windows_->row(rank).data());
   return entry->second;
 }
 

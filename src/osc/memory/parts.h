@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/on_demand.h"
 #include "osc/context/rank_table.h"
 #include "osc/protocol/records.h"
 
@@ -28,9 +29,9 @@ class Parts {
 
  private:
   std::vector<Part> gathered_;
-  std::map<int, Part> requested_;
+  OnDemand<std::map<int, Part>> requested_;
   Handle common_window_ = Handle::none;
-  RankTable windows_;  ///< Empty unless they differ.
+  OnDemand<RankTable> windows_;  ///< Unused unless they differ.
 };
 
 }  // namespace transom::osc

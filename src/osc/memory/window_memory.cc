@@ -157,8 +157,8 @@ void WindowMemory::withdraw() noexcept {
   tables.exposures.erase(context_.window);
   exposure_.registration.reset();
   exposure_.provider_lock.reset();
-  exposure_.leases = {};
-  exposure_.kept_regions.clear();
+  exposure_.leases.reset();
+  exposure_.kept_regions.reset();
   context_.runtime.dispatcher().gpu().forget(exposure_);
 }
 
@@ -197,7 +197,7 @@ void WindowMemory::detach(const void* base, RankLookup& ranks) {
   std::optional<Error> unsafe;
   const auto returned = [&] {
     borrowers.clear();
-    exposure_.leases.erase_if([&](const Exposure::Leased& lease) {
+    exposure_.leases->erase_if([&](const Exposure::Leased& lease) {
       if (std::max(lease.bounds.begin, region.begin) >= std::min(lease.bounds.end, region.end)) return false;
       if (!lease.peer->cut_off()) return borrowers.push_back(lease.rank), false;
       // Nothing can keep a local peer that was stopped within a copy from going on with that copy.
@@ -206,10 +206,10 @@ void WindowMemory::detach(const void* base, RankLookup& ranks) {
       return true;
     });
     const auto kept =
-        region.bytes() != 0 ? exposure_.kept_regions.find(region.begin) : exposure_.kept_regions.end();
-    if (kept == exposure_.kept_regions.end()) return borrowers.empty();
+        region.bytes() != 0 ? exposure_.kept_regions->find(region.begin) : exposure_.kept_regions->end();
+    if (kept == exposure_.kept_regions->end()) return borrowers.empty();
     if (!borrowers.empty() || kept->second.registering) return false;
-    exposure_.kept_regions.erase(kept);
+    exposure_.kept_regions->erase(kept);
     return true;
   };
   std::optional<TimedWait> timed;

@@ -48,11 +48,11 @@ class Target : public std::enable_shared_from_this<Target> {
   template <class Range>
   [[gnu::always_inline]] void note(Route route, Opcode opcode, std::uint64_t bytes,
                                    const Range& range) const {
-    if (!counters.enabled()) [[likely]]
+    if (!counters.hooked()) [[likely]]
       return;
     const Bounds bounds = range();
     TRANSOM_ASSERT(part.dynamic || within(bounds.begin, bounds.bytes(), part.size));
-    record_operation(context(), {rank, route, opcode, bytes, bounds});
+    record_operation(context(), {rank, part.window, route, opcode, bytes, bounds});
   }
   [[nodiscard]] TimedWait time_copy(Route route) const noexcept {
     return {context(), WaitReason::operations, rank, route};

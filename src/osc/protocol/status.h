@@ -71,6 +71,15 @@ struct StatusReply {
   FixedText<48> holder_host;
 };
 
-static_assert(sizeof(StatusQuery) == 40 && sizeof(StatusReply) == 200);
+/// For statistics and traces, ahead of a barrier's announcement: the rank for which the sender has had to
+/// wait.
+struct Blame {
+  Handle window = Handle::none;
+  std::uint64_t barrier = 0;
+  std::int32_t world_rank = kNoRank;
+  std::uint32_t round = 0;
+};
+
+static_assert(sizeof(StatusQuery) == 40 && sizeof(StatusReply) == 200 && sizeof(Blame) == 24);
 
 }  // namespace transom::osc

@@ -41,6 +41,8 @@ std::unique_ptr<Error> Barrier::run(Lock& lock, WaitReason reason) {
       await_round(lock, reason, step);
       if (broken_) spread_failure();
     } else {
+      if (longest_.barrier == exposure_.barriers) [[unlikely]]
+        pass_blame(**partner, step.round);
       announce(**partner++, LocalSlot::kBarrier, opcode, step.round);
       exposure_.rounds_sent |= std::uint64_t{1} << step.round;
     }
@@ -67,7 +69,7 @@ void Barrier::await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step)
     exposure_.barrier_failure = {number, culprit,
                                  error.code() == Errc::timeout ? Errc::timeout : Errc::transport, lives};
   };
-  const TimedWait timed(context_, reason, sender);
+  TimedWait timed(context_, reason, sender);
   std::optional<StallMonitor> monitor;
   const auto review = [&] {
     const Target& awaited = targets_.at(lock, sender);
@@ -83,11 +85,36 @@ void Barrier::await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step)
       lock, [&] { return arrived() || has_failed(); }, review);
   if (broken_) return;
   if (arrived()) {
+    if (counters.attributing()) [[unlikely]]
+      charge(lock, timed, step);
     const bool sender_frees = incoming.free_barrier && incoming.arrivals == number;
     if (sender_frees == (reason == WaitReason::close)) return;
     exposure_.barrier_failure = {number, sender, Errc::sync, true};
   }
   broken_ = std::make_unique<Error>(error_for(*exposure_.barrier_failure, comm, context_.runtime.streams()));
+}
+
+/// The rank that enters last waits for nobody, so its name spreads with the rounds that depend on it.
+void Barrier::charge(Lock& lock, TimedWait& timed, BarrierPlan::Step step) {
+  const Duration waited = timed.elapsed();
+  if (waited < progress::intervals::kSpin) return;
+  const Blame& blame = (*exposure_.blames)[step.round];
+  if (blame.barrier != exposure_.barriers) {
+    const Unlocked unlocked(lock);
+    context_.engine().poll();  // A count in shared memory overtakes the ring.
+  }
+  const int cause =
+      blame.barrier == exposure_.barriers ? blame.world_rank : context_.comm.proc(step.rank).world_rank;
+  timed.charge_all(cause);
+  if (longest_.barrier != exposure_.barriers || waited > longest_.waited)
+    longest_ = {exposure_.barriers, cause, waited};
+}
+
+void Barrier::pass_blame(const Target& partner, std::uint8_t round) {
+  progress::Streams& streams = context_.runtime.streams();
+  streams.send_message(*partner.channel.peer,
+                       bytes_of(Blame{partner.part.window, longest_.barrier, longest_.cause, round}));
+  streams.resume_receiver();
 }
 
 /// The ranks that wait for this one in later rounds would otherwise wait for good, and blame this one.

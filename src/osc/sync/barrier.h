@@ -1,6 +1,7 @@
 // The barrier of MPI_Win_fence and MPI_Win_free. context/barrier_plan.h says who tells whom.
 //
 //   rank -> partner   barrier or free_barrier  or a count in shared memory; see announce.h
+//   rank -> partner   Blame                    before that, for statistics and traces; see protocol/status.h
 //   rank -> partners  barrier_failure          only if a wait fails; names the rank at fault
 //
 // Each round has one sender, so the number of its arrivals tells one barrier from the next.
@@ -43,12 +44,19 @@ class Barrier {
   void connect_partners();
   void await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step);
   void spread_failure();
+  void charge(Lock& lock, TimedWait& timed, BarrierPlan::Step step);
+  void pass_blame(const Target& partner, std::uint8_t round);
 
   const WindowContext& context_;
   Exposure& exposure_;
   TargetTable& targets_;
   std::vector<Target*> partners_;  ///< Those whom this rank tells, in that order.
   std::unique_ptr<Error> broken_;  ///< Why no barrier of this window can succeed any more.
+  struct {
+    std::uint64_t barrier = 0;
+    int cause = kNoRank;
+    Duration waited{};
+  } longest_;  ///< Of the waits in a barrier, if they are timed.
 };
 
 }  // namespace transom::osc

@@ -54,12 +54,13 @@ void acquire(Target& target) {
   if (!admitted()) {
     const TimedWait timed(target.context(), WaitReason::lock, target.rank);
     std::optional<StallMonitor> monitor;
-    Time reviewed = Clock::now();
+    const Time start = Clock::now();
+    Time reviewed = start;
     for (Duration pause = kFirstPause; !admitted(); pause = std::min(2 * pause, kLongestPause)) {
       const Time now = Clock::now();
       target.runtime().engine().wait(
           lock, [&] { return Clock::now() - now >= pause; }, [] {});
-      if (now - reviewed < progress::intervals::kReviewGap) continue;
+      if (now - reviewed < progress::review_gap(now - start)) continue;
       reviewed = now;
       target.health.review(lock, monitor, {WaitReason::lock, "the lock"});
     }

@@ -18,7 +18,7 @@ void Pscw::start(std::span<const int> targets, Asserts asserts) {
 void Pscw::await_post(Lock& lock, Target& target) {
   if (target.sync.posted()) return;
   const std::optional<std::size_t> slot = context_.comm.slot_of(target.rank);
-  std::uint64_t& posts = exposure_.posts[target.rank];
+  std::uint64_t& posts = (*exposure_.posts)[target.rank];
   target.health.wait(lock, {WaitReason::post, "MPI_Win_post"}, [&] {
     if (target.sync.posted()) return true;  // Another thread has taken the post.
     if (take_announcement(context_, exposure_, target.rank, slot, LocalSlot::kPost)) ++posts;
@@ -65,10 +65,11 @@ void Pscw::post(std::span<const int> origins, Asserts asserts) {
   const Lock lock = context_.engine().lock();
   if (epochs_.access() == Epoch::fence_idle) epochs_.set_access(Epoch::none);
   epochs_.set_exposed(true);
+  tests_.reset();
   origins_.assign(origins.begin(), origins.end());
   for (const int rank : told) {
     if (rank == context_.rank) {
-      ++exposure_.posts[rank];
+      ++(*exposure_.posts)[rank];
     } else {
       announce(*targets_.known(rank), LocalSlot::kPost, Opcode::post);
     }
@@ -123,6 +124,7 @@ void Pscw::wait() {
   engine.poll_seldom();
   Lock lock = engine.lock();
   if (end_exposure_if_complete()) return;
+  tests_.reset();
   const TimedWait timed(context_, WaitReason::complete, counters.enabled() ? missing_origins().front() : 0);
   std::optional<StallMonitor> monitor;
   const auto review = [&] {
@@ -145,7 +147,14 @@ bool Pscw::test() {
   engine.check();
   if (end_exposure_if_complete()) return true;
   if (const Time now = Clock::now(); now - last_tested_ > progress::intervals::kReviewGap) {
-    last_tested_ = now;
+    // A program that tests only now and then is not waiting.
+    if (now - std::exchange(last_tested_, now) > context_.runtime.settings().warn_after / 2) tests_.reset();
+    if (!tests_) {
+      tests_ = std::make_unique<StallMonitor>(
+          context_.runtime,
+          Wait{.reason = WaitReason::complete, .what = "MPI_Win_complete", .by_tests = true});
+    }
+    tests_->review(lock, targets_, missing_origins());
     end_exposure_if_hopeless(lock);
   }
   return false;

@@ -29,6 +29,8 @@ class Pscw {
   void post(std::span<const int> origins, Asserts asserts);
   void wait();
   bool test();
+  /// Before the window is destroyed. Needs the engine's lock.
+  void withdraw() noexcept { tests_.reset(); }
 
  private:
   [[nodiscard]] std::vector<int> missing_origins() const;
@@ -43,6 +45,7 @@ class Pscw {
   std::vector<int> origins_;      ///< The origins of the exposure epoch.
   bool origin_lost_ = false;      ///< An exposure epoch has ended without one of its origins.
   Time last_tested_;
+  std::unique_ptr<StallMonitor> tests_;  ///< Of a loop of MPI_Win_test. Guarded by the engine's lock.
 };
 
 }  // namespace transom::osc

@@ -7,10 +7,12 @@
 #include <span>
 #include <vector>
 
+#include "base/on_demand.h"
 #include "mr/registry.h"
 #include "osc/gpu/memory_location.h"
 #include "osc/protocol/records.h"
 #include "osc/protocol/shared_state.h"
+#include "osc/protocol/status.h"
 #include "osc/tables/attachments.h"
 #include "osc/tables/global_lock_state.h"
 #include "progress/peer/peer.h"
@@ -97,23 +99,25 @@ struct Exposure {
   /// The memory of the process's allocated windows counts as attached. gfortran has OpenCoarrays
   /// allocate a window for a coarray's component, and then reach it through the dynamic window.
   const Attachments* allocated = nullptr;
-  SlotTable<Leased> leases;
-  std::map<Address, KeptRegion> kept_regions;  ///< By their bases.
+  OnDemand<SlotTable<Leased>> leases;
+  OnDemand<std::map<Address, KeptRegion>> kept_regions;  ///< By their bases.
 
   // Passive target.
-  std::list<Waiter> queue;                                      ///< In the order of their tickets.
-  std::map<std::int64_t, std::list<Waiter>::iterator> waiters;  ///< The same, by rank.
+  std::list<Waiter> queue;                                                ///< In the order of their tickets.
+  OnDemand<std::map<std::int64_t, std::list<Waiter>::iterator>> waiters;  ///< The same, by rank.
   std::map<std::int64_t, Holder> holders;
   std::list<Waiter> replays;  ///< Holders whose parked records have not all been executed yet.
-  std::map<std::int64_t, std::shared_ptr<Relay>> relays;  ///< By rank.
-  std::unique_ptr<GlobalLockState> global_lock;           ///< Null until it is first used.
-  std::unique_ptr<RegisteredLock> provider_lock;          ///< Null unless the provider takes the lock.
-  std::vector<TicketLock::Ticket> orphans;                ///< Tickets whose origins have died or given up.
+  OnDemand<std::map<std::int64_t, std::shared_ptr<Relay>>> relays;  ///< By rank.
+  std::unique_ptr<GlobalLockState> global_lock;                     ///< Null until it is first used.
+  std::unique_ptr<RegisteredLock> provider_lock;  ///< Null unless the provider takes the lock.
+  std::vector<TicketLock::Ticket> orphans;        ///< Tickets whose origins have died or given up.
 
   // Active target.
-  std::map<std::int64_t, std::uint64_t> posts;  ///< Unused posts by sender, since they come early too.
-  std::vector<int> completed;                   ///< The origins that have completed this epoch.
+  OnDemand<std::map<std::int64_t, std::uint64_t>>
+      posts;                   ///< Unused posts by sender, since they come early too.
+  std::vector<int> completed;  ///< The origins that have completed this epoch.
   std::vector<Round> rounds;
+  OnDemand<std::map<std::uint32_t, Blame>> blames;                 ///< The last for each round.
   std::vector<std::array<std::uint8_t, LocalSlot::kCalls>> taken;  ///< Announcements seen, by slot.
   std::optional<BarrierFailure> barrier_failure;
 
@@ -121,7 +125,7 @@ struct Exposure {
   std::uint64_t barriers = 0;     ///< How many it has entered.
   std::uint64_t rounds_sent = 0;  ///< A bit for each, of the last barrier.
   bool closing = false;
-  std::vector<Claim> claims;  ///< By WaitReason; empty until the first.
+  OnDemand<std::vector<Claim>> claims;  ///< By WaitReason; empty until the first.
 };
 
 }  // namespace transom::osc

@@ -16,11 +16,15 @@ using trace::Event;
 bool is_time(std::int64_t nanoseconds) { return nanoseconds >= 0 && nanoseconds < INT64_MAX / 3; }
 
 bool is_sound(const Event& event) {
-  const std::array details{trace::kOperationNames.size(), kWaitReasonNames.size(),
-                           trace::kKeyStepNames.size(), std::size_t{256}};
+  const std::array details{trace::kOperationNames.size(),
+                           kWaitReasonNames.size(),
+                           trace::kKeyStepNames.size(),
+                           std::size_t{256},
+                           std::size_t{256},
+                           std::size_t{2}};
   const auto type = static_cast<std::size_t>(event.type);
   return type < details.size() && event.detail < details[type] && event.route <= Route::sync &&
-         event.peer >= 0 && is_time(event.time_ns) &&
+         event.peer >= (event.type == trace::Type::wait ? kNoRank : 0) && is_time(event.time_ns) &&
          (event.type != trace::Type::wait || event.waited_ns == trace::kStillWaiting ||
           is_time(event.waited_ns));
 }
@@ -37,6 +41,15 @@ trace::Header read_header(const fs::path& file) {
   if (header.rank < 0 || header.ranks < 0 || !is_time(header.start_ns) || !is_time(header.alive_ns))
     fail(Errc::setup, "its header is damaged");
   return header;
+}
+
+void note_text(Job::Rank& rank, const Event& event) {
+  if (event.type == trace::Type::window && event.detail != 0) rank.created[event.window] = event.act.place;
+  if (event.type != trace::Type::name && event.type != trace::Type::place) return;
+  std::string& text = event.type == trace::Type::name ? rank.windows[event.window] : rank.places[event.peer];
+  if (event.detail == 0) text.clear();
+  text += FixedText<32>{event.text}.view();
+  if (event.type == trace::Type::place && event.peer == trace::kNoPlace) rank.found_ns = event.time_ns;
 }
 
 std::string name_ranks(const RankList& list) { return concat(list.size() == 1 ? "rank " : "ranks ", list); }
@@ -96,10 +109,7 @@ void Job::survey() {
       end_ns_ = std::max(
           end_ns_,
           event.time_ns + (event.type == trace::Type::wait ? std::max<std::int64_t>(event.waited_ns, 0) : 0));
-      if (event.type != trace::Type::name) continue;
-      std::string& name = rank.windows[event.window];
-      if (event.detail == 0) name.clear();
-      name += FixedText<32>{event.text}.view();
+      note_text(rank, event);
     }
 
     std::uint64_t expected = 0;
@@ -137,7 +147,26 @@ std::vector<Event> Job::events_of(const Rank& rank) const {
   return events;
 }
 
+std::string Job::place_text(int rank, std::uint64_t place) const {
+  const auto& places = ranks_.at(rank).places;
+  return places.contains(place) ? places.at(place) : std::string();
+}
+
+std::string Job::site(int rank, std::uint64_t place) const {
+  const std::string text = place_text(rank, place);
+  const std::size_t tab = text.find('\t');
+  return tab != std::string::npos ? text.substr(tab + 1) : std::string();
+}
+
+std::string Job::call(int rank, std::uint64_t place) const {
+  const std::string text = place_text(rank, place);
+  return text.substr(0, text.find('\t'));
+}
+
+int Job::size() const noexcept { return ranks_.begin()->second.header.ranks; }
+
 std::string Job::window_name(int rank, Handle window) const {
+  if (window == Handle::none) return {};
   if (const auto owner = ranks_.find(rank); owner != ranks_.end()) {
     const auto found = owner->second.windows.find(window);
     if (found != owner->second.windows.end() && !found->second.empty()) return found->second;

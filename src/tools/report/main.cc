@@ -93,6 +93,10 @@ int run(char** arguments) {
 
   std::cout << summary.headline << '\n';
   for (const std::string& gap : job.gaps()) std::cout << "Incomplete: " << as_terminal_text(gap) << '\n';
+  if (!options.keys && !options.key) {
+    for (const std::string& advice : advice_on(job, summary))
+      std::cout << "Advice: " << as_terminal_text(advice) << '\n';
+  }
   for (const Table& table : tables) table.print(std::cout);
   if (options.keys && tables.front().rows.empty())
     std::cout << "There are no keys; ranks of one node need none.\n";

@@ -17,6 +17,7 @@ h2 { font-size: 1.1em; margin: 1.6em 0 .4em }
 table { border-collapse: collapse }
 th, td { padding: .15em 1.5em .15em 0; text-align: left; border-bottom: 1px solid #dde2e8; overflow-wrap: anywhere }
 .gap { background: #fff4d6; border-left: 4px solid #d99a00; padding: .4em .8em }
+.advice { background: #e6f1fb; border-left: 4px solid #2f74b5; padding: .4em .8em }
 .maps { display: flex; flex-wrap: wrap; gap: 0 3em }
 svg { width: 28em; max-width: 100%; font-size: 13px }
 </style>
@@ -93,6 +94,8 @@ struct HeatMap {
 void write_page(std::ostream& out, const Job& job, const Summary& summary) {
   out << kHead << "<h1>Transom trace</h1>\n<p>" << as_html(summary.headline) << "</p>\n";
   for (const std::string& gap : job.gaps()) out << "<p class=\"gap\">" << as_html(gap) << "</p>\n";
+  for (const std::string& advice : advice_on(job, summary))
+    out << "<p class=\"advice\">" << as_html(advice) << "</p>\n";
 
   std::int64_t highest = job.ranks().rbegin()->first;
   for (const Matrix* matrix : {&summary.bytes, &summary.waited_ns}) {
@@ -102,9 +105,11 @@ void write_page(std::ostream& out, const Job& job, const Summary& summary) {
   HeatMap{"Traffic", "origin", "target", 215, size_text}.write(out, summary.bytes, highest + 1);
   HeatMap{"Who waited for whom", "waiting rank", "awaited rank", 18, time_text}.write(out, summary.waited_ns,
                                                                                       highest + 1);
-  out << "</div>\n<p>The awaited rank is the one from which the answer was due. In a fence, that rank may "
-         "itself have "
-         "waited for another; for a lock, it is the target and not the holder.</p>\n";
+  out << "</div>\n";
+  if (job.ranks().begin()->second.header.version == 1) {
+    out << "<p>This trace is of format 1, in which the awaited rank is a partner in the fence, or a lock's "
+           "target.</p>\n";
+  }
   for (const Table& table : summary.tables) table.print_html(out);
   out << "</html>\n";
 }

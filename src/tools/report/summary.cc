@@ -4,6 +4,7 @@
 #include <iomanip>
 
 #include "base/text.h"
+#include "tools/report/ending.h"
 
 namespace transom::tools {
 namespace {
@@ -46,6 +47,28 @@ Table of_loads(std::string title, std::string head, const std::map<std::string, 
   return top(std::move(title), {"operations", "bytes", "waited", std::move(head)}, std::move(rows));
 }
 
+/// How many events, and their nanoseconds or bytes.
+struct Tally {
+  std::uint64_t count = 0;
+  std::uint64_t amount = 0;
+
+  void add(std::uint64_t more) { ++count, amount += more; }
+};
+
+/// By the cells that follow the two figures.
+using Tallies = std::map<Table::Row, Tally>;
+
+Table of_tallies(std::string title, Table::Row heads, const Tallies& tallies,
+                 std::string (*text)(std::uint64_t)) {
+  std::vector<Weighted> rows;
+  for (const auto& [cells, tally] : tallies) {
+    Table::Row row{text(tally.amount), concat(tally.count)};
+    row.insert(row.end(), cells.begin(), cells.end());
+    rows.emplace_back(tally.amount, std::move(row));
+  }
+  return top(std::move(title), std::move(heads), std::move(rows));
+}
+
 std::string scaled(double value, double step, const std::array<const char*, 4>& units) {
   std::size_t unit = 0;
   for (; value >= 999.5 && unit + 1 < units.size(); ++unit) value /= step;
@@ -70,28 +93,46 @@ Summary::Summary(const Job& job) {
   std::map<std::pair<int, Handle>, Load> windows;
   std::vector<Weighted> longest;
   std::vector<Weighted> unfinished;
+  Tallies causes;
+  Tallies slow_sites;
+  Tallies busy_sites;
   std::uint64_t operations = 0;
+  const Ending ending(job);
 
-  job.for_each_event([&](int rank, const Event& event) {
-    if (event.type == trace::Type::key) return;
-    const bool is_wait = event.type == trace::Type::wait;
-    const bool endless = is_wait && event.waited_ns == trace::kStillWaiting;
-    const std::uint64_t waited = endless ? job.end_ns() - event.time_ns : is_wait ? event.waited_ns : 0;
+  const auto add_operation = [&](int rank, const Event& event) {
     for (Load* load : {&routes[event.route], &targets[event.peer], &windows[{rank, event.window}]}) {
-      load->operations += is_wait ? 0 : 1;
-      load->bytes += is_wait ? 0 : event.bytes;
-      load->waited_ns += waited;
+      ++load->operations;
+      load->bytes += event.bytes;
     }
-    (is_wait ? waited_ns : bytes)[{rank, event.peer}] += is_wait ? waited : event.bytes;
-    operations += is_wait ? 0 : 1;
-    if (!is_wait || (!endless && longest.size() == kMaxRows && waited <= longest.back().first)) return;
-
-    const std::string when = endless ? time_text(event.time_ns) : time_text(waited);
+    bytes[{rank, event.peer}] += event.bytes;
+    ++operations;
+    if (const std::string site = job.site(rank, event); !site.empty())
+      busy_sites[{trace::kOperationNames[event.detail], site}].add(event.bytes);
+  };
+  const auto add_wait = [&](int rank, const Event& event) {
+    const bool endless = event.waited_ns == trace::kStillWaiting;
+    const std::uint64_t waited = endless ? job.end_ns() - event.time_ns : event.waited_ns;
+    const int cause = ending.cause_of(rank, event);
+    const std::string site = job.site(rank, event);
+    if (cause == kNoRank && !endless) return;  // A window's creation, or MPI_Finalize.
+    if (cause != kNoRank) {
+      for (Load* load : {&routes[event.route], &targets[cause], &windows[{rank, event.window}]})
+        load->waited_ns += waited;
+      waited_ns[{rank, cause}] += waited;
+      if (event.route == Route::sync && !endless) sync_waited_ns[{rank, cause}] += waited;
+      if (event.route != Route::cma && event.route != Route::ipc) causes[{concat(cause)}].add(waited);
+    }
+    if (!site.empty()) slow_sites[{kWaitReasonNames[event.detail], site}].add(waited);
+    if (!endless && longest.size() == kMaxRows && waited <= longest.back().first) return;
     (endless ? unfinished : longest)
-        .emplace_back(waited,
-                      Table::Row{when, concat(rank), concat(event.peer), kWaitReasonNames[event.detail],
-                                 job.window_name(rank, event.window)});
+        .emplace_back(waited, Table::Row{time_text(endless ? event.time_ns : waited), concat(rank),
+                                         ending.causes_of(rank, event), kWaitReasonNames[event.detail],
+                                         job.window_name(rank, event.window), site});
     keep_heaviest(longest);
+  };
+  job.for_each_event([&](int rank, const Event& event) {
+    if (event.type == trace::Type::operation) add_operation(rank, event);
+    if (event.type == trace::Type::wait) add_wait(rank, event);
   });
 
   const auto renamed = [](const auto& loads, const auto& name_of) {
@@ -104,14 +145,18 @@ Summary::Summary(const Job& job) {
   };
   headline = concat(job.ranks().size(), " ranks, ", operations, " operations, ", time_text(job.end_ns()));
   tables = {
-      top("Waits that never ended", {"since", "rank", "for rank", "subject", "window"},
+      top("Waits that never ended", {"since", "rank", "for rank", "subject", "window", "site"},
           std::move(unfinished)),
+      ending.places(),
+      of_tallies("Ranks that were waited for", {"waited", "waits", "rank"}, causes, time_text),
+      of_tallies("Calls that waited longest", {"waited", "waits", "subject", "site"}, slow_sites, time_text),
+      of_tallies("Calls that moved most", {"bytes", "operations", "kind", "site"}, busy_sites, size_text),
       of_loads("Routes", "route",
                renamed(routes, [](Route route) { return kRouteNames[static_cast<std::size_t>(route)]; })),
       of_loads("Hottest targets", "rank", renamed(targets, [](int rank) { return concat(rank); })),
       of_loads("Windows", "name",
                renamed(windows, [&](auto key) { return job.window_name(key.first, key.second); })),
-      top("Longest waits", {"waited", "rank", "for rank", "subject", "window"}, std::move(longest))};
+      top("Longest waits", {"waited", "rank", "for rank", "subject", "window", "site"}, std::move(longest))};
 }
 
 }  // namespace transom::tools

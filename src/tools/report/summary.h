@@ -17,6 +17,7 @@ struct Summary {
   std::vector<Table> tables;
   Matrix bytes;
   Matrix waited_ns;
+  Matrix sync_waited_ns;  ///< Of that, for locks and other ranks' calls, in waits that have ended.
 };
 
 /// To three digits, with a unit.

@@ -48,6 +48,8 @@ void write_timeline(std::ostream& out, const Job& job) {
           << R"(","args":{"owner":)" << event.peer << R"(,"key":")" << Hex{event.key.value}
           << R"(","generation":)" << event.key.generation;
     }
+    if (const std::string site = event.type != trace::Type::key ? job.site(rank, event) : ""; !site.empty())
+      out << R"(,"site":)" << as_json(site);
     out << R"(,"route":")" << kRouteNames[static_cast<std::size_t>(event.route)] << R"(","window":)"
         << as_json(job.window_name(event.type == trace::Type::key ? event.peer : rank, event.window)) << "}}";
   });

@@ -7,6 +7,9 @@
 
 namespace transom::tools {
 
+/// advice.cc: sentences.
+std::vector<std::string> advice_on(const Job& job, const Summary& summary);
+
 // keys.cc
 
 Table list_keys(const Job& job);

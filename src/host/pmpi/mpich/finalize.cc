@@ -23,9 +23,15 @@ bool runs_over_ucx() {
 std::chrono::duration<double> agree_on_pause() {
   constexpr int kTrials = 4;
   const double start = PMPI_Wtime();
-  for (int trial = 0; trial < kTrials; ++trial) PMPI_Barrier(MPI_COMM_WORLD);
+  // Not the blocking calls: after a few of those, MVAPICH 4.1 reads a setting that MPI_T_finalize has freed.
+  MPI_Request request = MPI_REQUEST_NULL;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    PMPI_Ibarrier(MPI_COMM_WORLD, &request);
+    real.Wait(&request, MPI_STATUS_IGNORE);
+  }
   double seconds = PMPI_Wtime() - start;
-  PMPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  PMPI_Iallreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &request);
+  real.Wait(&request, MPI_STATUS_IGNORE);
   return std::chrono::duration<double>(std::min(0.1 + 4 * seconds, 1.0));
 }
 

@@ -26,6 +26,8 @@ class Transom(AutotoolsPackage):
     for tool in ("autoconf", "automake", "libtool", "m4", "pkgconfig"):
         depends_on(tool, type="build")
 
+    depends_on("elfutils")
+
     # Only their headers: at run time, Transom takes the host MPI's copies or the system's, which may be as old.
     depends_on("hwloc", type="build")
     depends_on("libfabric@1.17", type="build")

@@ -1,0 +1,75 @@
+#include "stack/locator/frames.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace transom::locator {
+namespace {
+
+enum class Layer : std::uint8_t {
+  program,  ///< Or a library that MPI uses, such as UCX.
+  system,
+  transom,
+  mpi,     ///< With its bindings.
+  client,  ///< ARMCI-MPI and OpenCoarrays, which are often linked statically.
+};
+
+bool fits(const char* pattern, const std::string& text) {
+  return ::fnmatch(pattern, text.c_str(), FNM_EXTMATCH) == 0;
+}
+
+Layer layer_of(const std::string& file, const std::string& function) {
+  if (fits("*/@(libtransom.so*|interposer-*.so|mca_osc_transom.so)", file)) return Layer::transom;
+  if (fits("*/@(libmpi?(ch)?(fort|cxx)[._-]*|libopen-@(pal|rte)*|mca_*.so|mpi4py/MPI*)", file) ||
+      fits("?(P)MPI?(X)_[A-Z][a-z_]*", function)) {
+    return Layer::mpi;
+  }
+  if (fits("*/lib@(armci|caf_*)[._-]*", file) ||
+      fits("@(?(P)ARMCI?([IX])|?(p)armci|gmr|_gfortran_caf)_*", function)) {
+    return Layer::client;
+  }
+  const bool system =
+      fits("@(|[[]*|*/ld-*|*/lib@(c|m|dl|rt|pthread|gcc_s|stdc++|gfortran|gomp|asan|tsan)[.-]*)", file);
+  return system ? Layer::system : Layer::program;
+}
+
+/// The C name of an MPI function, or of its Fortran binding. Empty for any other function.
+std::string call_of(std::string function) {
+  if (fits("?(P)MPI?(X)_[A-Z][a-z_]*", function)) return function.substr(function.find('M'));
+  function = lower(function);
+  if (!fits("?([op])mpi_[a-z]*", function) || (function[0] == 'o' && !function.ends_with("_f"))) return {};
+  function.erase(0, function.find('_') + 1);
+  while (fits("*?@(_|_f|_f08|_f08ts)", function)) function.erase(function.rfind('_'));
+  return concat("MPI_", upper(function.substr(0, 1)), function.substr(1));
+}
+
+}  // namespace
+
+/// The outermost frame of MPI's counts, since nothing tells the libraries below it from the program's.
+Place place_of(const Modules& modules, std::span<const std::uint64_t> frames, const std::string& last_call) {
+  if (frames.empty()) return {};
+  Place place{"none", {}};
+  std::optional<std::uint64_t> site;
+  for (const std::uint64_t frame : frames) {
+    const std::string function = modules.function_at(frame);
+    const Layer layer = layer_of(modules.file_at(frame), function);
+    if (layer == Layer::program && !site) site = frame;
+    if (layer == Layer::program || layer == Layer::system) continue;
+    site.reset();
+    if (layer == Layer::transom) {
+      // These pass through Transom to the host MPI. Any other call of MPI's within Transom is its own.
+      if (!fits("MPI_@(Wait|Test|Request_|Finalize|Session_|Comm_spawn)*", place.call))
+        place.call = last_call;
+    } else if (layer == Layer::mpi) {
+      const std::string call = call_of(function);
+      if (!call.empty() || place.call == "none") place.call = call;
+    }
+  }
+  if (site) place.site = modules.site_at(*site);
+  return place;
+}
+
+}  // namespace transom::locator
