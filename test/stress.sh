@@ -12,7 +12,7 @@ many=loopback
 ! have_test_hosts || many=hosts4
 check "windows that are freed leave nothing" scale "$far" churn 5000 1
 if [[ $debian != none ]]; then
-  check "live windows are small" scale node live 2000 12
+  check "live windows are small" scale node live 2000 10.5
 else
   skip "live windows are small" "this MPI's own window behind each handle takes most of the limit"
 fi

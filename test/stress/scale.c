@@ -50,13 +50,17 @@ static double churn(long count) {
   return status_mib("VmRSS:") - before;
 }
 
+/* Without the libraries' code. All processes share that, and the kernel decides how much of it one touch
+ * maps. */
+static double own_mib(void) { return status_mib("RssAnon:") + status_mib("RssShmem:"); }
+
 static double live(long count) {
   MPI_Win* wins = calloc(count, sizeof(MPI_Win));
   int64_t* words = calloc(count, sizeof *words);
-  double before = status_mib("VmRSS:");
+  const double before = own_mib();
   for (long i = 0; i < count; steps_done = ++i) wins[i] = expose(&words[i], i);
   for (long i = 0; i < count; i++) check_peer(wins[i], 0, i);
-  double growth = status_mib("VmRSS:") - before;
+  const double growth = own_mib() - before;
   for (long i = 0; i < count; i++) MUST(MPI_Win_free(&wins[i]));
   free(words);
   free(wins);
