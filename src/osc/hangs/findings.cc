@@ -47,7 +47,7 @@ Fields follow_waits(const Waiter& first, const std::function<std::optional<Locat
     if (const auto seen = std::ranges::find(hops, next, &Waiter::rank);
         seen != hops.end() && hops.size() > 1) {
       std::vector<int> cycle = without_relays({seen, hops.end()}, hops.back());
-      std::ranges::rotate(cycle, std::ranges::min_element(cycle));
+      std::rotate(cycle.begin(), std::ranges::min_element(cycle), cycle.end());
       return cycle.size() > 1 ? fields.add("cycle", joined(cycle)) : fields;
     }
     last = ask(next);
