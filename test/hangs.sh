@@ -11,10 +11,11 @@ fi
 at() { echo "$1.c:$(grep -n "/\* @$2 \*/" "$test_dir/hangs/$1.c" | cut -d : -f 1)"; }
 
 # stuck PLACE RANKS MODE [SETTING | REGEX]...   The job is killed once each REGEX has come, or else it times out.
+# A last space in one also stands for the line's end.
 stuck() {
   local word settings=(TRANSOM_WARN_AFTER=1s) regexes=()
   for word in "${@:4}"; do
-    if [[ $word == TRANSOM_* ]]; then settings+=("$word"); else regexes+=("~$word"); fi
+    if [[ $word == TRANSOM_* ]]; then settings+=("$word"); else regexes+=("~${word/% /( |\$)}"); fi
   done
   killed=yes job "$1" "$2" "${settings[@]}" "${regexes[@]}" "$build/test/hangs/stuck" "$3"
 }
@@ -28,22 +29,24 @@ in_receive="peer_call=MPI_Recv peer_site=$receive"
 
 hang "$far" barrier "$stall .* peer=2 .* site=$fence peer_call=MPI_Barrier peer_site=$barrier " \
   "kind=summary .*\"0-1,3: MPI_Win_fence at $fence; 2: MPI_Barrier at $barrier\""
-hang "$far" first_window "$stall rank=0 .* peer=2 status=not_entered .* call=MPI_Win_allocate site=$allocate " \
+hang "$far" first_window "$stall rank=0 .* peer=2 status=not_entered .* call=MPI_Win_allocate .*site=$allocate " \
   'kind=summary .*"0-1,3: MPI_Win_allocate; 2: no window yet"'
-hang "$far" finalize "$stall .* peer=2 .* call=MPI_Finalize site=$(at stuck finalize) peer_call=none peer_site=$compute "
+hang "$far" finalize "$stall .* peer=2 .* call=MPI_Finalize .*site=$(at stuck finalize) peer_call=none peer_site=$compute "
 hang "$far" request_test "$stall rank=0 .* peer=2 .*status=lock_held .* site=$(at stuck request_test) $in_receive "
 hang node misuse "kind=misuse rank=0 .* call=MPI_Put .*site=$(at stuck misuse) "
 [[ ${TEST_SUITE:-} != host ]] || return 0
 
 rest_is_thorough
 
-hang "$far" second_window "$stall .* peer=2 .* call=MPI_Win_allocate site=$allocate $in_receive " \
+hang "$far" second_window "$stall .* peer=2 .* call=MPI_Win_allocate .*site=$allocate $in_receive " \
   "kind=summary .*\"0-1,3: MPI_Win_allocate at $allocate; 2: MPI_Recv at $receive\""
 hang node free "$stall .* peer=2 .* site=$(at stuck free) peer_call=none peer_site=$compute "
 hang "$far" chain "$stall rank=0 .* peer=1 .* peer_site=$hold chain=1,2 end_call=MPI_Recv end_site=$receive "
 hang "$far" cycle "$stall rank=1 .* peer=2 .* peer_site=$hold cycle=1,2 " "$stall rank=2 .* peer=1 .* cycle=1,2 "
-hang "$far" flag "$stall rank=[23] .* peer=1 status=polling .* call=MPI_Fetch_and_op site=$(at stuck flag) $in_receive "
-hang node own_flag "$stall rank=2 .* status=polling .* call=MPI_Win_sync site=$(at stuck sync) "
+hang "$far" flag "$stall rank=[23] .* peer=1 status=polling .* call=MPI_Fetch_and_op .*site=$(at stuck flag) $in_receive "
+hang node own_flag "$stall rank=2 .* status=polling .* call=MPI_Win_sync .*site=$(at stuck sync) "
+hang node shared_flag "$stall rank=2 .* status=polling .* site=$(at stuck shared_sync) "
+hang "$far" two_fences "$stall .* cycle=([013],2|2,3) "
 hang "$far" window_test "$stall rank=0 .* peer=2 .*status=no_complete .* site=$(at stuck window_test) $in_receive "
 check "hangs: a timeout has the places" stuck "$far" 4 barrier TRANSOM_WARN_AFTER=1h TRANSOM_SYNC_TIMEOUT=1s \
   "level=error kind=timeout .* peer=2 .* site=$fence peer_call=MPI_Barrier peer_site=$barrier "
@@ -52,6 +55,7 @@ one_line_each() {
   stuck "$far" "$1" barrier TRANSOM_WARN_AFTER="$2" "kind=summary .* ranks=$1 .*\"0-1,3-$(($1 - 1)): MPI_Win_fence at $fence; 2: " &&
     (($(grep -c kind=summary job) == 1 && $(grep -c "$stall" job) <= 4))
 }
+alone=1 check "hangs: a first window of 12 ranks" stuck "$far" 12 first_window "$stall rank=3 .* peer=2 status=not_entered "
 alone=1 check "hangs: one summary for 16 ranks" one_line_each 16 2s
 [[ -z ${EVERY_PROVIDER:-} || -n $sanitize ]] || alone=1 check "hangs: one summary for 128 ranks" one_line_each 128 20s
 

@@ -16,4 +16,5 @@ mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" "${hostile[@]}" +fi_reads +fi_
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" +frame_ops +fi_atomics rget_then_fetch_op
 mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" FI_STRICT_FAULTS=reorder +fi_writes "$build/test/nic/route_changes" 1 20
 mpi node 3 TRANSOM_SYNC_TIMEOUT=1500ms '~2~level=error' "$build/test/process/lock_timeout"
+mpi "$far" 2 TRANSOM_WARN_AFTER=200ms TRANSOM_STATS=on TRANSOM_TRACE=trace '~kind=summary' "$build/test/hangs/looked_at" sleep
 survivors=3 mpi "$far" 4 TRANSOM_PEER_TIMEOUT=2s '~kind=timeout rank=0 .*peer=1 ' faults stopped_flush

@@ -33,9 +33,9 @@ Error Error::with(const Fields& more) const {
   return copy;
 }
 
-void Error::report(const Fields& context) const {
+void Error::report(const Fields& context, const Fields& places) const {
   if (reported_->exchange(true)) return;
-  log(LogLevel::error, log_kind(code_), Fields(*fields_).add(context).add("hint", what()));
+  log(LogLevel::error, log_kind(code_), Fields(*fields_).add(context).add("hint", what()).add(places));
 }
 
 std::string system_error_text() { return std::generic_category().message(errno); }

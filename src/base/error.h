@@ -59,8 +59,8 @@ class Error : public std::runtime_error {
   /// Returns a copy with more fields.
   [[nodiscard]] Error with(const Fields& more) const;
 
-  /// Logs the error with `context`, unless it or a copy has been logged before.
-  void report(const Fields& context = {}) const;
+  /// Logs the error with `context`, unless it or a copy has been logged before. `places` follow the hint.
+  void report(const Fields& context = {}, const Fields& places = {}) const;
   [[nodiscard]] bool reported() const noexcept { return reported_->load(); }
 
  private:

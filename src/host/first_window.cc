@@ -1,6 +1,7 @@
 // Before a communicator's first window, the ranks' engines cannot reach each other, and a message of
-// Transom's could match a receive of the program's. So each rank sends a byte to the next few by a sparse
-// MPI_Ialltoallv, and sees in its buffer whose have come. The rank after one that is missing names it.
+// Transom's could match a receive of the program's. So each rank sends a byte to the next by a sparse
+// MPI_Ialltoallv, and sees in its buffer whether its predecessor's has come. A small communicator does that
+// for every distance.
 
 #include "host/first_window.h"
 
@@ -14,27 +15,30 @@
 namespace transom::host {
 namespace {
 
-constexpr int kMaxHeard = 7;
+/// Up to this size, each rank hears from all.
+constexpr int kSmall = 8;
 
 class Arrivals {
  public:
+  /// Starts a call for each distance. In one call, MPICH would let a missing rank hold up the others' bytes.
   explicit Arrivals(MPI_Comm comm) : comm_(comm) {
     check(PMPI_Comm_rank(comm, &rank_), "MPI_Comm_rank");
     check(PMPI_Comm_size(comm, &size_), "MPI_Comm_size");
-    for (std::vector<int>* table : {&sends_, &receives_, &offsets_, &zeros_}) table->resize(size_);
+    // The counts of all calls are views of one table, with a single 1 in its middle.
+    counts_.resize(2 * static_cast<std::size_t>(size_));
+    zeros_.resize(size_);
+    counts_[size_] = 1;
     for (int distance = 1; distance <= heard(); ++distance) {
-      sends_[(rank_ + distance) % size_] = receives_[before(distance)] = 1;
-      offsets_[before(distance)] = distance;
+      check(PMPI_Ialltoallv(&mark_, &counts_[size_ - (rank_ + distance) % size_], zeros_.data(), MPI_BYTE,
+                            &marks_[distance], &counts_[size_ - before(distance)], zeros_.data(), MPI_BYTE,
+                            comm_, &requests.emplace_back()),
+            "MPI_Ialltoallv");
     }
   }
+  Arrivals(const Arrivals&) = delete;
+  Arrivals& operator=(const Arrivals&) = delete;
 
-  MPI_Request start() {
-    MPI_Request request = MPI_REQUEST_NULL;
-    check(PMPI_Ialltoallv(&mark_, sends_.data(), zeros_.data(), MPI_BYTE, marks_.data(), receives_.data(),
-                          offsets_.data(), MPI_BYTE, comm_, &request),
-          "MPI_Ialltoallv");
-    return request;
-  }
+  std::vector<MPI_Request> requests;
 
   /// Nothing if another rank is to report.
   [[nodiscard]] std::optional<osc::Stall> stall() const {
@@ -56,14 +60,14 @@ class Arrivals {
     if (absent.size() > 1) stall.fields.add("peers", absent);
     stall.fields.add("status", "not_entered");
     stall.hint = concat("waiting for the other ranks: ", absent.size() > 1 ? "ranks " : "rank ", absent,
-                        knows_all || absent.size() < kMaxHeard ? "" : ", and maybe more,",
+
                         absent.size() > 1 ? " have" : " has", " not entered ", current_call.name,
-                        ", or not with Transom");
+                        ", or not with Transom", knows_all ? "" : "; those before it may be missing too");
     return stall;
   }
 
  private:
-  [[nodiscard]] int heard() const noexcept { return std::min(kMaxHeard, size_ - 1); }
+  [[nodiscard]] int heard() const noexcept { return size_ <= kSmall ? size_ - 1 : 1; }
   [[nodiscard]] int before(int distance) const noexcept { return (rank_ + size_ - distance) % size_; }
 
   /// The communicator's own rank for a process that is in no MPI_COMM_WORLD of this one's.
@@ -83,17 +87,20 @@ class Arrivals {
   MPI_Comm comm_;
   int rank_ = 0;
   int size_ = 0;
-  std::vector<int> sends_, receives_, offsets_, zeros_;
+  std::vector<int> counts_;
+  std::vector<int> zeros_;
   char mark_ = 1;
-  std::array<char, kMaxHeard + 1> marks_{};  ///< By distance.
+  std::array<char, kSmall> marks_{};  ///< By distance.
 };
 
 /// Calls `review` after each test, with the time for which this process has been waiting and not stopped.
-void await(MPI_Request request, const std::function<void(Duration)>& review) {
+void await(std::vector<MPI_Request> requests, const std::function<void(Duration)>& review) {
   constexpr Duration kLongestTurn = std::chrono::milliseconds(250);
+  const int count = static_cast<int>(requests.size());
   Duration waited{};
   Time last = Clock::now();
-  for (int done = 0; check(PMPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test"), done == 0;) {
+  for (int done = 0;
+       check(PMPI_Testall(count, requests.data(), &done, MPI_STATUSES_IGNORE), "MPI_Testall"), done == 0;) {
     std::this_thread::yield();
     const Time now = Clock::now();
     review(waited += std::min(now - std::exchange(last, now), kLongestTurn));
@@ -113,7 +120,7 @@ void await_all_ranks(MPI_Comm comm, Process* process) {
     trace::recorder.note_alive();
     process->hangs.server.trace_sites();
   };
-  await(arrivals.start(), [&](Duration waited) {
+  await(arrivals.requests, [&](Duration waited) {
     keep_trace(waited);
     if (waited < next_warning) return;
     next_warning = 2 * waited;
@@ -127,7 +134,7 @@ void await_all_ranks(MPI_Comm comm, Process* process) {
   next_note = {};
   MPI_Request all = MPI_REQUEST_NULL;
   check(PMPI_Ibarrier(comm, &all), "MPI_Ibarrier");
-  await(all, keep_trace);
+  await({all}, keep_trace);
 }
 
 }  // namespace transom::host

@@ -47,6 +47,7 @@ osc::Host host_of(const Adapter& adapter) {
   int level = MPI_THREAD_MULTIPLE;
   PMPI_Query_thread(&level);
   host.threads_multiple = level == MPI_THREAD_MULTIPLE;
+  host.threads_call_mpi = level > MPI_THREAD_FUNNELED;
   return host;
 }
 
@@ -141,7 +142,7 @@ CommContextPtr Process::add_context(MPI_Comm comm, const osc::Communicator& comm
   auto context = std::make_unique<CommContextPtr>(std::make_shared<osc::CommContext>(runtime, communicator));
   mr::GpuDetector::claim_libraries_after(last_library);
   check(PMPI_Comm_set_attr(comm, context_keyval_, context.get()), "MPI_Comm_set_attr");
-  hangs.directory.add(*context);
+  hangs.add(*context);
   if (has_world() && spans_world(comm)) world_served = true;
   return *context.release();
 }

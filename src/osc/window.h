@@ -122,7 +122,7 @@ class Window {
   void sync() {
     std::atomic_thread_fence(std::memory_order_seq_cst);
     if (counters.hooked()) [[unlikely]]
-      record_sync(context_, memory_.exposure().size);
+      record_sync(context_, memory_.loadable());
     context_.engine().poll_for_write();
   }
 

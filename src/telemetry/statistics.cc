@@ -94,11 +94,11 @@ void Statistics::note_operation(int target, std::uint64_t bytes, StackId stack) 
   tally = {current_call.name, tally.count + 1, tally.amount + bytes};
 }
 
-void Statistics::note_wait(const Digest::Wait& wait, StackId stack, bool a_copy) {
+void Statistics::note_wait(const Digest::Wait& wait, StackId stack, bool has_cause) {
   const auto nanoseconds = static_cast<std::uint64_t>(wait.nanoseconds);
   const std::lock_guard lock(mutex_);
   keep_if_long(longest_, wait);
-  if (!a_copy) add_cause(causes_, {wait.peer, 1, nanoseconds});
+  if (has_cause) add_cause(causes_, {wait.peer, 1, nanoseconds});
   Tally& tally = waits_[stack];
   tally = {current_call.name, tally.count + 1, tally.amount + nanoseconds};
 }

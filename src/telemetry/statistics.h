@@ -61,8 +61,8 @@ class Statistics {
   [[nodiscard]] bool enabled() const noexcept { return enabled_; }
 
   void note_operation(int target, std::uint64_t bytes, StackId stack);
-  /// A wait that is `a_copy` of the rank's own has no cause.
-  void note_wait(const Digest::Wait& wait, StackId stack, bool a_copy);
+  /// Without `has_cause`, the wait is not charged to its peer.
+  void note_wait(const Digest::Wait& wait, StackId stack, bool has_cause);
 
   /// It looks the places up, which takes a while.
   [[nodiscard]] Digest digest() const;

@@ -58,6 +58,7 @@ void Recorder::open(const std::string& folder, std::uint64_t bytes, int rank, in
   start_ = Clock::now();
   header.start_ns = std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
   header_ = new (data) Header(header);
+  rare_capacity_ = header.capacity[kRare];
   on_ = true;
 }
 
@@ -97,13 +98,16 @@ std::uint64_t Recorder::begin_wait(WaitReason reason, Route route, int peer, Han
                                    StackId stack) noexcept {
   if (!on()) return 0;
   Event event{Type::wait, reason, route, peer, window};
+  event.holder_unknown = reason == WaitReason::lock ? 1 : 0;
   event.act = {static_cast<std::uint64_t>(kStillWaiting), static_cast<std::uint64_t>(stack)};
   return add(kFrequent, event);
 }
 
 void Recorder::charge_wait(std::uint64_t number, int peer) noexcept {
   const std::lock_guard lock(mutex_);
-  if (on() && slot(kFrequent, number).number == number) slot(kFrequent, number).peer = peer;
+  if (!on() || slot(kFrequent, number).number != number) return;
+  slot(kFrequent, number).peer = peer;
+  slot(kFrequent, number).holder_unknown = 0;
 }
 
 void Recorder::end_wait(std::uint64_t number) noexcept {
@@ -112,6 +116,11 @@ void Recorder::end_wait(std::uint64_t number) noexcept {
   Event& event = slot(kFrequent, number);
   if (event.number == number)
     event.waited_ns = std::chrono::nanoseconds(Clock::now() - start_).count() - event.time_ns;
+}
+
+std::uint64_t Recorder::rare_events() noexcept {
+  const std::lock_guard lock(mutex_);
+  return on() ? header_->written[kRare] : 0;
 }
 
 void Recorder::add_text(Event event, std::string_view text) noexcept {

@@ -30,6 +30,9 @@ class Recorder {
   /// To be called a few times a second, so that the trace shows how long a hang has lasted.
   void note_alive() noexcept;
   void add_name(Handle window, std::string_view name) noexcept;
+  /// How many have been written, and how many are kept.
+  std::uint64_t rare_events() noexcept;
+  [[nodiscard]] std::uint64_t rare_capacity() const noexcept { return rare_capacity_; }
   void add_place(StackId stack, const Place& place);
 
  private:
@@ -40,6 +43,7 @@ class Recorder {
   std::mutex mutex_;
   Header* header_ = nullptr;
   Time start_;
+  std::uint64_t rare_capacity_ = 0;
 };
 
 inline constinit Recorder recorder;

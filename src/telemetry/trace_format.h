@@ -84,9 +84,9 @@ struct Event {
   Type type{};
   std::uint8_t detail = 0;  ///< By type: which operation, a WaitReason, a KeyStep, or which piece of a text.
   Route route{};
-  std::uint8_t unused = 0;
-  std::int32_t peer = 0;         ///< The target, the cause of a wait or kNoRank, or the key's owner.
-  Handle window = Handle::none;  ///< This rank's handle; for a key, its owner's.
+  std::uint8_t holder_unknown = 0;  ///< Of a wait for a lock, whose `peer` is then the target.
+  std::int32_t peer = 0;            ///< The target, the cause of a wait or kNoRank, or the key's owner.
+  Handle window = Handle::none;     ///< This rank's handle; for a key, its owner's.
   union {
     Key key{};
     Act act;  ///< Of an operation, a wait or a window.

@@ -30,13 +30,13 @@ void Table::print(std::ostream& out) const {
 
 void Table::print_html(std::ostream& out) const {
   if (rows.empty()) return;
-  out << "<h2>" << as_html(title) << "</h2>\n<table><tr>";
+  out << "<section><h2>" << as_html(title) << "</h2>\n<table><tr>";
   for (const std::string& head : heads) out << "<th>" << as_html(head);
   for (const Row& row : rows) {
     out << "\n<tr>";
     for (const std::string& cell : row) out << "<td>" << as_html(cell);
   }
-  out << "</table>\n";
+  out << "</table></section>\n";
 }
 
 void Table::print_markdown(std::ostream& out) const {

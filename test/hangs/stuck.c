@@ -96,6 +96,24 @@ static void own_flag(void) {
   receive();
 }
 
+static void shared_flag(void) {
+  MPI_Aint bytes = 0;
+  int unit = 0;
+  MPI_Win_allocate_shared(rank == 0 ? sizeof *base : 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+  MPI_Win_shared_query(win, 0, &bytes, &unit, &base);
+  MPI_Win_lock_all(0, win);
+  while (rank == CULPRIT) MPI_Win_sync(win); /* @shared_sync */
+  receive();
+}
+
+/* The fences have the same number. */
+static void two_fences(void) {
+  allocate();
+  MPI_Win first = win;
+  allocate();
+  MPI_Win_fence(0, rank == CULPRIT ? first : win);
+}
+
 static void window_test(void) {
   allocate();
   if (rank != 0) receive();
@@ -144,7 +162,9 @@ int main(int argc, char** argv) {
                {"own_flag", own_flag},
                {"window_test", window_test},
                {"request_test", request_test},
-               {"misuse", misuse}};
+               {"misuse", misuse},
+               {"shared_flag", shared_flag},
+               {"two_fences", two_fences}};
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   for (size_t i = 0; i < sizeof modes / sizeof *modes; ++i) {
     if (strcmp(argv[1], modes[i].name) == 0) modes[i].run();

@@ -1,6 +1,10 @@
+#include <sys/mman.h>
+
 #include <catch2/catch.hpp>
 
 #include "job.h"
+#include "os/pages.h"
+#include "osc/hangs/digest.h"
 #include "osc/hangs/findings.h"
 #include "stack/stack_table.h"
 
@@ -9,7 +13,7 @@ namespace {
 
 /// Each rank's site is its number.
 std::string followed(const Waiter& first, const std::vector<Waiter>& others) {
-  const auto ask = [&](int rank) -> std::optional<LocationReply> {
+  const auto ask = [&](int rank, bool /*with_place*/) -> std::optional<LocationReply> {
     const auto found = std::ranges::find(others, rank, &Waiter::rank);
     if (found == others.end()) return std::nullopt;
     return LocationReply{.awaited = found->awaited,
@@ -17,7 +21,7 @@ std::string followed(const Waiter& first, const std::vector<Waiter>& others) {
                          .call{},
                          .site = decltype(LocationReply::site)::of(concat(rank))};
   };
-  return follow_waits(first, ask).text();
+  return follow_waits(first, 3, ask).text();
 }
 
 TEST_CASE("waits are followed to their end") {
@@ -29,6 +33,8 @@ TEST_CASE("waits are followed to their end") {
   CHECK(followed({2, 1}, {{1, 2}}) == " peer_site=1 cycle=1,2");
   CHECK(followed({0, 3}, {{3, 1}, {1, 2}, {2, 3}}) == " peer_site=3 cycle=1,2,3");
   CHECK(followed({0, 0}, {{0, 0}}) == " peer_site=0");
+  CHECK(followed({0, 1}, {{1, 2}, {2, 3}, {3, 4}, {4, kNoRank}}) == " peer_site=1 chain=1,2,3,...");
+  CHECK(followed({0, 1, 7}, {{1, 0, 8}}) == " peer_site=1 cycle=0,1");
   // Rank 3 only passes the fence of rank 0 on.
   CHECK(followed({3, 2, 7}, {{2, 0}, {0, 3, 7}}) == " peer_site=2 cycle=0,2");
 }
@@ -56,6 +62,18 @@ TEST_CASE("one rank wins a claim, until the wait has doubled") {
   CHECK_FALSE(claim(1, 7, 1h));
   CHECK(claim(2, 8, 1h));
   CHECK(claim(2, 7, 1ns));  // Its wait began after that report.
+}
+
+TEST_CASE("a digest passes over pages that cannot be read, and sees a change in any other") {
+  const mr::Mapping pages(3 * page_bytes());
+  std::byte* first = pages.data();
+  first[0] = first[page_bytes()] = first[2 * page_bytes()] = std::byte{1};
+  REQUIRE(::mprotect(first + page_bytes(), page_bytes(), PROT_NONE) == 0);
+  const auto digest = [&] { return digest_of(address_of(first) + 1, 3 * page_bytes() - 1).value(); };
+  const std::uint64_t before = digest();
+  CHECK(digest() == before);
+  first[2 * page_bytes() + 9] = std::byte{1};
+  CHECK(digest() != before);
 }
 
 [[gnu::noinline]] void note_stack(std::vector<StackId>& stacks) { stacks.push_back(current_stack()); }

@@ -90,7 +90,7 @@ class Job {
     for (int rank = 0; rank < size; ++rank) ranks_.emplace_back(settings, meeting_, rank, size);
     each([this](int rank) {
       ranks_[rank].comm = std::make_shared<CommContext>(ranks_[rank].runtime, ranks_[rank].communicator);
-      ranks_[rank].hangs.directory.add(ranks_[rank].comm);
+      ranks_[rank].hangs.add(ranks_[rank].comm);
     });
   }
 

@@ -69,6 +69,7 @@ FUNCTION(int, Grequest_start, (MPI_Grequest_query_function*, MPI_Grequest_free_f
 FUNCTION(int, Request_free, (MPI_Request*))
 FUNCTION(int, Status_set_cancelled, (MPI_Status*, int))
 FUNCTION(int, Status_set_elements, (MPI_Status*, MPI_Datatype, int))
+FUNCTION(int, Testall, (int, MPI_Request*, int*, MPI_Status*))
 FUNCTION(int, Test, (MPI_Request*, int*, MPI_Status*))
 
 FUNCTION(int, Type_create_keyval, (MPI_Type_copy_attr_function*, MPI_Type_delete_attr_function*, int*, void*))

@@ -12,7 +12,7 @@
 
 #include "base/launcher.h"
 #include "base/text.h"
-#include "host/support/errors_return.h"
+#include "host/support/draft_abi.h"
 
 namespace transom::host::check {
 namespace {

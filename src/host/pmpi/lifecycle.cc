@@ -8,7 +8,7 @@
 #include "host/pmpi/finished.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
-#include "host/support/errors_return.h"
+#include "host/support/draft_abi.h"
 #include "os/environment.h"
 #include "os/shared_library.h"
 #include "telemetry/statistics.h"
@@ -39,7 +39,7 @@ int start(const Start& start_host) {
   const int code = family->run_start(start_host);
   mr::GpuDetector::claim_libraries_after(last_library);
   if (code != MPI_SUCCESS) return code;
-  errors_return();
+  follows_draft_abi();
   ++users;
   ++staying;
   family->register_settings();

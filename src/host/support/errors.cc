@@ -70,18 +70,19 @@ int mpi_code(Errc code) noexcept {
   return MPI_ERR_INTERN;
 }
 
-void report(const Error& error, Fields context, osc::Runtime* runtime) {
+void report(const Error& error, const Fields& context, osc::Runtime* runtime) {
   if (error.reported()) return;
+  Fields places;
   // A process that has run out of something is not asked for more.
   if (error.code() != Errc::setup && error.code() != Errc::no_memory) {
     std::ignore = capture_error([&] {
-      if (const std::string site = locate(current_stack()).site; !site.empty()) context.add("site", site);
+      if (const std::string site = locate(current_stack()).site; !site.empty()) places.add("site", site);
       const std::string peer = error.fields().value("peer");
       if (error.code() == Errc::timeout && runtime != nullptr && !peer.empty())
-        context.add(runtime->hangs->reporter.explain_timeout(std::stoi(peer)));
+        places.add(runtime->hangs->reporter.explain_timeout(std::stoi(peer)));
     });
   }
-  error.report(context);
+  error.report(context, places);
 }
 
 int report_exception(const osc::Window* window) noexcept {

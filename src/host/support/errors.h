@@ -49,7 +49,7 @@ int mpi_code(Errc code) noexcept;
 
 /// Logs an error of the calling thread's, with the places in the program. The engine's lock must be free.
 /// `runtime` is null while there is no window.
-void report(const Error& error, Fields context, osc::Runtime* runtime);
+void report(const Error& error, const Fields& context, osc::Runtime* runtime);
 
 /// Logs the exception being handled, and returns its MPI code.
 int report_exception(const osc::Window* window) noexcept;

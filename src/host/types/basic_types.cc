@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "host/support/draft_abi.h"
 #include "host/support/errors.h"
 
 namespace transom::host {
@@ -189,7 +190,7 @@ LayoutPtr other_predefined_layout(MPI_Datatype type, int combiner, int precision
   const auto extended = [&](std::uint64_t parts) {
     return size_of(type) == parts * sizeof(long double) && precision <= LDBL_DIG;
   };
-  switch (combiner) {
+  switch (combiner == MPI_COMBINER_NAMED ? combiner : final_f90_combiner(combiner)) {
     case MPI_COMBINER_F90_INTEGER: return scalar_layout(type, signed_integer);
     case MPI_COMBINER_F90_REAL: return scalar_layout(type, extended(1) ? long_double : real);
     case MPI_COMBINER_F90_COMPLEX: return scalar_layout(type, extended(2) ? long_double_complex : complex);

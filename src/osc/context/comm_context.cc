@@ -24,7 +24,8 @@ struct Introduction {
   bool gathers_parts;
   bool provider_locks;
   bool beyond_lock_all_limit;
-  std::array<std::byte, 5> unused;
+  std::byte unused;
+  std::uint32_t serial;  ///< Tells apart communicators with the same processes.
 };
 static_assert(sizeof(Introduction) == 128);
 
@@ -167,6 +168,7 @@ void CommContext::refuse(const Communicator& communicator, const std::unique_ptr
 bool CommContext::exchange_procs(const Communicator& communicator) {
   const Settings& settings = runtime_.settings();
   const progress::ProcInfo& own = runtime_.engine().node().proc();
+  static std::atomic<std::uint32_t> contexts_made{0};
   const Introduction mine{Errc::none,
                           progress::kWireVersion,
                           own,
@@ -178,7 +180,8 @@ bool CommContext::exchange_procs(const Communicator& communicator) {
                           communicator.size() <= settings.gather_limit,
                           settings.locks == LocksChoice::provider,
                           communicator.size() > settings.lock_all_limit,
-                          {}};
+                          {},
+                          ++contexts_made};
   Agreement<GeneralTerms> agreement;
   MissingSettings missing;
   bool stats = false;
@@ -187,7 +190,8 @@ bool CommContext::exchange_procs(const Communicator& communicator) {
   communicator.scan(mine, nullptr, [&](int rank, const Introduction& one) {
     agreement.note(one.proc, {one.wire_version, one.provider_atomics, one.provider_locks, one.shared_memory});
     missing.note(one);
-    fingerprint_ = hash(bytes_of(std::pair(fingerprint_, one.proc.id)));
+    fingerprint_ =
+        hash(bytes_of(std::array{fingerprint_ + one.serial, static_cast<std::uint64_t>(one.proc.id)}));
     stats |= one.stats;
     provider_asked_for |= one.provider_named || one.provider_atomics;
     gathers_parts_ &= one.gathers_parts;

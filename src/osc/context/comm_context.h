@@ -26,8 +26,10 @@ class CommContext {
   [[nodiscard]] int size() const noexcept { return static_cast<int>(procs_.size()); }
   [[nodiscard]] const progress::ProcInfo& proc(int rank) const noexcept { return procs_[rank]; }
   [[nodiscard]] std::span<const progress::ProcInfo> procs() const noexcept { return procs_; }
-  /// Equal for communicators with the same processes in the same order. It is odd.
+  /// Names the communicator, alike on all its ranks. It is odd.
   [[nodiscard]] std::uint64_t fingerprint() const noexcept { return fingerprint_ | 1; }
+  /// The same for its next window.
+  [[nodiscard]] std::uint64_t name_window() const noexcept { return fingerprint() + (++windows_ << 40); }
   /// How many of the communicator's ranks this node has, and which of them this one is.
   [[nodiscard]] std::size_t slots() const noexcept { return local_ranks_.size(); }
   [[nodiscard]] std::size_t slot() const noexcept { return slot_; }
@@ -70,6 +72,7 @@ class CommContext {
   Runtime& runtime_;
   int rank_;
   std::uint64_t fingerprint_ = 0;
+  mutable std::atomic<std::uint64_t> windows_{0};
   std::vector<int> local_ranks_;
   std::size_t slot_ = 0;
   bool spans_nodes_ = false;

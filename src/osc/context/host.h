@@ -35,6 +35,7 @@ struct Host {
   std::unique_ptr<Launcher> launcher;                             ///< Null without PMIx.
   std::shared_ptr<mr::Heap> heap = std::make_shared<mr::Heap>();  ///< That of MPI_Alloc_mem.
   bool threads_multiple = true;                                   ///< Several threads may be in MPI at once.
+  bool threads_call_mpi = true;                                   ///< Any thread may, if only in turns.
 };
 
 /// The host MPI's communicator, lent for the creation of one window. All methods but the first two are

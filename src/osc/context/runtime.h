@@ -27,6 +27,7 @@ class Runtime {
   /// Zero if there is no MPI_COMM_WORLD.
   [[nodiscard]] int world_size() const noexcept { return host_.world_size; }
   [[nodiscard]] bool threads_multiple() const noexcept { return host_.threads_multiple; }
+  [[nodiscard]] bool threads_call_mpi() const noexcept { return host_.threads_call_mpi; }
   [[nodiscard]] progress::Engine& engine() noexcept { return engine_; }
   [[nodiscard]] progress::Streams& streams() noexcept { return engine_.streams(); }
   [[nodiscard]] const mr::Heap& heap() const noexcept { return *host_.heap; }

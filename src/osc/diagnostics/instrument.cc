@@ -21,7 +21,7 @@ std::uint8_t trace_number(Opcode opcode) noexcept {
 
 void probe(const WindowContext& context, const IssuedOperation& operation, int peer) {
   PollDetector& polls = context.runtime.hangs->polls;
-  if (!reads(operation.opcode) || operation.range.bytes() > PollDetector::kMaxWordBytes)
+  if (!reads(operation.opcode) || operation.range.bytes() > LocationQuery::kMaxWordBytes)
     return polls.note_other_operation();
   polls.note({peer, operation.window, operation.range.begin, operation.range.bytes(), false, current_stack(),
               current_call.name});
@@ -44,10 +44,11 @@ void record_operation(const WindowContext& context, const IssuedOperation& opera
   trace::recorder.add(trace::kFrequent, event);
 }
 
-void record_sync(const WindowContext& context, std::uint64_t bytes) {
-  if (!counters.probing() || bytes == 0 || context.flavor == Flavor::dynamic) return;
-  context.runtime.hangs->polls.note({context.comm.proc(context.rank).world_rank, context.window, 0, bytes,
-                                     true, current_stack(), current_call.name});
+void record_sync(const WindowContext& context, Bytes memory) {
+  if (!counters.probing() || memory.empty()) return;
+  context.runtime.hangs->polls.note({context.comm.proc(context.rank).world_rank, context.window,
+                                     address_of(memory.data()), memory.size(), true, current_stack(),
+                                     current_call.name});
 }
 
 void record_window(const WindowContext& context) {
@@ -73,12 +74,20 @@ void TimedWait::begin() noexcept {
   const StackId stack = counters.attributing() ? current_stack() : StackId::none;
   const std::uint64_t event = trace::recorder.begin_wait(reason_, route_, cause, context_.window, stack);
   const Time now = Clock::now();
-  state_ = {now, now, {}, cause, stack, event, std::exchange(innermost, this)};
+  state_ = {now,
+            now,
+            {},
+            cause,
+            reason_ != WaitReason::lock && route_ != Route::cma && route_ != Route::ipc,
+            stack,
+            event,
+            std::exchange(innermost, this)};
 }
 
 void TimedWait::charge_all(int world_rank) noexcept {
-  if (std::exchange(state_->cause, world_rank) != world_rank && state_->event != 0)
-    trace::recorder.charge_wait(state_->event, world_rank);
+  state_->cause = world_rank;
+  state_->has_cause = true;
+  if (state_->event != 0) trace::recorder.charge_wait(state_->event, world_rank);
 }
 
 /// Boyer and Moore's majority vote, weighted by time.
@@ -88,8 +97,8 @@ void TimedWait::charge(WaitReason reason, int world_rank) noexcept {
   const Time now = Clock::now();
   const Duration share = now - std::exchange(state.sampled, now);
   state.lead += world_rank == state.cause ? share : -share;
-  if (state.lead >= Duration{}) return;
-  state.lead = -state.lead;
+  if (state.lead >= Duration{} && state.has_cause) return;
+  state.lead = std::chrono::abs(state.lead);
   innermost->charge_all(world_rank);
 }
 
@@ -102,7 +111,7 @@ void TimedWait::end() noexcept {
   if (!statistics().enabled()) return;
   statistics().note_wait({waited.count(), context_.comm.proc(context_.rank).world_rank, state_->cause,
                           reason_, decltype(Digest::Wait::window)::of(context_.known_name)},
-                         state_->stack, route_ == Route::cma || route_ == Route::ipc);
+                         state_->stack, state_->has_cause);
 }
 
 }  // namespace transom::osc

@@ -19,8 +19,8 @@ struct IssuedOperation {
 
 /// The one hook for operations. Call it only if `counters.hooked()`, as Target::note does.
 [[gnu::cold]] void record_operation(const WindowContext& context, const IssuedOperation& operation);
-/// Likewise for MPI_Win_sync, on a rank that has `bytes` in the window.
-[[gnu::cold]] void record_sync(const WindowContext& context, std::uint64_t bytes);
+/// Likewise for MPI_Win_sync, after which the program may load from `memory`.
+[[gnu::cold]] void record_sync(const WindowContext& context, Bytes memory);
 void record_window(const WindowContext& context);
 
 /// Asks the host MPI for the window's name, for later events. The engine's lock must be free.
@@ -55,6 +55,7 @@ class TimedWait {
     Time sampled;
     Duration lead;  ///< Of the cause over all others.
     int cause;
+    bool has_cause;  ///< Not so for a copy of the rank's own, or for a lock whose holder is not known.
     StackId stack;
     std::uint64_t event;
     TimedWait* outer;

@@ -30,7 +30,7 @@ StallMonitor::~StallMonitor() {
 void StallMonitor::show(const WindowContext& context, std::span<const int> awaited) {
   shown_->call = current_call.name;
   shown_->stack = current_stack();
-  shown_->barrier = wait_.barrier;
+  shown_->barrier = wait_.in_barrier() ? context.fingerprint + wait_.barrier : 0;
   shown_->seen = Clock::now();
   if (shown_->awaited != kNoRank && (awaits_target(wait_.reason) || wait_.in_barrier())) return;
   shown_->awaited = context.comm.proc(awaited.front()).world_rank;
@@ -126,7 +126,7 @@ std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, RankLookup& lookup
   }
   const WindowName name = lookup.context().name;  // Another thread may free the window meanwhile.
   const std::string hint = concat("waiting for ", wait_.what, ": ", diagnosis.hint);
-  Stall stall{fields, hint, shown_->stack, diagnosis.peer, wait_.barrier, waited()};
+  Stall stall{fields, hint, shown_->stack, diagnosis.peer, shown_->barrier, waited()};
   const Unlocked unlocked(lock);
   stall.fields.add("call", current_call.name).add("window", name());
   if (occasion_ == Occasion::look) {

@@ -38,6 +38,23 @@ Stall of_absent(const CommContext& comm, const char* call, const std::vector<int
   return stall;
 }
 
+/// Ranks outside the communicator cannot be asked.
+Stall of_unknown(const CommContext& comm, int world_size) {
+  std::vector<bool> inside(world_size);
+  for (const progress::ProcInfo& proc : comm.procs()) {
+    if (proc.world_rank >= 0 && proc.world_rank < world_size) inside[proc.world_rank] = true;
+  }
+  RankList outside;
+  for (int rank = 0; rank < world_size; ++rank) {
+    if (!inside[rank]) outside.add(rank);
+  }
+  Stall stall;
+  stall.fields.add("peers", outside).add("status", "not_entered");
+  stall.hint = concat("any of the ranks ", outside,
+                      " may not have entered MPI_Finalize; they have had no window with all the others");
+  return stall;
+}
+
 }  // namespace
 
 void CollectiveWatch::tick() {
@@ -78,7 +95,10 @@ std::optional<Stall> CollectiveWatch::examine(const OpenWait& wait, const CommCo
   std::erase_if(ranks, [&](int rank) {
     return replies.contains(rank) && replies.at(rank).collective == wait.collective;
   });
-  Stall stall = of_absent(comm, wait.call, ranks, replies);
+  const bool others_may_lag =
+      ranks.empty() && wait.collective == kFinalizing && comm.size() < runtime_.world_size();
+  Stall stall =
+      others_may_lag ? of_unknown(comm, runtime_.world_size()) : of_absent(comm, wait.call, ranks, replies);
   stall.fields.add("waited_s", in_seconds(waited)).add("call", wait.call);
   stall.hint = "waiting for the other ranks: " + stall.hint;
   stall.stack = wait.stack;

@@ -8,7 +8,6 @@
 namespace transom::osc {
 namespace {
 
-constexpr std::size_t kMaxHops = 256;
 constexpr std::size_t kMaxPlaces = 16;
 
 void add_place(Fields& fields, const std::string& prefix, const std::optional<LocationReply>& reply) {
@@ -29,33 +28,44 @@ std::vector<int> without_relays(std::span<const Waiter> hops, Waiter before) {
   return ranks;
 }
 
+/// Leaves out the middle of a long list.
 std::string joined(const std::vector<int>& ranks) {
+  constexpr std::size_t kEnd = 16;
   std::string text;
-  for (const int rank : ranks) text += concat(text.empty() ? "" : ",", rank);
+  for (std::size_t i = 0; i < ranks.size(); ++i) {
+    if (i < kEnd || i + kEnd >= ranks.size()) {
+      text += concat(i != 0 ? "," : "", ranks[i]);
+    } else if (i == kEnd) {
+      text += ",...";
+    }
+  }
   return text;
 }
 
 }  // namespace
 
-Fields follow_waits(const Waiter& first, const std::function<std::optional<LocationReply>(int rank)>& ask) {
+Fields follow_waits(const Waiter& first, std::size_t max_hops, const AskRank& ask) {
   Fields fields;
   std::vector<Waiter> hops{first};
-  std::optional<LocationReply> last;
-  while (hops.back().awaited != kNoRank && hops.size() <= kMaxHops) {
+  bool answered = false;
+  while (hops.back().awaited != kNoRank && (hops.size() == 1 || hops.back().awaited != hops.back().rank)) {
     const int next = hops.back().awaited;
-    if (hops.size() > 1 && next == hops.back().rank) break;
     if (const auto seen = std::ranges::find(hops, next, &Waiter::rank);
         seen != hops.end() && hops.size() > 1) {
       std::vector<int> cycle = without_relays({seen, hops.end()}, hops.back());
       std::rotate(cycle.begin(), std::ranges::min_element(cycle), cycle.end());
       return cycle.size() > 1 ? fields.add("cycle", joined(cycle)) : fields;
     }
-    last = ask(next);
-    if (hops.size() == 1) add_place(fields, "peer_", last);
-    hops.push_back({next, last ? last->awaited : kNoRank, last ? last->barrier : 0});
+    if (hops.size() > max_hops)
+      return fields.add("chain", joined(without_relays(std::span(hops).subspan(1), {})) + ",...");
+    const std::optional<LocationReply> reply = ask(next, hops.size() == 1);
+    if (hops.size() == 1) add_place(fields, "peer_", reply);
+    answered = reply.has_value();
+    hops.push_back(reply ? Waiter{next, reply->awaited, reply->barrier} : Waiter{next, kNoRank});
   }
   const std::vector<int> chain = without_relays(std::span(hops).subspan(1), {});
-  if (chain.size() > 1) add_place(fields.add("chain", joined(chain)), "end_", last);
+  if (chain.size() > 1) fields.add("chain", joined(chain));
+  if (chain.size() > 1 && answered) add_place(fields, "end_", ask(hops.back().rank, true));
   return fields;
 }
 

@@ -17,9 +17,12 @@ struct Waiter {
   std::uint64_t barrier = 0;  ///< As in LocationReply.
 };
 
+/// Returns nothing for a rank that does not answer.
+using AskRank = std::function<std::optional<LocationReply>(int rank, bool with_place)>;
+
 /// Follows the waits from one rank to the next. Returns `peer_call` and `peer_site`; and `cycle`, or `chain`
-/// with the place at which it ends. `ask` returns nothing for a rank that does not answer.
-Fields follow_waits(const Waiter& first, const std::function<std::optional<LocationReply>(int rank)>& ask);
+/// with the place at which it ends, if that is within `max_hops`.
+Fields follow_waits(const Waiter& first, std::size_t max_hops, const AskRank& ask);
 
 /// As "MPI_Barrier at main.c:41".
 std::string place_text(const LocationReply& reply);

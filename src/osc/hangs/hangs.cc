@@ -16,7 +16,13 @@ Hangs::~Hangs() {
   client.stop();
   reporter.finish();
   server.trace_sites();
-  server.finish();
+  server.worker.finish();
+}
+
+/// The thread is started now, since a progress thread must not wait for a program that is stuck in dlopen.
+void Hangs::add(const Directory::Comm& comm) {
+  directory.add(comm);
+  if (comm->size() > 1) server.worker.start();
 }
 
 void Hangs::on_tick() {

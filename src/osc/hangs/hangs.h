@@ -6,13 +6,16 @@
 namespace transom::osc {
 
 /// Owns the parts that tell the user where a job hangs. One for each Runtime, which it joins; it must outlive
-/// the windows. None of its threads starts before a stall, a trace, or a loop on one word.
+/// the windows.
 class Hangs final : private Observer {
  public:
   explicit Hangs(Runtime& runtime);
   Hangs(const Hangs&) = delete;
   Hangs& operator=(const Hangs&) = delete;
   ~Hangs();
+
+  /// For each communicator's first window.
+  void add(const Directory::Comm& comm);
 
  private:
   void on_message(progress::Peer& from, Bytes message) override { server.on_message(from, message); }
@@ -24,7 +27,7 @@ class Hangs final : private Observer {
   Directory directory;
   LocationServer server{runtime_};
   LocationClient client{runtime_, directory, server};
-  StallReporter reporter{runtime_, directory, client};
+  StallReporter reporter{runtime_, directory, client, server.worker};
   CollectiveWatch collectives{runtime_, server, client, reporter};
   PollDetector polls{runtime_.settings(), client, reporter};
 };

@@ -37,7 +37,7 @@ void LocationServer::on_query(progress::Peer* asker, const LocationQuery& query)
   if (query.wants_place && Clock::now() - looked_ < kFresh) {
     answer.call = decltype(answer.call)::of(place_.call);
     answer.site = decltype(answer.site)::of(place_.site);
-  } else if (query.wants_place && (!askers_.empty() || worker_.post([this] { look(); }))) {
+  } else if (query.wants_place && (!askers_.empty() || worker.post([this] { look(); }))) {
     askers_.push_back({asker, answer});
     answer.looking = true;
   }
@@ -58,21 +58,16 @@ bool LocationServer::grant(const progress::Peer* asker, const LocationQuery& que
   return true;
 }
 
-/// A long range is sampled. Zero if the range cannot be read.
+/// Zero if the word cannot be read.
 std::uint64_t LocationServer::digest(const LocationQuery& query) const {
-  constexpr std::uint64_t kSamples = 4096;
-  constexpr std::uint64_t kWord = 8;
   const Exposure* exposure = runtime_.tables().exposure_of(query.window);
-  if (exposure == nullptr || !exposure->gpu_regions.empty() ||
+  if (exposure == nullptr || query.bytes > LocationQuery::kMaxWordBytes || !exposure->gpu_regions.empty() ||
       !exposure->holds(Run{.offset = query.offset, .length = query.bytes, .stride = 0, .count = 1})) {
     return 0;
   }
   const std::byte* memory = pointer_to(exposure->base + query.offset);
   std::uint64_t value = 0;
-  by_proxy([&] {
-    for (std::uint64_t at = 0; at < query.bytes; at += round_up(query.bytes / kSamples + 1, kWord))
-      value = 31 * value + hash(Bytes(memory + at, std::min(kWord, query.bytes - at)));
-  });
+  by_proxy([&] { value = hash(Bytes(memory, query.bytes)); });
   return value;
 }
 
@@ -92,7 +87,7 @@ void LocationServer::look() {
   lock.unlock();
   Place place;
   std::ignore = capture_error([&] {
-    place = wait.call != nullptr ? locate(wait.stack) : locate(thread_, runtime_.threads_multiple());
+    place = wait.call != nullptr ? locate(wait.stack) : locate(thread_, runtime_.threads_call_mpi());
     if (place.call.empty() && wait.call != nullptr) place.call = wait.call;
     trace::recorder.add_place(StackId::none, place);
   });
@@ -108,13 +103,20 @@ void LocationServer::look() {
   runtime_.streams().resume_receiver();
 }
 
+/// They are written again before newer events can have replaced them.
 void LocationServer::trace_sites() {
-  if (!trace::recorder.on() || traced_ == stack_count()) return;
-  worker_.post([this] {
+  const auto are_old = [this] {
+    return trace::recorder.rare_events() - traced_at_ > trace::recorder.rare_capacity() / 2;
+  };
+  if (!trace::recorder.on() || (traced_ == stack_count() && !are_old())) return;
+  worker.post([this, are_old] {
+    const bool anew = are_old();
+    if (anew) traced_ = 0;
     std::vector<StackId> stacks;
     for (const std::uint32_t last = stack_count(); traced_ < last;) stacks.push_back(StackId{++traced_});
     const std::vector<Place> places = locate(stacks);
     for (std::size_t i = 0; i < stacks.size(); ++i) trace::recorder.add_place(stacks[i], places[i]);
+    if (anew) traced_at_ = trace::recorder.rare_events();
   });
 }
 

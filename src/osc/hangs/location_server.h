@@ -36,11 +36,10 @@ class LocationServer {
 
   /// Has the places of new stacks written to the trace, in the background. Needs no lock.
   void trace_sites();
-  /// Needs the lock free.
-  void finish() noexcept { worker_.finish(); }
 
   std::list<OpenWait> waits;  ///< The oldest first.
   SlotTable<Inbox> inboxes;
+  Worker worker;  ///< Runs the locator. Its owner finishes it, with the lock free.
 
  private:
   struct Asker {
@@ -65,7 +64,8 @@ class LocationServer {
   Place place_;
   Time looked_;
   std::atomic<std::uint32_t> traced_{0};  ///< The last stack that `trace_sites` has dealt with.
-  Worker worker_;
+  std::atomic<std::uint64_t> traced_at_{
+      0};  ///< The trace's rare events by the time that all were written last.
 };
 
 }  // namespace transom::osc

@@ -1,5 +1,6 @@
 #include "osc/hangs/poll_detector.h"
 
+#include "osc/hangs/digest.h"
 #include "telemetry/counters.h"
 
 namespace transom::osc {
@@ -64,14 +65,17 @@ void PollDetector::tick(Duration now) {
 
 std::optional<Stall> PollDetector::examine(const Read& read, Duration now) {
   LocationQuery query{.window = read.window, .offset = read.offset, .bytes = read.bytes};
-  std::optional<LocationReply> reply = client_.ask(read.owner, query);
+  std::optional<LocationReply> reply = read.by_sync ? std::nullopt : client_.ask(read.owner, query);
+  const std::optional<std::uint64_t> digest = read.by_sync ? digest_of(read.offset, read.bytes)
+                                              : reply      ? std::optional(reply->digest)
+                                                           : std::nullopt;
   Duration waited{};
   {
     const std::lock_guard lock(mutex_);
     examining_ = false;
     if (loop_ != read) return std::nullopt;
     // A word on a rank that is stopped can still be read, through shared memory or by its NIC.
-    if (reply && std::exchange(digest_, reply->digest).value_or(reply->digest) != reply->digest) {
+    if (digest ? std::exchange(digest_, digest).value_or(*digest) != *digest : read.by_sync) {
       loop_start_ = now;
       next_warning_ = warn_after_;
     }
@@ -80,6 +84,7 @@ std::optional<Stall> PollDetector::examine(const Read& read, Duration now) {
     next_warning_ = 2 * waited;
   }
   // Of all ranks that poll the word, one reports.
+  query.window = Handle::none;
   query.topic = hash(bytes_of(std::array{static_cast<std::int64_t>(read.window), read.offset}));
   query.waited_ns = std::chrono::nanoseconds(waited).count();
   if (reply = client_.ask(read.owner, query); reply && !reply->granted) return std::nullopt;
@@ -89,9 +94,14 @@ std::optional<Stall> PollDetector::examine(const Read& read, Duration now) {
   stall.fields.add("status", "polling");
   if (!read.by_sync) stall.fields.add("offset", read.offset).add("bytes", read.bytes);
   stall.fields.add("waited_s", in_seconds(waited)).add("call", read.call);
-  stall.hint = read.by_sync ? "this rank loops on MPI_Win_sync, and its window does not change"
-                            : concat("this rank keeps reading one word of rank ", read.owner,
-                                     ", which does not change");
+  if (!read.by_sync) {
+    stall.hint = concat("this rank keeps reading one word of rank ", read.owner, ", which does not change");
+  } else if (read.bytes <= 2 * kDigestedEnd) {
+    stall.hint = "this rank loops on MPI_Win_sync, and its window does not change";
+  } else {
+    stall.hint = concat("this rank loops on MPI_Win_sync, and the ", kDigestedEnd / kMiB,
+                        " MiB at each end of its window do not change");
+  }
   return stall;
 }
 

@@ -20,14 +20,12 @@ class PollDetector {
 
     int owner = kNoRank;  ///< In MPI_COMM_WORLD.
     Handle window = Handle::none;
-    std::int64_t offset = 0;
+    std::int64_t offset = 0;  ///< An address, if `by_sync`.
     std::uint64_t bytes = 0;
     bool by_sync = false;  ///< The call is MPI_Win_sync, after which the program may load any of these bytes.
     StackId stack{};
     const char* call = nullptr;
   };
-
-  static constexpr std::uint64_t kMaxWordBytes = 16;
 
   PollDetector(const Settings& settings, LocationClient& client, StallReporter& reporter) noexcept
       : warn_after_(settings.warn_after), client_(client), reporter_(reporter) {}

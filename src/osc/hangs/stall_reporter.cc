@@ -8,6 +8,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMaxAsked = 4096;
+/// Every rank of a long chain may report, so only one follows it further than this.
+constexpr std::size_t kFewHops = 16;
 constexpr std::uint64_t kSummaryTopic = 1;
 /// How long the places may take. A locator reads the program's debug information, maybe from a busy file
 /// system.
@@ -15,9 +17,7 @@ constexpr Duration kTimeoutLook = 2s;
 constexpr Duration kStallLook = 10s;
 constexpr Duration kSummaryLook = 25s;
 
-void log_stall(Fields fields, const std::string& hint) {
-  log(LogLevel::warn, "stall", fields.add("hint", hint));
-}
+Fields line_of(const Stall& stall) { return Fields(stall.fields).add("hint", stall.hint); }
 
 }  // namespace
 
@@ -30,46 +30,48 @@ std::vector<int> ranks_to_ask(const CommContext& comm) {
 
 void StallReporter::report(const Stall& stall) {
   if (!logs(LogLevel::warn)) return;
-  if (!worker_.post([this, stall] { write(stall); })) log_stall(stall.fields, stall.hint);
+  if (!worker_.post([this, stall] { write(stall); })) log(LogLevel::warn, "stall", line_of(stall));
 }
 
 void StallReporter::investigate(std::function<std::optional<Stall>()> find) {
   if (!logs(LogLevel::warn)) return;
-  worker_.post([this, find = std::move(find)] {
+  const auto job = [this, find = std::move(find)] {
     const std::optional<Stall> stall = find();
     if (stall && !client_.stopped()) write(*stall);
-  });
+  };
+  starter_.post([this, job] { worker_.post(job); });
 }
 
-Fields StallReporter::explain(int peer, std::uint64_t barrier, Duration limit) {
-  const Time deadline = Clock::now() + limit;
-  return follow_waits({client_.own_rank(), peer, barrier}, [&](int rank) {
-    return client_.ask(rank, {.wants_place = true}, deadline - Clock::now());
+Fields StallReporter::explain(int peer, std::uint64_t barrier, std::size_t max_hops, Duration limit) {
+  return follow_waits({client_.own_rank(), peer, barrier}, max_hops, [&](int rank, bool with_place) {
+    return client_.ask(rank, {.wants_place = with_place}, limit);
   });
 }
 
 Fields StallReporter::explain_timeout(int peer) {
-  Fields fields = explain(peer, 0, kTimeoutLook);
+  Fields fields = explain(peer, 0, kFewHops, kTimeoutLook);
   worker_.drain(kTimeoutLook);
   return fields;
 }
 
+/// Only the rank that wins the claim asks many others, so the messages grow in proportion to the job.
 void StallReporter::write(const Stall& stall) {
-  Fields fields = stall.fields;
+  const Directory::Comm comm = directory_.widest();
+  bool leads = false;
+  Fields fields = line_of(stall);
   std::ignore = capture_error([&] {
     if (const std::string site = locate(stall.stack).site; !site.empty()) fields.add("site", site);
-    fields.add(explain(stall.peer, stall.barrier, kStallLook));
+    leads =
+        comm && comm->size() > 1 ? client_.claim(*comm, kSummaryTopic, stall.waited) : !stall.places.empty();
+    fields.add(explain(stall.peer, stall.barrier, leads ? kMaxAsked : kFewHops, kStallLook));
   });
-  log_stall(fields, stall.hint);
-  summarize(stall);
+  log(LogLevel::warn, "stall", fields);
+  if (leads) summarize(stall, comm.get());
 }
 
-/// Only the rank that wins the claim asks the others, so the messages grow in proportion to the job.
-void StallReporter::summarize(const Stall& stall) {
-  const Directory::Comm comm = directory_.widest();
-  if (comm ? !client_.claim(*comm, kSummaryTopic, stall.waited) : stall.places.empty()) return;
+void StallReporter::summarize(const Stall& stall, const CommContext* comm) {
   std::map<int, std::string> places = stall.places;
-  if (comm) {
+  if (comm != nullptr) {
     std::vector<int> ranks = ranks_to_ask(*comm);
     if (stall.peer != kNoRank && std::ranges::count(ranks, stall.peer) == 0 && !places.contains(stall.peer))
       ranks.push_back(stall.peer);

@@ -20,9 +20,12 @@ struct Stall {
 /// background, so a wait that ends meanwhile is not held up. Thread-safe.
 class StallReporter {
  public:
-  StallReporter(Runtime& runtime, const Directory& directory, LocationClient& client) noexcept
-      : runtime_(runtime), directory_(directory), client_(client) {}
+  /// `starter` starts this one's thread on behalf of a progress thread.
+  StallReporter(Runtime& runtime, const Directory& directory, LocationClient& client,
+                Worker& starter) noexcept
+      : runtime_(runtime), directory_(directory), client_(client), starter_(starter) {}
 
+  /// The engine's lock must be free.
   void report(const Stall& stall);
   /// The same for a stall that other ranks must be asked about first. `find` runs in the background too.
   void investigate(std::function<std::optional<Stall>()> find);
@@ -34,13 +37,14 @@ class StallReporter {
   void finish() noexcept { worker_.finish(); }
 
  private:
-  Fields explain(int peer, std::uint64_t barrier, Duration limit);
+  Fields explain(int peer, std::uint64_t barrier, std::size_t max_hops, Duration limit);
   void write(const Stall& stall);
-  void summarize(const Stall& stall);
+  void summarize(const Stall& stall, const CommContext* comm);
 
   Runtime& runtime_;
   const Directory& directory_;
   LocationClient& client_;
+  Worker& starter_;
   std::string last_summary_;  ///< Only the worker uses it.
   Worker worker_;
 };

@@ -13,7 +13,7 @@
 
 namespace transom::osc {
 
-/// Runs jobs in order, on a thread that is started with the first. Thread-safe.
+/// Runs jobs in order, on a thread of its own. Thread-safe.
 class Worker {
  public:
   Worker() = default;
@@ -21,7 +21,11 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker() { finish(); }
 
-  /// False if there can be no thread. A job's exception is dropped.
+  /// Starts the thread, unless that has been done. This may wait for another thread's dlopen.
+  void start() noexcept {
+    post([] {});
+  }
+  /// Starts it likewise. False if there can be no thread. A job's exception is dropped.
   bool post(std::function<void()> job) noexcept;
   /// Waits until no job is left, or for that long.
   void drain(Duration limit);

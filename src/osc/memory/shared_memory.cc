@@ -61,6 +61,7 @@ SharedMemory::SharedMemory(Runtime& runtime, const CommContext& comm, const Comm
     }
   }
 
+  bytes_ = total;
   const bool near = std::all_of(shares.begin(), shares.end(), [](Share share) { return share.opens_arena; });
   if (!near || !share_arena(node, owner, communicator, total)) share_by_name(comm, communicator, total);
   if (std::all_of(shares.begin(), shares.end(), [](Share share) { return share.slack == 0; })) return;

@@ -17,6 +17,7 @@ class SharedMemory {
                const WindowSpec& spec);
 
   [[nodiscard]] std::byte* of(int rank) const noexcept { return data_ + offsets_[rank]; }
+  [[nodiscard]] Bytes all() const noexcept { return {data_, bytes_}; }
   /// See mr::Block.
   void abandon() noexcept { block_.abandon(); }
 
@@ -29,6 +30,7 @@ class SharedMemory {
   mr::Block block_;
   mr::View view_;
   std::byte* data_ = nullptr;
+  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace transom::osc

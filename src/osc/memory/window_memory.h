@@ -44,6 +44,12 @@ class WindowMemory {
   /// Throws unless all of the buffer is attached.
   void require_attached(const Buffer& buffer);
 
+  /// What the program can reach by loads: all ranks' parts of a shared window, and nothing of a dynamic one.
+  [[nodiscard]] Bytes loadable() const noexcept {
+    return shared_ ? shared_->all()
+                   : Bytes(pointer_to(exposure_.base), exposure_.attachments ? 0 : exposure_.size);
+  }
+
  private:
   std::uint64_t allocate(const WindowSpec& spec);
   std::optional<MemoryLocation> admit(Bounds bounds, bool in_system_memory);

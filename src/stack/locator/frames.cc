@@ -46,19 +46,44 @@ std::string call_of(std::string function) {
   return concat("MPI_", upper(function.substr(0, 1)), function.substr(1));
 }
 
+/// The function that the instruction which ends at `next` has called, through a table of the dynamic
+/// linker's. It may have left no frame, having jumped on to another. Zero if that cannot be told.
+std::uint64_t callee_before([[maybe_unused]] const Memory& memory, [[maybe_unused]] std::uint64_t next) {
+#ifdef __x86_64__
+  const auto starts = [&](std::uint64_t at, std::string_view code) {
+    return memory.text(at).starts_with(code);
+  };
+  const auto target = [&](std::uint64_t end) {
+    return end + static_cast<std::int32_t>(memory.word(end - 4).value_or(0));
+  };
+  if (!starts(next - 6, "\xff\x15")) {        // call *slot(%rip)
+    if (!starts(next - 5, "\xe8")) return 0;  // call stub
+    next = target(next);
+    if (starts(next, "\xf3\x0f\x1e\xfa")) next += 4;  // endbr64
+    if (starts(next, "\xf2")) next += 1;              // bnd
+    if (!starts(next, "\xff\x25")) return 0;          // jmp *slot(%rip)
+    next += 6;
+  }
+  return memory.word(target(next)).value_or(0);
+#else
+  return 0;
+#endif
+}
+
 }  // namespace
 
 /// The outermost frame of MPI's counts, since nothing tells the libraries below it from the program's.
-Place place_of(const Modules& modules, std::span<const std::uint64_t> frames, const std::string& last_call) {
+Place place_of(const Modules& modules, const Memory& memory, std::span<const std::uint64_t> frames,
+               const std::string& last_call) {
   if (frames.empty()) return {};
   Place place{"none", {}};
-  std::optional<std::uint64_t> site;
+  std::uint64_t site = 0;
   for (const std::uint64_t frame : frames) {
     const std::string function = modules.function_at(frame);
     const Layer layer = layer_of(modules.file_at(frame), function);
-    if (layer == Layer::program && !site) site = frame;
+    if (layer == Layer::program && site == 0) site = frame;
     if (layer == Layer::program || layer == Layer::system) continue;
-    site.reset();
+    site = 0;
     if (layer == Layer::transom) {
       // These pass through Transom to the host MPI. Any other call of MPI's within Transom is its own.
       if (!fits("MPI_@(Wait|Test|Request_|Finalize|Session_|Comm_spawn)*", place.call))
@@ -68,7 +93,11 @@ Place place_of(const Modules& modules, std::span<const std::uint64_t> frames, co
       if (!call.empty() || place.call == "none") place.call = call;
     }
   }
-  if (site) place.site = modules.site_at(*site);
+  if (site == 0) return place;
+  place.site = modules.site_at(site);
+  const std::string called =
+      place.call != "none" ? call_of(modules.function_at(callee_before(memory, site + 1))) : "";
+  if (!called.empty()) place.call = called;
   return place;
 }
 

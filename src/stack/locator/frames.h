@@ -8,6 +8,7 @@ namespace transom::locator {
 
 /// `frames` are as from Modules::unwind. The library's entry points leave no frame, so a thread that is in
 /// Transom is taken to be in `last_call`.
-Place place_of(const Modules& modules, std::span<const std::uint64_t> frames, const std::string& last_call);
+Place place_of(const Modules& modules, const Memory& memory, std::span<const std::uint64_t> frames,
+               const std::string& last_call);
 
 }  // namespace transom::locator

@@ -38,24 +38,25 @@ Place of_thread(Modules& modules, const Memory& memory, pid_t process, pid_t thr
   const std::optional<Snapshot> snapshot = Snapshot::take(memory, process, thread);
   if (!snapshot) return {};
   const std::string last_call = name_at != 0 ? memory.text(memory.word(name_at).value_or(0)) : "";
-  return place_of(modules, modules.unwind(*snapshot), last_call);
+  return place_of(modules, memory, modules.unwind(*snapshot), last_call);
 }
 
 int run(const std::vector<std::string>& words) {
   const pid_t process = std::stoi(words.at(1));
   Modules modules(process);
+  const Memory memory(process);
   if (words.at(2) == "stacks") {
     for (const std::string& stack : std::span(words).subspan(3)) {
       std::vector<std::uint64_t> calls;
       std::istringstream addresses(stack);
       for (std::uint64_t address = 0; addresses >> address;) calls.push_back(address - 1);
-      print(place_of(modules, calls, {}));
+      print(place_of(modules, memory, calls, {}));
     }
     return EXIT_SUCCESS;
   }
-  const Memory memory(process);
   const Place first = of_thread(modules, memory, process, std::stoi(words.at(3)), std::stoull(words.at(4)));
-  if (words[2] == "threads" && (first.call.empty() || first.call == "none")) {
+  if ((first.call.empty() && first.site.empty()) ||
+      (words[2] == "threads" && !first.call.starts_with("MPI"))) {
     int seen = 0;
     for (const auto& task : std::filesystem::directory_iterator(concat("/proc/", process, "/task"))) {
       if (++seen > kMaxThreads) break;

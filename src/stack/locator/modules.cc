@@ -58,6 +58,23 @@ int add_address(Dwfl_Frame* frame, void* data) {
 
 std::string last_part(const std::string& path) { return std::filesystem::path(path).filename(); }
 
+/// Looks through the units itself, since libdw's index of them is missing from what Clang compiles.
+std::string line_at(Dwfl_Module* module, Dwarf_Addr address) {
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  if (unit == nullptr || dwarf_haspc(unit, address - bias) <= 0) {
+    unit = dwfl_module_nextcu(module, nullptr, &bias);
+    while (unit != nullptr && dwarf_haspc(unit, address - bias) <= 0)
+      unit = dwfl_module_nextcu(module, unit, &bias);
+  }
+  Dwarf_Line* row = unit != nullptr ? dwarf_getsrc_die(unit, address - bias) : nullptr;
+  const char* source = dwarf_linesrc(row, nullptr, nullptr);
+  int line = 0;
+  return source != nullptr && dwarf_lineno(row, &line) == 0 && line != 0
+             ? concat(last_part(source), ':', line)
+             : "";
+}
+
 /// Without its parameters.
 std::string demangled(const char* symbol) {
   const std::unique_ptr<char, void (*)(void*)> name(
@@ -101,16 +118,14 @@ std::string Modules::function_at(std::uint64_t address) const {
 std::string Modules::site_at(std::uint64_t address) const {
   Dwfl_Module* module = dwfl_addrmodule(dwfl_, address);
   if (module == nullptr) return {};
-  int line = 0;
-  const char* source =
-      dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &line, nullptr, nullptr, nullptr);
-  if (source != nullptr && line != 0) return concat(last_part(source), ':', line);
+  if (std::string line = line_at(module, address); !line.empty()) return line;
   GElf_Off offset = 0;
   GElf_Sym symbol{};
   const char* function = dwfl_module_addrinfo(module, address, &offset, &symbol, nullptr, nullptr, nullptr);
   if (function != nullptr && offset < symbol.st_size) return concat(demangled(function), '+', Hex{offset});
   Dwarf_Addr bias = 0;  // So that addr2line takes the offset.
-  dwfl_module_getelf(module, &bias);
+  if (dwfl_module_getelf(module, &bias) == nullptr || file_at(address).ends_with("(deleted)"))
+    dwfl_module_info(module, nullptr, &bias, nullptr, nullptr, nullptr, nullptr, nullptr);
   return concat(last_part(file_at(address)), '+', Hex{address - bias});
 }
 

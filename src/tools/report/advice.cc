@@ -104,7 +104,7 @@ void advise_on_straggler(const Job& job, const Summary& summary, std::vector<std
   }
   const double job_ns = static_cast<double>(job.end_ns()) * static_cast<double>(job.ranks().size());
   for (const auto& [rank, nanoseconds] : caused) {
-    if (nanoseconds < 0.75 * all || nanoseconds <= job_ns / 10) continue;
+    if (rank == kNoRank || nanoseconds < 0.75 * all || nanoseconds <= job_ns / 10) continue;
     advice.push_back(concat(
         "Rank ", rank, " caused ", static_cast<int>(100 * nanoseconds / all),
         "% of the waiting for other ranks. Give it less work, or have it hold its locks for less time."));

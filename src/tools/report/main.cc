@@ -87,7 +87,8 @@ int run(char** arguments) {
   const Options options = parse(arguments);
   const Job job(options.paths);
   const Summary summary(job);
-  std::vector<Table> tables = summary.tables;
+  std::vector<Table> tables = summary.ending;
+  tables.insert(tables.end(), summary.tables.begin(), summary.tables.end());
   if (options.keys) tables = {list_keys(job)};
   if (options.key) tables = follow_key(job, *options.key);
 

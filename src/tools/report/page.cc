@@ -18,8 +18,8 @@ table { border-collapse: collapse }
 th, td { padding: .15em 1.5em .15em 0; text-align: left; border-bottom: 1px solid #dde2e8; overflow-wrap: anywhere }
 .gap { background: #fff4d6; border-left: 4px solid #d99a00; padding: .4em .8em }
 .advice { background: #e6f1fb; border-left: 4px solid #2f74b5; padding: .4em .8em }
-.maps { display: flex; flex-wrap: wrap; gap: 0 3em }
-svg { width: 28em; max-width: 100%; font-size: 13px }
+.row { display: flex; flex-wrap: wrap; gap: 0 3em }
+svg { width: 28em; max-width: 100%; font-size: 13px; shape-rendering: crispEdges }
 </style>
 )";
 
@@ -50,7 +50,7 @@ struct HeatMap {
     for (const auto& [pair, value] : matrix)
       most = std::max(most, binned[{pair.first / per_cell, pair.second / per_cell}] += value);
 
-    out << "<section><h2>" << title
+    out << "<section><h2>" << title << (per_cell > 1 ? concat(", by ", per_cell, " ranks") : "")
         << "</h2>\n<svg role=\"img\" viewBox=\"0 0 450 490\" text-anchor=\"middle\">\n"
         << "<text x=\"244\" y=\"18\">" << columns
         << "</text><text transform=\"translate(12 244) rotate(-90)\">" << rows << "</text>\n"
@@ -89,6 +89,12 @@ struct HeatMap {
   }
 };
 
+void write_tables(std::ostream& out, const std::vector<Table>& tables) {
+  out << "<div class=\"row\">\n";
+  for (const Table& table : tables) table.print_html(out);
+  out << "</div>\n";
+}
+
 }  // namespace
 
 void write_page(std::ostream& out, const Job& job, const Summary& summary) {
@@ -101,7 +107,8 @@ void write_page(std::ostream& out, const Job& job, const Summary& summary) {
   for (const Matrix* matrix : {&summary.bytes, &summary.waited_ns}) {
     for (const auto& [pair, value] : *matrix) highest = std::max<std::int64_t>(highest, pair.second);
   }
-  out << "<div class=\"maps\">\n";
+  write_tables(out, summary.ending);
+  out << "<div class=\"row\">\n";
   HeatMap{"Traffic", "origin", "target", 215, size_text}.write(out, summary.bytes, highest + 1);
   HeatMap{"Who waited for whom", "waiting rank", "awaited rank", 18, time_text}.write(out, summary.waited_ns,
                                                                                       highest + 1);
@@ -110,7 +117,7 @@ void write_page(std::ostream& out, const Job& job, const Summary& summary) {
     out << "<p>This trace is of format 1, in which the awaited rank is a partner in the fence, or a lock's "
            "target.</p>\n";
   }
-  for (const Table& table : summary.tables) table.print_html(out);
+  write_tables(out, summary.tables);
   out << "</html>\n";
 }
 

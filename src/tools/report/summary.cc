@@ -97,7 +97,7 @@ Summary::Summary(const Job& job) {
   Tallies slow_sites;
   Tallies busy_sites;
   std::uint64_t operations = 0;
-  const Ending ending(job);
+  const Ending last(job);
 
   const auto add_operation = [&](int rank, const Event& event) {
     for (Load* load : {&routes[event.route], &targets[event.peer], &windows[{rank, event.window}]}) {
@@ -112,21 +112,23 @@ Summary::Summary(const Job& job) {
   const auto add_wait = [&](int rank, const Event& event) {
     const bool endless = event.waited_ns == trace::kStillWaiting;
     const std::uint64_t waited = endless ? job.end_ns() - event.time_ns : event.waited_ns;
-    const int cause = ending.cause_of(rank, event);
+    const int cause = last.cause_of(rank, event);
+    const bool guessed = event.holder_unknown != 0 || job.ranks().at(rank).header.version == 1;
     const std::string site = job.site(rank, event);
     if (cause == kNoRank && !endless) return;  // A window's creation, or MPI_Finalize.
     if (cause != kNoRank) {
       for (Load* load : {&routes[event.route], &targets[cause], &windows[{rank, event.window}]})
         load->waited_ns += waited;
       waited_ns[{rank, cause}] += waited;
-      if (event.route == Route::sync && !endless) sync_waited_ns[{rank, cause}] += waited;
-      if (event.route != Route::cma && event.route != Route::ipc) causes[{concat(cause)}].add(waited);
+      if (event.route == Route::sync && !endless) sync_waited_ns[{rank, guessed ? kNoRank : cause}] += waited;
+      if (!guessed && event.route != Route::cma && event.route != Route::ipc)
+        causes[{concat(cause)}].add(waited);
     }
     if (!site.empty()) slow_sites[{kWaitReasonNames[event.detail], site}].add(waited);
     if (!endless && longest.size() == kMaxRows && waited <= longest.back().first) return;
     (endless ? unfinished : longest)
         .emplace_back(waited, Table::Row{time_text(endless ? event.time_ns : waited), concat(rank),
-                                         ending.causes_of(rank, event), kWaitReasonNames[event.detail],
+                                         last.causes_of(rank, event), kWaitReasonNames[event.detail],
                                          job.window_name(rank, event.window), site});
     keep_heaviest(longest);
   };
@@ -144,10 +146,10 @@ Summary::Summary(const Job& job) {
     return named;
   };
   headline = concat(job.ranks().size(), " ranks, ", operations, " operations, ", time_text(job.end_ns()));
+  ending = {top("Waits that never ended", {"since", "rank", "for rank", "subject", "window", "site"},
+                std::move(unfinished)),
+            last.places()};
   tables = {
-      top("Waits that never ended", {"since", "rank", "for rank", "subject", "window", "site"},
-          std::move(unfinished)),
-      ending.places(),
       of_tallies("Ranks that were waited for", {"waited", "waits", "rank"}, causes, time_text),
       of_tallies("Calls that waited longest", {"waited", "waits", "subject", "site"}, slow_sites, time_text),
       of_tallies("Calls that moved most", {"bytes", "operations", "kind", "site"}, busy_sites, size_text),

@@ -14,10 +14,12 @@ struct Summary {
   explicit Summary(const Job& job);
 
   std::string headline;
+  std::vector<Table> ending;  ///< They have rows only if the job was killed, and come first.
   std::vector<Table> tables;
   Matrix bytes;
   Matrix waited_ns;
-  Matrix sync_waited_ns;  ///< Of that, for locks and other ranks' calls, in waits that have ended.
+  Matrix sync_waited_ns;  ///< Of that, for locks and other ranks' calls, in waits that have ended. The peer
+                          ///< may be kNoRank.
 };
 
 /// To three digits, with a unit.

@@ -29,6 +29,8 @@ void write_timeline(std::ostream& out, const Job& job) {
   for (const auto& [number, rank] : job.ranks()) {
     out << std::exchange(separator, ",\n") << R"({"ph":"M","name":"process_name","pid":)" << number + 1L
         << R"(,"args":{"name":)" << as_json(concat("rank ", number, " on ", rank.header.host.view())) << "}}";
+    out << separator << R"({"ph":"M","name":"process_sort_index","pid":)" << number + 1L
+        << R"(,"args":{"sort_index":)" << number << "}}";
   }
 
   std::map<int, std::vector<std::int64_t>> tracks;
@@ -39,7 +41,8 @@ void write_timeline(std::ostream& out, const Job& job) {
       const std::int64_t end = endless ? job.end_ns() : event.time_ns + event.waited_ns;
       out << R"(,"ph":"X","tid":)" << take_track(tracks[rank], event.time_ns, end) << R"(,"dur":)"
           << in_microseconds(end - event.time_ns) << R"(,"name":"wait: )" << kWaitReasonNames[event.detail]
-          << (endless ? ", never ended" : "") << R"(","args":{"for_rank":)" << event.peer;
+          << (endless ? ", never ended" : "") << R"(","args":{"for_rank":)"
+          << (event.peer != kNoRank ? concat(event.peer) : "null");
     } else if (event.type == trace::Type::operation) {
       out << R"(,"ph":"i","tid":1,"name":")" << trace::kOperationNames[event.detail]
           << R"(","args":{"target":)" << event.peer << R"(,"bytes":)" << event.bytes;

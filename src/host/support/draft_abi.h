@@ -1,0 +1,41 @@
+// Intel MPI 2021.17 follows a draft of the standard's ABI, in which a few constants have other values.
+#pragma once
+
+#include <mpi.h>
+
+#include "os/shared_library.h"
+
+namespace transom::host {
+
+#ifdef TRANSOM_ABI_STANDARD
+
+inline constexpr auto kDraftErrorsReturn = MPI_Errhandler{0x142};
+
+/// The first error handler of files is always MPI_ERRORS_RETURN, so the first call must come right after MPI
+/// has started.
+inline bool follows_draft_abi() {
+  static const bool follows = [] {
+    constexpr unsigned long kFileNull = 0x118;
+    MPI_Errhandler of_files{};
+    auto* get = loaded_function<int(unsigned long, MPI_Errhandler*)>("PMPI_File_get_errhandler");
+    return get != nullptr && get(kFileNull, &of_files) == MPI_SUCCESS && of_files == kDraftErrorsReturn;
+  }();
+  return follows;
+}
+
+inline MPI_Errhandler errors_return() { return follows_draft_abi() ? kDraftErrorsReturn : MPI_ERRORS_RETURN; }
+
+#else
+
+inline bool follows_draft_abi() { return false; }
+inline MPI_Errhandler errors_return() { return MPI_ERRORS_RETURN; }
+
+#endif
+
+/// For one of the three combiners of Fortran's parameterized types, which the draft has in another order.
+inline int final_f90_combiner(int combiner) {
+  if (!follows_draft_abi()) return combiner;
+  return combiner == MPI_COMBINER_F90_REAL ? MPI_COMBINER_F90_INTEGER : combiner - 1;
+}
+
+}  // namespace transom::host
