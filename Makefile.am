@@ -10,7 +10,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(srcdir)/src -I$(srcdir)/include
 AM_CFLAGS = $(WARNINGS) $(SANITIZE) $(ASSERTIONS) -pthread -fvisibility=hidden
 AM_CXXFLAGS = $(AM_CFLAGS) $(UNITY_WARNINGS) -fvisibility-inlines-hidden $(INLINING)
 
-include_HEADERS = include/transom.h
+include_HEADERS = include/transom.h include/transom_notify.f90 include/transom_notify.h
 pkgdata_DATA = modulefile modulefile-preload
 EXTRA_DIST = .clang-format .clang-tidy src/host/shim/.clang-tidy autogen.sh CONTRIBUTING.md README.md contrib \
 	docs examples

@@ -27,6 +27,7 @@ if [[ -z $component ]]; then
   check "a vendor's call is refused" extension MPIX_Win_wait_stream
   check "a call that is new to Transom is refused" extension MPIX_Win_invent unknown
 fi
+[[ $abi != openmpi ]] || check "a notify call with another signature is refused" extension MPIX_Put_notify notify
 
 turned_off() {
   TRANSOM_ENABLE=' Off' TRANSOM_LOG=info says '^ok$' launch "$job_seconds" 1 2 \

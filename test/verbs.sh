@@ -30,6 +30,9 @@ if thorough; then
 fi
 [[ $TEST_SUITE != verbs-sample ]] || return 0
 
+# shellcheck source=test/notify.sh
+source "$test_dir/notify.sh"
+
 if [[ -n $component ]]; then
   check "hooks stay with --mca osc transom" job hosts 2 '~2~provider=verbs' --bare --mca osc transom \
     --mca mca_base_component_path "$libdir/transom:SYSTEM_DEFAULT" "$nic/send_after_window"

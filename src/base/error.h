@@ -34,6 +34,7 @@ enum class Errc : std::uint8_t {
   sync,
   truncate,
   type,
+  notification,
   // The machine or the settings do not allow it.
   no_memory,
   setup,

@@ -174,17 +174,23 @@ struct Calls {
     return Adapter::serve("MPI_Win_sync", win, [](Window& window) { window.core().sync(); });
   }
 
+  /// The body of a call that makes a request.
+  template <class Issue>
+  [[gnu::always_inline]] static void issue_with_request(Window& window, MPI_Win win, int rank,
+                                                        MPI_Request* request, const Issue& issue) {
+    output(request) = MPI_REQUEST_NULL;
+    const osc::RequestScope scope;
+    issue(window);
+    if (window.completed_at_once(rank)) return void(*request = Adapter::finished(win));
+    osc::Request issued = window.core().request(rank);
+    *request = issued.pending() ? Adapter::wrap(std::move(issued), win) : Adapter::finished(win);
+  }
+
  private:
   template <class Issue>
   static int with_request(const char* name, MPI_Win win, int rank, MPI_Request* request, const Issue& issue) {
-    return Adapter::serve(name, win, [&](Window& window) {
-      output(request) = MPI_REQUEST_NULL;
-      const osc::RequestScope scope;
-      issue(window);
-      if (window.completed_at_once(rank)) return void(*request = Adapter::finished(win));
-      osc::Request issued = window.core().request(rank);
-      *request = issued.pending() ? Adapter::wrap(std::move(issued), win) : Adapter::finished(win);
-    });
+    return Adapter::serve(name, win,
+                          [&](Window& window) { issue_with_request(window, win, rank, request, issue); });
   }
 };
 

@@ -75,6 +75,7 @@ class Requests {
   std::atomic<Time> last_review_{};
   std::atomic<unsigned> idle_polls_{0};
   std::atomic<bool> any_{false};
+  std::atomic<bool> watches_counters_{false};   ///< Local peers change those unannounced.
   std::atomic<std::uint64_t> version_seen_{0};  ///< Of the streams; zero asks for a new look.
 };
 

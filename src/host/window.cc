@@ -222,6 +222,22 @@ void Window::compare_and_swap_slow(const void* origin, const void* compare, void
   core_.compare_and_swap(origin, compare, {address_of(result), 1, at.layout}, target.rank, at);
 }
 
+void Window::set_counters(int count, MPI_Info info) {
+  core_.require_no_access();
+  std::array<char, 8> same{};
+  int found = 0;
+  if (plausible(info, MPI_INFO_NULL))
+    check(PMPI_Info_get(info, "mpi_assert_same_num_notifications", same.size() - 1, same.data(), &found),
+          "MPI_Info_get");
+  replace_counters(count, std::string_view(same.data()) == "true");
+}
+
+void Window::replace_counters(int count, bool same_everywhere) {
+  if (count < 0 || count > max_counters_)
+    fail(Errc::argument, "a rank may have 0 to ", max_counters_, " counters, and not ", count);
+  core_.notifier().replace_counters(count, same_everywhere);
+}
+
 void Window::fence(int asserts) {
   // MPI_MODE_NOCHECK means nothing here, but the host MPIs let it pass.
   core_.fence(asserts_of(asserts, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |

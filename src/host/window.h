@@ -77,6 +77,20 @@ class Window {
   }
   bool completed_at_once(int rank) { return rank == MPI_PROC_NULL || core_.completed_at_once(rank); }
 
+  /// Calls `issue(*this)`, and has the target's counter follow that operation.
+  template <class Issue>
+  void notified(int rank, int index, bool reads, const Issue& issue) {
+    if (rank == MPI_PROC_NULL) return issue(*this);
+    const osc::Notifier::Pending pending = core_.notifier().prepare(rank, index);
+    issue(*this);
+    core_.notifier().send(pending, reads);
+  }
+  /// Collective.
+  void set_counters(int count, MPI_Info info);
+  /// The same, by Intel MPI's rules, which allow an open epoch.
+  void replace_counters(int count, bool same_everywhere = false);
+  [[nodiscard]] const int& max_counters() const noexcept { return max_counters_; }
+
   void fence(int asserts);
   void post(MPI_Group group, int asserts);
   void start(MPI_Group group, int asserts);
@@ -140,6 +154,7 @@ class Window {
   Hints hints_;
   osc::Window core_;
   std::atomic<int> null_locks_{0};  ///< Locks of MPI_PROC_NULL, which the core never sees.
+  const int max_counters_ = hints_.max_counters();
   MPI_Group group_ = MPI_GROUP_NULL;
 };
 

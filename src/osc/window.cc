@@ -64,6 +64,7 @@ void Window::close() {
         lock, [&] { return !network->rma_endpoints().retiring(); }, [] {});
   }
   epochs_.close();
+  notifier_.retire_counters();
   for (const Error* failure : {lost.get(), broken.get()}) {
     if (failure != nullptr && !failure->reported()) throw Error(*failure);
   }

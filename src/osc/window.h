@@ -9,6 +9,7 @@
 #include "osc/origin/request.h"
 #include "osc/routes/routes.h"
 #include "osc/sync/fence.h"
+#include "osc/sync/notifier.h"
 #include "osc/sync/passive.h"
 #include "osc/sync/pscw.h"
 
@@ -97,6 +98,9 @@ class Window {
 
   void fence(Asserts asserts) { fence_.run(asserts); }
 
+  void require_no_access() { epochs_.require_no_access(); }
+  [[nodiscard]] Notifier& notifier() noexcept { return notifier_; }
+
   void post(std::span<const int> origins, Asserts asserts) { pscw_.post(origins, asserts); }
   void start(std::span<const int> targets, Asserts asserts) { pscw_.start(targets, asserts); }
   void complete() { pscw_.complete(); }
@@ -153,6 +157,7 @@ class Window {
   Fence fence_{context_, targets_, epochs_, barrier_};
   Pscw pscw_{context_, memory_.exposure(), targets_, epochs_};
   PassiveSync passive_{context_, memory_, targets_, epochs_};
+  Notifier notifier_{context_, memory_.exposure(), targets_, epochs_, barrier_};
 };
 
 // Without the [[unlikely]]s, GCC takes whatever follows so many tests for cold, and stops inlining there.

@@ -38,6 +38,7 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"helped_bytes", "Bytes that this rank has copied for local peers' large puts and gets"},
     {"confirming_reads", "Further calls of fi_read, which only show that earlier writes have arrived"},
     {"connections", "Peers that this rank has addressed through the provider"},
+    {"notifications", "Notifications sent"},
 }};
 
 Fields Counters::fields() const {

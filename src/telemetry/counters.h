@@ -50,9 +50,10 @@ enum class Counter : std::uint8_t {
   helped_bytes,
   confirming_reads,
   connections,
+  notifications,
 };
 
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::connections) + 1;
+inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::notifications) + 1;
 
 /// The route's counter in the group that starts with `of_mapped`.
 constexpr Counter by_route(Counter of_mapped, Route route) noexcept {

@@ -29,11 +29,13 @@ enum class WaitReason : std::uint8_t {
   close,
   lease,
   create,
-  finalize
+  finalize,
+  notification
 };
 
-inline constexpr std::array kWaitReasonNames{"operations", "accumulate", "lock",   "post",   "complete",
-                                             "fence",      "free",       "detach", "create", "finalize"};
+inline constexpr std::array kWaitReasonNames{"operations", "accumulate", "lock",        "post",
+                                             "complete",   "fence",      "free",        "detach",
+                                             "create",     "finalize",   "notification"};
 
 /// In place of a rank of MPI_COMM_WORLD that is not known.
 inline constexpr std::int32_t kNoRank = -1;

@@ -169,7 +169,9 @@ void log_summary(std::span<const Digest> ranks) {
   for (const Digest::Wait& wait : job.longest) {
     if (wait.nanoseconds == 0) continue;
     Fields fields = Fields().add("long_wait", kWaitReasonNames.at(static_cast<std::size_t>(wait.reason)));
-    fields.add("waiter", wait.waiter).add("peer", wait.peer).add("waited_s", seconds(wait.nanoseconds));
+    fields.add("waiter", wait.waiter);
+    if (wait.peer != kNoRank) fields.add("peer", wait.peer);
+    fields.add("waited_s", seconds(wait.nanoseconds));
     say(fields.add("window", wait.window.view()));
   }
   say_causes(causes);

@@ -39,8 +39,8 @@ struct Digest {
   struct Site {
     std::uint64_t count;
     std::uint64_t amount;
-    FixedText<24> call;
-    FixedText<72> site;
+    FixedText<32> call;
+    FixedText<64> site;
   };
 
   std::array<std::uint64_t, kCounters> counts{};

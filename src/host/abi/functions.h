@@ -15,6 +15,7 @@ FUNCTION(double, Wtime, ())
 FUNCTION(int, Add_error_class, (int*))
 FUNCTION(int, Add_error_code, (int, int*))
 FUNCTION(int, Add_error_string, (int, const char*))
+FUNCTION(int, Error_class, (int, int*))
 FUNCTION(int, Error_string, (int, char*, int*))
 
 FUNCTION(int, Comm_call_errhandler, (MPI_Comm, int))

@@ -28,6 +28,8 @@ static inline void* transom_window_of(MPI_Win win) {
   return module + 1;
 }
 
+/* Zero for a window of another component's. */
+int transom_serves(MPI_Win win);
 const char* transom_window_name(MPI_Win win);
 /* NULL if the setting has no MCA variable. */
 const char* transom_variable(const char* name);

@@ -2,27 +2,10 @@
 
 #include "host/calls.h"
 
-#include "host/ompi/bridge.h"
+#include "host/ompi/adapter.h"
 
 namespace transom::host {
 namespace {
-
-struct Component {
-  template <class Body>
-  static int serve(const char* name, MPI_Win win, const Body& body) noexcept {
-    Window& window = *static_cast<Window*>(transom_window_of(win));
-    return guarded(name, &window.core(), [&] { body(window); });
-  }
-
-  static MPI_Request finished(MPI_Win /*win*/) noexcept { return transom_finished_request; }
-
-  static MPI_Request wrap(osc::Request request, MPI_Win win) {
-    MPI_Request handle = transom_pending_request(win);
-    if (handle == nullptr) throw std::bad_alloc();
-    Process::current()->requests.add(std::move(request), handle);
-    return handle;
-  }
-};
 
 int shared_query(MPI_Win win, int rank, size_t* size, int* disp_unit, void* base) {
   return Component::serve("MPI_Win_shared_query", win, [&](Window& window) {

@@ -95,6 +95,10 @@ static int free_window(ompi_win_t* win) {
   return OMPI_SUCCESS;
 }
 
+int transom_serves(MPI_Win win) {
+  return win->w_osc_module != NULL && win->w_osc_module->osc_free == free_window;
+}
+
 /* Each rank picks its component alone, so the answer must not depend on anything. */
 static int query(ompi_win_t* win, void** base, size_t size, int disp_unit, struct ompi_communicator_t* comm,
                  struct opal_info_t* info, int flavor) {

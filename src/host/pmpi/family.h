@@ -34,6 +34,8 @@ struct Family {
   bool (*is_permanent)(MPI_Request request);
   /// The launcher puts the info key `path` in front of a command that is spawned.
   bool spawn_uses_path;
+  /// Names such as MPIX_Win_create_notify can only be Intel MPI's.
+  bool has_intels_notify;
 };
 
 extern const Family kMpichFamily;

@@ -4,9 +4,8 @@
 #include <limits>
 #include <mutex>
 
-#include "host/pmpi/handles.h"
-#include "host/pmpi/module.h"
-#include "os/shared_library.h"
+#include "host/notify/calls.h"
+#include "host/pmpi/library.h"
 
 namespace transom::host::pmpi {
 namespace {
@@ -104,6 +103,8 @@ int win_shared_query(MPI_Win handle, int rank, MPI_Aint* size, Unit* unit, void*
 }
 
 int win_get_attr(MPI_Win handle, int keyval, void* value, int* flag) {
+  if (NotifyCalls<Library>::is_attribute(keyval))
+    return NotifyCalls<Library>::attribute(handle, keyval, value, flag);
   const int code = real.Win_get_attr(handle, keyval, value, flag);
   WindowEntry* entry = handles.find(handle);
   if (code != MPI_SUCCESS || entry == nullptr) return code;
@@ -120,15 +121,9 @@ int win_get_attr(MPI_Win handle, int keyval, void* value, int* flag) {
 }
 
 void correct_fortran_attribute(int index, int keyval, MPI_Aint* value) {
-#if defined(TRANSOM_ABI_MPICH)
-  WindowEntry* entry = handles.find(index);
+  WindowEntry* entry = handles.find(window_from_fortran(index));
+#ifdef TRANSOM_ABI_MPICH
   --keyval;  // Fortran's predefined keys follow C's.
-#elif defined(TRANSOM_ABI_OPEN_MPI)
-  static auto* const to_handle = loaded_function<MPI_Win(int)>("PMPI_Win_f2c");
-  WindowEntry* entry = handles.find(to_handle(index));
-#else
-  static auto* const to_handle = loaded_function<MPI_Win(int)>("PMPI_Win_fromint");
-  WindowEntry* entry = handles.find(to_handle(index));
 #endif
   if (entry == nullptr) return;
   switch (keyval) {
@@ -178,6 +173,7 @@ void connect_windows(transom_interface& interface) {
   entries.Win_get_group = win_get_group;
   entries.Win_get_info = win_get_info;
   entries.Win_set_info = win_set_info;
+  NotifyCalls<Library>::connect(interface, family->has_intels_notify);
   interface.correct_fortran_attribute = correct_fortran_attribute;
 }
 

@@ -159,15 +159,24 @@ typedef struct transom_opaque_status MPI_Status;
 
 /* clang-format on */
 
+#include "host/shim/notify_entries.h"
+
 #define TRANSOM_MEMBER(name, parameters, arguments) int(*name) parameters;
 
 struct transom_entries {
   TRANSOM_ENTRIES(TRANSOM_MEMBER)
 };
 
+struct transom_notify_entries {
+  TRANSOM_NOTIFY_ENTRIES(TRANSOM_MEMBER)
+};
+
 /* What a module offers. It leaves null what it does not take over, and the host MPI gets those calls. */
 struct transom_interface {
   struct transom_entries entries;
+  struct transom_notify_entries notify; /* Those that are null are refused. */
+  /* For the keys of notify_entries.h. Returns an MPI code. */
+  int (*fortran_notify_attribute)(int win, int keyval, MPI_Aint* value);
   /* Corrects what the host MPI's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
   void (*correct_fortran_attribute)(int win, int keyval, MPI_Aint* value);
   /* For a process that exits without MPI_Finalize. */

@@ -13,6 +13,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #include "host/shim/entries.h"
 #include "host/shim/extensions.h"
@@ -37,15 +38,26 @@ static int lacking(const char* symbol) {
   return transom.unsupported;
 }
 
-/* The slot leads to first_X until there is a function for it. */
-#define FORWARD(symbol, parameters, arguments)                                                   \
+static void* refuse(const char* symbol) {
+  char detail[128];
+  snprintf(detail, sizeof detail, "%s; set TRANSOM_ENABLE=off", symbol);
+  transom_give_up("Transom does not provide", detail);
+}
+
+/* An extension of the host MPI's must not get a window of Transom's. */
+static void* unless_served(const char* symbol) {
+  return served ? refuse(symbol) : transom_next_symbol(symbol);
+}
+
+/* The slot leads to first_X until there is a function for it. That asks `otherwise` for one. */
+#define FORWARD(symbol, otherwise, parameters, arguments)                                        \
   static int first_##symbol parameters;                                                          \
   static __typeof__(first_##symbol)* slot_##symbol = first_##symbol;                             \
   EXPORT int symbol parameters { return __atomic_load_n(&slot_##symbol, JUMP_ORDER) arguments; } \
   static int first_##symbol parameters {                                                         \
     connect_library();                                                                           \
     __typeof__(slot_##symbol) next = __atomic_load_n(&slot_##symbol, __ATOMIC_ACQUIRE);          \
-    if (next == first_##symbol) next = transom_next_symbol(#symbol);                             \
+    if (next == first_##symbol) next = otherwise(#symbol);                                       \
     return next != NULL ? next arguments : lacking(#symbol);                                     \
   }
 
@@ -56,10 +68,13 @@ static int lacking(const char* symbol) {
 #define JUMP_ORDER __ATOMIC_ACQUIRE
 #endif
 
-#define DEFINE(name, parameters, arguments) \
-  FORWARD(PMPI_##name, parameters, arguments) FORWARD(MPI_##name, parameters, arguments)
+#define DEFINE(name, ...) \
+  FORWARD(PMPI_##name, transom_next_symbol, __VA_ARGS__) FORWARD(MPI_##name, transom_next_symbol, __VA_ARGS__)
+#define DEFINE_NOTIFY(name, ...) \
+  FORWARD(PMPIX_##name, unless_served, __VA_ARGS__) FORWARD(MPIX_##name, unless_served, __VA_ARGS__)
 
 TRANSOM_ENTRIES(DEFINE)
+TRANSOM_NOTIFY_ENTRIES(DEFINE_NOTIFY)
 
 /* What MPI_X leads to. */
 static void* profiler_or(void* library, const char* name, void* ours) {
@@ -86,6 +101,13 @@ static void connect_to(void* library) {
       (void**)&slot_MPI_##name,                                                                        \
       profiler_or(library, "MPI_" #name, transom.entries.name != NULL ? transom.entries.name : host.name));
   TRANSOM_ENTRIES(PUBLISH)
+#define PUBLISH_NOTIFY(name, parameters, arguments)                                               \
+  if (!served) transom.notify.name = dlsym(library, "MPIX_" #name);                               \
+  if (transom.notify.name != NULL) {                                                              \
+    publish((void**)&slot_PMPIX_##name, transom.notify.name);                                     \
+    publish((void**)&slot_MPIX_##name, profiler_or(library, "MPIX_" #name, transom.notify.name)); \
+  }
+  TRANSOM_NOTIFY_ENTRIES(PUBLISH_NOTIFY)
   (void)dlerror(); /* The program must not find the message of a failed lookup. */
   connected = true;
 }
@@ -121,9 +143,21 @@ static void* hidden(void* _Atomic* known, const char* symbol) {
 
 typedef void fortran_get_attr(int* win, int* keyval, MPI_Aint* value, void* flag, int* error);
 
+/* False for any other key. */
+static bool get_notify_attribute(int win, int keyval, MPI_Aint* value, int* flag, int* error) {
+  if (keyval < TRANSOM_NUM_SB_KEY || keyval > TRANSOM_VALUE_UB_KEY ||
+      transom.fortran_notify_attribute == NULL)
+    return false;
+  const int code = transom.fortran_notify_attribute(win, keyval, value);
+  *flag = code == 0;
+  if (error != NULL) *error = code;
+  return true;
+}
+
 #define FORTRAN_GET_ATTR(symbol)                                                                            \
   EXPORT void symbol(int* win, int* keyval, MPI_Aint* value, void* flag, int* error) {                      \
     static void* _Atomic next;                                                                              \
+    if (get_notify_attribute(*win, *keyval, value, flag, error)) return;                                    \
     ((fortran_get_attr*)hidden(&next, #symbol))(win, keyval, value, flag, error);                           \
     if (transom.correct_fortran_attribute != NULL) transom.correct_fortran_attribute(*win, *keyval, value); \
   }
@@ -146,12 +180,12 @@ typedef uintptr_t word;
 #define TEN_WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j
 typedef int extension(TEN_WORDS);
 
-#define REFUSE_SYMBOL(symbol)                                                                    \
-  EXPORT int symbol(TEN_WORDS) {                                                                 \
-    static void* _Atomic next;                                                                   \
-    connect_library();                                                                           \
-    if (served) transom_give_up("Transom does not provide", #symbol "; set TRANSOM_ENABLE=off"); \
-    return ((extension*)hidden(&next, #symbol))(a, b, c, d, e, f, g, h, i, j);                   \
+#define REFUSE_SYMBOL(symbol)                                                  \
+  EXPORT int symbol(TEN_WORDS) {                                               \
+    static void* _Atomic next;                                                 \
+    connect_library();                                                         \
+    if (served) refuse(#symbol);                                               \
+    return ((extension*)hidden(&next, #symbol))(a, b, c, d, e, f, g, h, i, j); \
   }
 #define REFUSE(name) REFUSE_SYMBOL(MPIX_##name) REFUSE_SYMBOL(PMPIX_##name)
 

@@ -54,6 +54,10 @@ int mpi_code(Errc code) noexcept {
     case Errc::no_memory: return MPI_ERR_NO_MEM;
     case Errc::gpu:
     case Errc::setup: return MPI_ERR_OTHER;
+    case Errc::notification: {
+      static const int notification = add_code("transom: invalid notification index");
+      return notification;
+    }
     case Errc::timeout: {
       static const int timeout = add_code(TRANSOM_TIMEOUT_TEXT);
       return timeout;

@@ -19,6 +19,12 @@ bool is_alignment(std::string_view value) {
   return is_number(value) && value.size() <= 10 && std::has_single_bit(std::stoull(std::string(value)));
 }
 
+constexpr int kMaxCounters = 1 << 20;
+
+bool is_counter_limit(std::string_view value) {
+  return is_number(value) && value.size() <= 7 && std::stoi(std::string(value)) <= kMaxCounters;
+}
+
 bool is_ops(std::string_view value) { return value == "same_op" || value == "same_op_no_op"; }
 
 /// True if `test` holds for each item of a list with commas.
@@ -66,11 +72,12 @@ struct Row {
 };
 
 // An empty value means that the key is not set.
-const std::array<Row, 13> kRows{
+const std::array<Row, 14> kRows{
     {{"alloc_shared_noncontig", "false", is_boolean},
      {"mpi_minimum_memory_alignment", "16", is_alignment},
      {"transom_memory_kind", "system", is_memory_kind},
      {"acc_single_intrinsic", "false", is_boolean},
+     {"mpi_assert_max_num_notify", "0", is_counter_limit},
      {"transom_provider", "", nullptr},
      {"mpi_assert_memory_alloc_kinds", "", are_supported_kinds},
      {"no_locks", "false", is_boolean},
@@ -85,10 +92,11 @@ constexpr std::size_t kNoncontig = 0;
 constexpr std::size_t kAlignment = 1;
 constexpr std::size_t kMemoryKind = 2;
 constexpr std::size_t kSingleElements = 3;
-constexpr std::size_t kProvider = 4;  ///< The rows up to this one are fixed once the window has been created.
-constexpr std::size_t kAssertedKinds = 5;
-constexpr std::size_t kOrdering = 7;
-constexpr std::size_t kOperations = 8;
+constexpr std::size_t kCounterLimit = 4;
+constexpr std::size_t kProvider = 5;  ///< The rows up to this one are fixed once the window has been created.
+constexpr std::size_t kAssertedKinds = 6;
+constexpr std::size_t kOrdering = 8;
+constexpr std::size_t kOperations = 9;
 
 }  // namespace
 
@@ -117,6 +125,11 @@ std::vector<Hints::Hint> Hints::all() const {
 }
 
 bool Hints::page_per_rank() const { return std::string_view(value(kNoncontig)) == "true"; }
+
+int Hints::max_counters() const {
+  const int promised = std::stoi(value(kCounterLimit));
+  return promised != 0 ? promised : kMaxCounters;
+}
 
 std::uint64_t Hints::alignment() const { return std::stoull(value(kAlignment)); }
 

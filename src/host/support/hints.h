@@ -33,6 +33,8 @@ class Hints {
   [[nodiscard]] bool system_buffers_only() const;
   [[nodiscard]] bool single_elements() const;
   [[nodiscard]] bool same_op() const;
+  /// Of notified RMA.
+  [[nodiscard]] int max_counters() const;
   /// As bits of fabric::Order.
   [[nodiscard]] std::uint8_t accumulate_orders() const;
 

@@ -55,17 +55,14 @@ Diagnosis of_ranks(const CommContext& comm, const StatusPoll& poll, std::span<co
   return diagnosis;
 }
 
-Diagnosis of_barrier(const CommContext& comm, const Wait& wait, std::span<const int> awaited,
-                     const StatusPoll& poll) {
+Diagnosis of_barrier(const CommContext& comm, std::span<const int> awaited, const StatusPoll& poll) {
   std::vector<int> absent;
   for (const int rank : poll.asked()) {
     const StatusReply* reply = poll.reply(rank);
     if (reply == nullptr || !reply->entered) absent.push_back(rank);
   }
   if (!absent.empty()) {
-    return of_ranks(
-        comm, poll, absent, "not_entered",
-        wait.reason == WaitReason::fence ? "not entered MPI_Win_fence" : "not entered MPI_Win_free");
+    return of_ranks(comm, poll, absent, "not_entered", concat("not entered ", current_call.name).c_str());
   }
   const StatusReply* sender = poll.reply(awaited.front());
   if (sender != nullptr && sender->signalled) {
@@ -139,7 +136,7 @@ Diagnosis diagnose(Lock& lock, RankLookup& lookup, const Wait& wait, std::span<c
   const WindowContext& context = lookup.context();
   Diagnosis diagnosis;
   if (wait.in_barrier()) {
-    diagnosis = of_barrier(context.comm, wait, awaited, poll);
+    diagnosis = of_barrier(context.comm, awaited, poll);
   } else if (wait.reason == WaitReason::complete) {
     diagnosis = of_ranks(context.comm, poll, awaited, "no_complete", "not called MPI_Win_complete");
   } else if (wait.reason == WaitReason::lease) {

@@ -19,7 +19,7 @@ struct IssuedOperation {
 
 /// The one hook for operations. Call it only if `counters.hooked()`, as Target::note does.
 [[gnu::cold]] void record_operation(const WindowContext& context, const IssuedOperation& operation);
-/// Likewise for MPI_Win_sync, after which the program may load from `memory`.
+/// Likewise for MPI_Win_sync or a look at a counter, after which the program may load from `memory`.
 [[gnu::cold]] void record_sync(const WindowContext& context, Bytes memory);
 void record_window(const WindowContext& context);
 

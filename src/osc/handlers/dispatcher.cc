@@ -25,6 +25,11 @@ bool note_barrier_failure(Exposure& exposure, const std::byte* body) {
 
 Error nack_error(Errc code, const Nack& nack, const Fields& fields) {
   if (code == Errc::gpu) return {code, concat("at the target, ", nack.cause.view()), fields};
+  if (code == Errc::notification)
+    return {
+        code,
+        concat("the target has no counter ", nack.run.offset, ", against mpi_assert_same_num_notifications"),
+        fields};
   if (code != Errc::range) return {Errc::invalid_key, "the target has freed the window", fields};
   return {code,
           concat("the memory at ", Hex{static_cast<std::uint64_t>(nack.run.offset)},
@@ -172,6 +177,13 @@ Dispatcher::Outcome Dispatcher::execute_sync(const Sender& sender, RecordHeader 
       store(append_data(streams_, sender.peer, load<Handle>(body), sizeof(mr::KeyDescriptor)),
             exposure.provider_lock->registration->key());
       break;
+    case Opcode::ask_counters:
+      store(append_data(streams_, sender.peer, load<Handle>(body), sizeof(CounterTable)),
+            exposure.counters
+                ? CounterTable{exposure.counters->values.size(), exposure.counters->block.place()}
+                : CounterTable{});
+      break;
+    case Opcode::notify: return notify(sender, load<std::uint64_t>(body)), Outcome::done;
     case Opcode::offer_copy:
       take_offer(sender, load<CopyOffer>(body), Opcode{header.detail} == Opcode::put);
       break;
@@ -232,6 +244,13 @@ bool Dispatcher::deliver(progress::Peer& from, Handle handle, Bytes data) {
   }
   tables_.reads.erase(handle);
   return true;
+}
+
+void Dispatcher::notify(const Sender& sender, std::uint64_t index) {
+  const NotificationCounters* all = sender.exposure->counters.get();
+  if (all != nullptr && index < all->values.size()) return void(all->values[index].fetch_add(1));
+  append_nack(streams_, sender.peer, Errc::notification,
+              {sender.selection.reply_to, Handle::none, {static_cast<Address>(index), 0, 0, 1}, {}});
 }
 
 void Dispatcher::note_nack(const progress::Peer& from, Errc code, const Nack& nack) {

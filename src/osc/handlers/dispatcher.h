@@ -63,6 +63,7 @@ class Dispatcher final : public progress::Receiver {
   Outcome execute_sync(const Sender& sender, RecordHeader header, const std::byte* body);
   Outcome execute_reply(progress::Peer& from, RecordHeader header, const std::byte* body);
   bool deliver(progress::Peer& from, Handle handle, Bytes data);
+  void notify(const Sender& sender, std::uint64_t index);
   void note_nack(const progress::Peer& from, Errc code, const Nack& nack);
 
   // dispatcher_fast.cc

@@ -97,7 +97,7 @@ std::optional<Stall> PollDetector::examine(const Read& read, Duration now) {
   if (!read.by_sync) {
     stall.hint = concat("this rank keeps reading one word of rank ", read.owner, ", which does not change");
   } else if (read.bytes <= 2 * kDigestedEnd) {
-    stall.hint = "this rank loops on MPI_Win_sync, and its window does not change";
+    stall.hint = concat("this rank loops on ", read.call, ", and what it can see there does not change");
   } else {
     stall.hint = concat("this rank loops on MPI_Win_sync, and the ", kDigestedEnd / kMiB,
                         " MiB at each end of its window do not change");

@@ -22,7 +22,7 @@ class PollDetector {
     Handle window = Handle::none;
     std::int64_t offset = 0;  ///< An address, if `by_sync`.
     std::uint64_t bytes = 0;
-    bool by_sync = false;  ///< The call is MPI_Win_sync, after which the program may load any of these bytes.
+    bool by_sync = false;  ///< These are the rank's own bytes, as after MPI_Win_sync, or a counter's.
     StackId stack{};
     const char* call = nullptr;
   };

@@ -165,6 +165,7 @@ void WindowMemory::withdraw() noexcept {
 void WindowMemory::abandon() {
   exposure_.shared_state->freed = true;
   shared_state_.abandon();
+  if (exposure_.counters) exposure_.counters->block.abandon();
   block_.abandon();
   if (shared_) shared_->abandon();
   if (heap_block_) std::ignore = new std::shared_ptr(heap_block_);

@@ -18,7 +18,7 @@ Request::Request(Target& target)
 }
 
 bool Request::test(std::optional<Error>& error, WindowName& window) {
-  if (!target_) return true;
+  if (!target_) return !threshold_ || (threshold_->test(error, window) && (threshold_.reset(), true));
   Channel& channel = target_->channel;
   DeferredErrors& errors = channel.replies.errors;
   if (const Error* broken = target_->runtime().engine().failure()) {
@@ -42,6 +42,7 @@ bool Request::test(std::optional<Error>& error, WindowName& window) {
 }
 
 void Request::review(Lock& lock, std::optional<StallMonitor>& monitor) const {
+  if (threshold_) return threshold_->review(lock);
   const std::shared_ptr<Target> target = target_;  // Another thread may finish this request meanwhile.
   const Wait wait = target->wait_for(point_);
   if (monitor && monitor->reason() != wait.reason) monitor.reset();

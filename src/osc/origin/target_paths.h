@@ -9,6 +9,7 @@
 #include "osc/gpu/ipc_mapping.h"
 #include "osc/origin/path_traits.h"
 #include "osc/protocol/shared_state.h"
+#include "osc/tables/notification_counters.h"
 
 namespace transom::osc {
 
@@ -17,6 +18,13 @@ enum class LockMethod : std::uint8_t {
   frames,    ///< The target's engine takes it on request.
   shm,       ///< This process takes it in the target's SharedState.
   provider,  ///< This process takes it by fi_atomic, in the target's ProviderLock.
+};
+
+/// What an origin knows of a target's counters of notified RMA.
+struct TargetCounters {
+  std::uint64_t count = 0;
+  NotificationCounter* mapped = nullptr;
+  mr::View view{};
 };
 
 /// The ways to one target's memory; owns the mappings. TargetTable fills it in once. Any thread may read it
@@ -47,6 +55,8 @@ struct TargetPaths {
   mr::View shared_state_view;
   mr::View memory_view;
   std::unique_ptr<IpcMapping> ipc;  ///< For a local peer's memory on a GPU.
+  std::atomic<const TargetCounters*> counters{
+      nullptr};  ///< The Notifier owns them, and sets this at any time.
 };
 
 }  // namespace transom::osc

@@ -50,6 +50,9 @@ enum class Opcode : std::uint8_t {
   global_granted,
   global_recall,
   global_remind,
+  // From origin to target.
+  ask_counters,  ///< Handle of the PendingRead. Answered by `data` with a CounterTable.
+  notify,        ///< The counter's index, in eight bytes.
 };
 
 /// Which of the Dispatcher's handlers takes a record.
@@ -81,6 +84,8 @@ constexpr RecordClass class_of(Opcode opcode) noexcept {
     case offer_copy:
     case keep_lease:
     case relay_atomic:
+    case ask_counters:
+    case notify:
     case ask_lock_key: return RecordClass::sync;
     case data:
     case granted:
@@ -110,7 +115,7 @@ constexpr bool has_place(Opcode opcode) noexcept { return is_operation(opcode) |
 /// True if the target parks the record while its origin waits for the window's lock.
 constexpr bool needs_lock(Opcode opcode) noexcept {
   return has_place(opcode) || opcode == Opcode::lease || opcode == Opcode::unlock ||
-         opcode == Opcode::relay_atomic;
+         opcode == Opcode::relay_atomic || opcode == Opcode::notify;
 }
 
 constexpr bool reads(Opcode opcode) noexcept {

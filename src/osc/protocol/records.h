@@ -106,6 +106,12 @@ struct CopyOffer {
   std::uint32_t serial;
 };
 
+/// A rank's counters of notified RMA.
+struct CounterTable {
+  std::uint64_t count = 0;
+  mr::Place place;
+};
+
 /// Says that a barrier of the window has failed, and with it all later ones.
 struct BarrierFailure {
   std::uint64_t barrier;
@@ -156,6 +162,7 @@ constexpr std::uint64_t payload_bytes(RecordHeader header) noexcept {
     case Opcode::lease: return kHeader + sizeof(LeaseRequest);
     case Opcode::end_lease: return kHeader + sizeof(LeaseEnd);
     case Opcode::offer_copy: return kHeader + sizeof(CopyOffer);
+    case Opcode::notify:
     case Opcode::orphan: return kHeader + sizeof(std::uint64_t);
     case Opcode::barrier_failure: return kHeader + sizeof(BarrierFailure);
     case Opcode::keep_lease: return kHeader + sizeof(Bounds);
@@ -169,6 +176,7 @@ constexpr std::uint64_t payload_bytes(RecordHeader header) noexcept {
     case Opcode::global_remind: return kHeader + sizeof(GlobalLockMessage);
     case Opcode::ask_part:
     case Opcode::ask_lock_key:
+    case Opcode::ask_counters:
     case Opcode::granted:
     case Opcode::denied: return kHeader + sizeof(Handle);
     case Opcode::nack: return kHeader + sizeof(Nack);

@@ -15,6 +15,7 @@
 #include "osc/protocol/status.h"
 #include "osc/tables/attachments.h"
 #include "osc/tables/global_lock_state.h"
+#include "osc/tables/notification_counters.h"
 #include "progress/peer/peer.h"
 
 namespace transom::osc {
@@ -93,6 +94,10 @@ struct Exposure {
   std::unique_ptr<mr::Registration> registration;
   GpuRegions gpu_regions;
   std::unique_ptr<const Part> part;  ///< For origins that ask. Null if the parts were gathered.
+
+  /// Null for none. It changes only within a collective call, so the program's threads read it without the
+  /// lock.
+  std::shared_ptr<NotificationCounters> counters;
 
   // Dynamic windows.
   std::unique_ptr<Attachments> attachments;

@@ -27,7 +27,7 @@ Ending::Ending(const Job& job) : job_(job) {
   // The trace does not have a wait's communicator, so the world stands for it.
   constexpr int kMaxRanks = 1 << 22;
   for (const auto& [waiter, wait] : open_waits_) {
-    if (wait.peer != kNoRank || absent_.contains(wait.detail)) continue;
+    if (!is_in_host(wait) || absent_.contains(wait.detail)) continue;
     RankList& absent = absent_[wait.detail];
     for (int rank = 0; rank < std::min(job.size(), kMaxRanks); ++rank) {
       const bool finished = job.ranks().contains(rank) && job.ranks().at(rank).header.finished != 0;

@@ -7,6 +7,12 @@
 
 namespace transom::tools {
 
+/// True for a wait in a window's creation or in MPI_Finalize.
+inline bool is_in_host(const trace::Event& wait) {
+  const auto reason = static_cast<WaitReason>(wait.detail);
+  return reason == WaitReason::create || reason == WaitReason::finalize;
+}
+
 class Ending {
  public:
   explicit Ending(const Job& job);

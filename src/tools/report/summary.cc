@@ -115,7 +115,7 @@ Summary::Summary(const Job& job) {
     const int cause = last.cause_of(rank, event);
     const bool guessed = event.holder_unknown != 0 || job.ranks().at(rank).header.version == 1;
     const std::string site = job.site(rank, event);
-    if (cause == kNoRank && !endless) return;  // A window's creation, or MPI_Finalize.
+    if (is_in_host(event) && !endless) return;
     if (cause != kNoRank) {
       for (Load* load : {&routes[event.route], &targets[cause], &windows[{rank, event.window}]})
         load->waited_ns += waited;

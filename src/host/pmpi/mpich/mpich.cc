@@ -53,6 +53,7 @@ constinit const Family kMpichFamily{
     .start_request = mpich::start_request,
     .is_permanent = mpich::is_permanent,
     .spawn_uses_path = true,
+    .has_intels_notify = true,
 };
 
 }  // namespace transom::host::pmpi

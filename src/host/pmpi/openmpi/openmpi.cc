@@ -93,6 +93,7 @@ constinit const Family kOpenMpiFamily{
     .start_request = PMPI_Grequest_start,
     .is_permanent = openmpi::is_permanent,
     .spawn_uses_path = false,
+    .has_intels_notify = false,
 };
 
 }  // namespace transom::host::pmpi
