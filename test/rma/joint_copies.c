@@ -1,6 +1,6 @@
 /* 2 ranks of one host. Large puts and gets on a target that waits in MPI, and so takes a share of each copy.
  * Every byte is checked as soon as the flush has returned, and those beside it too. */
-#include "test.h"
+#include "counters.h"
 
 enum { ORIGIN, TARGET, MARGIN = 61, LARGEST = (9 << 20) + 5, ROUNDS = 12 };
 
@@ -31,13 +31,21 @@ int main(int argc, char** argv) {
   while (flavor < SHARED && strcmp(argv[1], names[flavor]) != 0) ++flavor;
   char* buffer = malloc(LARGEST + 2 * MARGIN + 1);
   struct window on = open_window(flavor, LARGEST + 2 * MARGIN);
-  if (rank == ORIGIN) {
-    const int sizes[] = {64 << 10, (512 << 10) + 1, (4 << 20) - MARGIN, LARGEST};
-    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, TARGET, 0, on.win);
-    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; ++i) copy_back_and_forth(&on, sizes[i], buffer);
-    MPI_Win_unlock(TARGET, on.win);
+  struct counter helped = start_counter("osc_transom_helped_bytes");
+  /* On a busy machine it may be long before both ranks run at once. */
+  long bytes = 0;
+  for (int pass = 0; pass < 100 && bytes == 0; ++pass) {
+    if (rank == ORIGIN) {
+      const int sizes[] = {64 << 10, (512 << 10) + 1, (4 << 20) - MARGIN, LARGEST};
+      MPI_Win_lock(MPI_LOCK_EXCLUSIVE, TARGET, 0, on.win);
+      for (size_t i = 0; i < sizeof sizes / sizeof *sizes; ++i) copy_back_and_forth(&on, sizes[i], buffer);
+      MPI_Win_unlock(TARGET, on.win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    bytes = counted(helped);
+    MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
   }
-  MPI_Barrier(MPI_COMM_WORLD);
+  stop_counter(&helped);
   close_window(&on);
   free(buffer);
   return finish_test();
