@@ -52,13 +52,19 @@ contains
     if (present(ierror)) ierror = code
   end subroutine
 
-  ! An array with gaps gets a null address, and so MPI_ERR_BUFFER.
+  type(c_ptr) function address_of(data)
+    type(*), dimension(..), asynchronous, target :: data
+    address_of = c_loc(data)
+  end function
+
+  ! MPI_BOTTOM is null in C. An array with gaps gets that address too, and so MPI_ERR_BUFFER.
   type(c_buffer) function buffer(data, count, datatype)
     type(*), dimension(..), asynchronous, target :: data
     integer, intent(in) :: count
     type(MPI_Datatype), intent(in) :: datatype
     buffer = c_buffer(c_null_ptr, count, datatype%MPI_VAL)
-    if (is_contiguous(data)) buffer%address = c_loc(data)
+    if (.not. is_contiguous(data)) return
+    if (.not. c_associated(address_of(data), address_of(MPI_BOTTOM))) buffer%address = address_of(data)
   end function
 
   subroutine issue(kind, origin, result, rank, disp, count, datatype, op, index, win, ierror, request)

@@ -9,7 +9,7 @@ read -ra transom_flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --define
 notified() {
   local program
   program=$scratch/notify_$(basename "$1" .c)
-  [[ -x $program ]] || "${cc[@]}" -g -O1 -Wall -Werror "$test_dir/$1" -o "$program" "${transom_flags[@]}" "${mpi_libraries[@]}" -ldl >&2
+  [[ -x $program ]] || "${cc[@]}" -g -O1 -Wall -Werror "$test_dir/$1" -o "$program" "${transom_flags[@]}" "${mpi_libraries[@]}" -ldl -pthread >&2
   echo "$program"
 }
 
@@ -55,6 +55,7 @@ rest_is_thorough
 mpi node 2 "$rules"
 mpi "$far" 2 TRANSOM_WARN_AFTER=1s TRANSOM_STATS=on '~kind=stall rank=0 .*status=not_notified .*site=rules.c:' \
   '~kind=stall rank=0 .*status=polling .*call=MPIX_Win_get_notify_value' '~long_wait=notification waiter=0 waited_s=[1-9]' "$rules" late
+mpi node 2 TRANSOM_SYNC_TIMEOUT=1s '~!kind=timeout rank=0 .*status=not_notified' "$rules" late
 mpi "$far" 2 TRANSOM_ROUTE=direct TRANSOM_GATHER_LIMIT=0 "$operations" few
 mpi "$far" 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider TRANSOM_LOCKS=provider +fi_atomics "$operations" few
 for profile in cxi efa verbs pedant; do

@@ -34,7 +34,6 @@ Window::~Window() { withdraw(); }
 /// One critical section, so that no poll sees half a window.
 void Window::withdraw() noexcept {
   const Lock lock = context_.engine().lock();
-  pscw_.withdraw();
   targets_.withdraw();
   memory_.withdraw();
 }

@@ -9,6 +9,7 @@ program bindings
   integer(MPI_ADDRESS_KIND), parameter :: at = 0
   integer(MPI_COUNT_KIND) :: value
   logical :: found
+  type(MPI_Datatype) :: absolute
   type(MPI_Win) :: win
   type(MPI_Request) :: request
 
@@ -27,7 +28,10 @@ program bindings
 
   call MPI_Win_lock_all(0, win)
   call MPIX_Put_notify(sent, 2, MPI_INTEGER, other, at, 2, MPI_INTEGER, 1, win)
-  call MPIX_Rput_notify(one, 1, MPI_INTEGER, other, at + 2, 1, MPI_INTEGER, 1, win, request)
+  call MPI_Get_address(one, limit)
+  call MPI_Type_create_hindexed(1, [1], [limit], MPI_INTEGER, absolute)
+  call MPI_Type_commit(absolute)
+  call MPIX_Rput_notify(MPI_BOTTOM, 1, absolute, other, at + 2, 1, MPI_INTEGER, 1, win, request)
   call MPI_Wait(request, MPI_STATUS_IGNORE)
   call MPI_Win_flush(other, win)
   call MPIX_Accumulate_notify(sent, 2, MPI_INTEGER, other, at, 2, MPI_INTEGER, MPI_SUM, 1, win)
@@ -62,6 +66,7 @@ program bindings
   if (class /= MPI_ERR_BUFFER) error stop 'gaps'
   call MPI_Win_unlock_all(win)
   call MPI_Win_free(win)
+  call MPI_Type_free(absolute)
   if (rank == 0) print '(a)', 'ok'
   call MPI_Finalize()
 end program

@@ -1,4 +1,5 @@
 /* 2 ranks. The counts, attributes and errors of notified RMA. With `late`, notifications are slow to come. */
+#include <pthread.h>
 #include <stdint.h>
 #include <transom_notify.h>
 
@@ -45,8 +46,16 @@ static void try_errors(int flavor) {
   MPI_Barrier(MPI_COMM_WORLD);
   CHECK(value_of(on.win, rank) == 2);
 
-  /* New counters are zero, and end a request for the old. */
+  /* A value that was reached counts, though it is taken out before the wait. */
   MPI_Request request = MPI_REQUEST_NULL;
+  MPIX_Win_notify_threshold(on.win, rank, 3, &request);
+  MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, on.win);
+  put(&on, rank, 0, rank);
+  MPI_Win_unlock(rank, on.win);
+  CHECK(MPIX_Win_reset_notify_value(on.win, rank, &value) == MPI_SUCCESS && value == 3);
+  CHECK(MPI_Wait(&request, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+
+  /* New counters are zero, and end a request for the old. */
   MPIX_Win_notify_threshold(on.win, 0, 99, &request);
   MPIX_Win_set_num_notify(on.win, MPI_INFO_NULL, 1);
   CHECK(class_of(MPI_Wait(&request, MPI_STATUS_IGNORE)) == MPI_ERR_RMA_SYNC);
@@ -84,6 +93,28 @@ static void try_limits(void) {
   MPI_Win_free(&win);
 }
 
+/* One thread's puts are all refused, and another's may be taken for those. */
+static void* put_in_vain(void* on) {
+  for (int i = 0; i < 100; ++i) CHECK(put(on, 0, 1 << 20, 0) != MPI_SUCCESS);
+  return NULL;
+}
+
+static void try_threads(void) {
+  struct window on = open_window(DYNAMIC, sizeof word);
+  pthread_t thread;
+  long counted = 0;
+  MPI_Win_set_errhandler(on.win, MPI_ERRORS_RETURN);
+  MPIX_Win_set_num_notify(on.win, MPI_INFO_NULL, 2);
+  MPI_Win_lock_all(0, on.win);
+  if (rank == 1) pthread_create(&thread, NULL, put_in_vain, &on);
+  for (int i = 0; i < 100 && rank == 1; ++i) counted += put(&on, 0, 0, 1) == MPI_SUCCESS;
+  if (rank == 1) pthread_join(thread, NULL);
+  MPI_Win_unlock_all(on.win);
+  MPI_Bcast(&counted, 1, MPI_LONG, 1, MPI_COMM_WORLD);
+  CHECK(rank == 1 || (value_of(on.win, 0) == 0 && value_of(on.win, 1) == counted));
+  close_window(&on);
+}
+
 static void be_late(void) {
   struct window on = open_window(ALLOCATE, sizeof word);
   MPI_Request request = MPI_REQUEST_NULL;
@@ -98,9 +129,10 @@ static void be_late(void) {
 }
 
 int main(int argc, char** argv) {
-  start_test(&argc, &argv, MPI_THREAD_SINGLE);
+  start_test(&argc, &argv, MPI_THREAD_MULTIPLE);
   if (argc > 1) return be_late(), finish_test();
   for (int flavor = 0; flavor < SHARED; ++flavor) try_errors(flavor);
   try_limits();
+  try_threads();
   return finish_test();
 }

@@ -62,8 +62,10 @@ class NotifyCalls {
 
   static void connect_intels(transom_notify_entries& entries) {
     entries.Win_create_notify = [](MPI_Win win, int count) {
-      return Adapter::serve("MPIX_Win_create_notify", win,
-                            [&](Window& window) { window.replace_counters(count); });
+      return Adapter::serve("MPIX_Win_create_notify", win, [&](Window& window) {
+        if (window.core().notifier().has_counters()) fail(Errc::argument, "the window has counters already");
+        window.replace_counters(count);
+      });
     };
     entries.Win_free_notify = [](MPI_Win win) {
       return Adapter::serve("MPIX_Win_free_notify", win, [](Window& window) { window.replace_counters(0); });

@@ -70,8 +70,15 @@ static void* unless_served(const char* symbol) {
 
 #define DEFINE(name, ...) \
   FORWARD(PMPI_##name, transom_next_symbol, __VA_ARGS__) FORWARD(MPI_##name, transom_next_symbol, __VA_ARGS__)
-#define DEFINE_NOTIFY(name, ...) \
-  FORWARD(PMPIX_##name, unless_served, __VA_ARGS__) FORWARD(MPIX_##name, unless_served, __VA_ARGS__)
+/* Vendors give one name different signatures, in which each argument is an integer or a pointer. */
+typedef uintptr_t word;
+#define WORDS                                                                                             \
+  word a, word b, word c, word d, word e, word f, word g, word h, word i, word j, word k, word l, word m, \
+      word n
+#define THE_WORDS (a, b, c, d, e, f, g, h, i, j, k, l, m, n)
+#define DEFINE_NOTIFY(name, ...)                           \
+  FORWARD(PMPIX_##name, unless_served, (WORDS), THE_WORDS) \
+  FORWARD(MPIX_##name, unless_served, (WORDS), THE_WORDS)
 
 TRANSOM_ENTRIES(DEFINE)
 TRANSOM_NOTIFY_ENTRIES(DEFINE_NOTIFY)
@@ -88,6 +95,16 @@ static void publish(void** slot, void* function) {
   if (function != NULL) __atomic_store_n(slot, function, __ATOMIC_RELEASE);
 }
 
+/* Where Transom does not serve, the attributes of notified RMA are zero. */
+static int get_attr_unserved(MPI_Win win, int keyval, void* value, int* flag) {
+  static const MPI_Count zero = 0;
+  if (keyval < TRANSOM_NUM_SB_KEY || keyval > TRANSOM_VALUE_UB_KEY)
+    return host.Win_get_attr(win, keyval, value, flag);
+  *(const void**)value = &zero;
+  *flag = 1;
+  return 0;
+}
+
 static void connect_to(void* library) {
 #define FIND_HOST(name, parameters, arguments) host.name = dlsym(library, "PMPI_" #name);
   TRANSOM_ENTRIES(FIND_HOST)
@@ -101,6 +118,8 @@ static void connect_to(void* library) {
       (void**)&slot_MPI_##name,                                                                        \
       profiler_or(library, "MPI_" #name, transom.entries.name != NULL ? transom.entries.name : host.name));
   TRANSOM_ENTRIES(PUBLISH)
+  if (!served && host.Win_get_attr != NULL && slot_MPI_Win_get_attr == dlsym(library, "MPI_Win_get_attr"))
+    publish((void**)&slot_MPI_Win_get_attr, get_attr_unserved);
 #define PUBLISH_NOTIFY(name, parameters, arguments)                                               \
   if (!served) transom.notify.name = dlsym(library, "MPIX_" #name);                               \
   if (transom.notify.name != NULL) {                                                              \
@@ -174,18 +193,15 @@ FORTRAN_GET_ATTR(PMPI_WIN_GET_ATTR)
 FORTRAN_GET_ATTR(pmpi_win_get_attr_f08_)
 FORTRAN_GET_ATTR(pmpir_win_get_attr_f08_)
 
-/* Vendors give one name different signatures. None has more than ten arguments, and each is an integer or a
- * pointer. With no known window to raise an error on, a refusal ends the process. */
-typedef uintptr_t word;
-#define TEN_WORDS word a, word b, word c, word d, word e, word f, word g, word h, word i, word j
-typedef int extension(TEN_WORDS);
+/* With no known window to raise an error on, a refusal ends the process. */
+typedef int extension(WORDS);
 
-#define REFUSE_SYMBOL(symbol)                                                  \
-  EXPORT int symbol(TEN_WORDS) {                                               \
-    static void* _Atomic next;                                                 \
-    connect_library();                                                         \
-    if (served) refuse(#symbol);                                               \
-    return ((extension*)hidden(&next, #symbol))(a, b, c, d, e, f, g, h, i, j); \
+#define REFUSE_SYMBOL(symbol)                             \
+  EXPORT int symbol(WORDS) {                              \
+    static void* _Atomic next;                            \
+    connect_library();                                    \
+    if (served) refuse(#symbol);                          \
+    return ((extension*)hidden(&next, #symbol))THE_WORDS; \
   }
 #define REFUSE(name) REFUSE_SYMBOL(MPIX_##name) REFUSE_SYMBOL(PMPIX_##name)
 

@@ -63,8 +63,12 @@ void Notifier::send_behind(const Pending& pending, bool reads) {
   if (target.part.dynamic || target.part.on_gpu) {
     // Only the target finds out that memory is not attached, or that its GPU has failed.
     target.complete(lock, Completion::remote);
-    if (const std::optional<Error> refused = channel.replies.errors.take(RequestId::none))
-      throw Error(*refused);
+    // A refusal does not say whose it is, and another thread may have taken it.
+    if (channel.replies.errors.count() != pending.errors) {
+      throw channel.replies.errors.take(RequestId::none)
+          .value_or(Error(Errc::range, "the target has refused this operation, or one beside it",
+                          channel.peer->fields()));
+    }
   } else if (channel.transfers_pending()) {
     target.await_transfers(lock);
     target.health.require_alive(lock);
@@ -77,9 +81,25 @@ void Notifier::send_behind(const Pending& pending, bool reads) {
   channel.send();
 }
 
+std::int64_t Notifier::exchange(int index, std::int64_t fresh) {
+  std::ignore = value(index);
+  NotificationCounters& all = *exposure_.counters;
+  if (!all.any_awaited.load(std::memory_order_acquire)) return all.values[index].exchange(fresh);
+  const Lock lock = context_.engine().lock();
+  const std::int64_t old = all.values[index].exchange(fresh);
+  std::erase_if(all.awaited, [&](const std::weak_ptr<NotificationCounters::Goal>& known) {
+    const auto goal = known.lock();
+    if (goal && goal->index == static_cast<std::size_t>(index) && goal->value <= old) goal->reached = true;
+    return !goal || goal->reached;
+  });
+  all.any_awaited = !all.awaited.empty();
+  return old;
+}
+
 Request Notifier::threshold(int index, std::int64_t value) {
   epochs_.require_open();
   if (own(index).load(std::memory_order_acquire) >= value) return {};
+  const Lock lock = context_.engine().lock();
   return Request(std::make_shared<Threshold>(context_, exposure_.counters, index, value));
 }
 

@@ -24,6 +24,7 @@ class Notifier {
     Target& target;
     NotificationCounter* mapped;
     std::uint64_t index;
+    std::uint32_t errors;  ///< DeferredErrors::count, before the operation.
   };
 
   Notifier(const WindowContext& context, Exposure& exposure, TargetTable& targets, EpochState& epochs,
@@ -37,6 +38,7 @@ class Notifier {
     if (exposure_.counters) exposure_.counters->retired = true;
   }
 
+  [[nodiscard]] bool has_counters() const noexcept { return exposure_.counters != nullptr; }
   int count_of(int rank) { return static_cast<int>(counters_of(targets_.at(rank)).count); }
 
   /// Before the operation.
@@ -48,12 +50,14 @@ class Notifier {
            index);
     // On a NIC, a small operation then joins a frame, and travels with its notification.
     if (target.paths.by_nic) target.channel.burst.store(target.paths.traits.burst, std::memory_order_relaxed);
-    return {target, known.mapped, static_cast<std::uint64_t>(index)};
+    return {target, known.mapped, static_cast<std::uint64_t>(index), target.channel.replies.errors.count()};
   }
   /// After the operation has been issued.
   void send(const Pending& pending, bool reads) {
     epochs_.note_operation();
-    if (pending.mapped == nullptr || pending.target.channel.dirty()) return send_behind(pending, reads);
+    const Channel& channel = pending.target.channel;
+    if (pending.mapped == nullptr || channel.dirty() || channel.replies.errors.count() != pending.errors)
+      return send_behind(pending, reads);
     pending.mapped[pending.index].fetch_add(1);
     counters.add(Counter::notifications);
   }
@@ -67,9 +71,7 @@ class Notifier {
     context_.engine().poll_for_write();
     return counter.load(std::memory_order_acquire);
   }
-  std::int64_t exchange(int index, std::int64_t value) {
-    return std::ignore = this->value(index), own(index).exchange(value);
-  }
+  std::int64_t exchange(int index, std::int64_t fresh);
   Request threshold(int index, std::int64_t value);
 
  private:

@@ -6,6 +6,12 @@
 
 namespace transom::osc {
 
+Pscw::~Pscw() {
+  if (!tests_) return;
+  const Lock lock = context_.engine().lock();
+  tests_.reset();
+}
+
 void Pscw::start(std::span<const int> targets, Asserts asserts) {
   epochs_.require_no_access();
   targets_.recover();

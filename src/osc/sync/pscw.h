@@ -18,6 +18,9 @@ class Pscw {
  public:
   Pscw(const WindowContext& context, Exposure& exposure, TargetTable& targets, EpochState& epochs) noexcept
       : context_(context), exposure_(exposure), targets_(targets), epochs_(epochs) {}
+  Pscw(const Pscw&) = delete;
+  Pscw& operator=(const Pscw&) = delete;
+  ~Pscw();
 
   // The origin's side.
   void start(std::span<const int> targets, Asserts asserts);
@@ -29,8 +32,6 @@ class Pscw {
   void post(std::span<const int> origins, Asserts asserts);
   void wait();
   bool test();
-  /// Before the window is destroyed. Needs the engine's lock.
-  void withdraw() noexcept { tests_.reset(); }
 
  private:
   [[nodiscard]] std::vector<int> missing_origins() const;

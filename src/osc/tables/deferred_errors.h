@@ -17,11 +17,15 @@ class DeferredErrors {
   /// Needs no lock.
   [[nodiscard]] bool any() const noexcept { return any_.load(std::memory_order_relaxed); }
 
+  /// How many have come, taken or not. Needs no lock.
+  [[nodiscard]] std::uint32_t count() const noexcept { return count_.load(std::memory_order_relaxed); }
+
   [[nodiscard]] bool has(RequestId request) const { return any() && errors_->contains(request); }
 
   void keep(RequestId request, const Error& error) {
     if (!errors_) errors_ = std::make_unique<Errors>();
     errors_->try_emplace(request, error);
+    count_.store(count() + 1, std::memory_order_relaxed);
     any_.store(true, std::memory_order_relaxed);
   }
 
@@ -37,6 +41,7 @@ class DeferredErrors {
 
   std::unique_ptr<Errors> errors_;  ///< Few targets ever have any.
   std::atomic<bool> any_{false};
+  std::atomic<std::uint32_t> count_{0};
 };
 
 }  // namespace transom::osc
