@@ -7,6 +7,9 @@
 namespace transom::host {
 namespace {
 
+/// Local to this file, so that the compiler inlines each call's body, which has one caller.
+struct Local : Component {};
+
 int shared_query(MPI_Win win, int rank, size_t* size, int* disp_unit, void* base) {
   return Component::serve("MPI_Win_shared_query", win, [&](Window& window) {
     const osc::SharedPart part = window.shared_query(rank);
@@ -19,7 +22,7 @@ int shared_query(MPI_Win win, int rank, size_t* size, int* disp_unit, void* base
 }  // namespace
 
 extern "C" void transom_fill_module(ompi_osc_base_module_t* module) {
-  using Call = Calls<Component>;
+  using Call = Calls<Local>;
   module->osc_win_shared_query = shared_query;
   module->osc_win_attach = Call::attach;
   module->osc_win_detach = Call::detach;

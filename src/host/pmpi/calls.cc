@@ -4,8 +4,15 @@
 
 namespace transom::host::pmpi {
 
+namespace {
+
+/// Local to this file, so that the compiler inlines each call's body, which has one caller.
+struct Local : Library {};
+
+}  // namespace
+
 void connect_calls(transom_entries& entries) {
-  using Call = Calls<Library>;
+  using Call = Calls<Local>;
   entries.Put = Call::put;
   entries.Get = Call::get;
   entries.Accumulate = Call::accumulate;
