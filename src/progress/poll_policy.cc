@@ -25,7 +25,14 @@ bool PollPolicy::poll_while_busy() noexcept {
 bool PollPolicy::serve_while_busy() noexcept {
   // After a call of its own, this process waits for the host MPI's message, and not for another request.
   const bool serving = served_version_.load(std::memory_order_relaxed) == poller_.streams().version();
-  if (!(serving ? poll_while_busy() : poller_.poll())) return false;
+  // So it does if it has served as many in a row as before its last call, as when a put and a flush precede a
+  // send.
+  const unsigned streak = serving ? streak_.load(std::memory_order_relaxed) : 0;
+  if (!(serving && streak != last_streak_.load(std::memory_order_relaxed) ? poll_while_busy()
+                                                                          : poller_.poll()))
+    return false;
+  const unsigned before = streak_.exchange(streak + 1, std::memory_order_relaxed);
+  if (!serving) last_streak_.store(before, std::memory_order_relaxed);
   const Time end = poller_.last_app_poll() + kServeBurst;
   while (!poller_.network_busy() && poller_.last_app_poll() < end && poll_while_busy()) {
   }

@@ -87,6 +87,8 @@ class PollPolicy {
   /// One `poll_seldom` in this many, plus one, reads the clock: few in a tight loop, and all in a slow one.
   std::atomic<unsigned> seldom_mask_{0};
   std::atomic<std::uint64_t> served_version_{0};  ///< Of the streams, when `poll_from_host` last served any.
+  /// How often it has done so since a call of this process's own, and how often before that call.
+  std::atomic<unsigned> streak_{0}, last_streak_{0};
 };
 
 }  // namespace transom::progress
