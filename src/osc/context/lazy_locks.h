@@ -11,7 +11,7 @@ namespace transom::osc {
 
 class Target;
 
-/// The locks, on any window, that threads have taken without waiting for the grant; see sync/lock_frames.h.
+/// The locks, on any window, that threads have taken without waiting for the grant; see locks/lock_frames.h.
 /// Guarded by the engine's lock.
 class LazyLocks {
  public:

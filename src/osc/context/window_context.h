@@ -26,7 +26,7 @@ struct WindowContext {
   const Flavor flavor;
   /// Null if CPUs do all of this window's accumulates.
   const ProviderAtomics* const provider_atomics;
-  const bool provider_locks;   ///< See sync/lock_provider.h.
+  const bool provider_locks;   ///< See locks/lock_provider.h.
   const bool has_global_lock;  ///< See handlers/global_lock_server.h.
   const std::uint64_t fingerprint = comm.name_window();
   Handle window = Handle::none;  ///< Of the window's Exposure.

@@ -24,7 +24,7 @@
 
 namespace transom::osc {
 
-/// Both sides of that protocol. Their state is in the Exposure. Nothing here waits; sync/global_lock.h does.
+/// Both sides of that protocol. Their state is in the Exposure. Nothing here waits; locks/global_lock.h does.
 /// Guarded by the engine's lock.
 class GlobalLockServer {
  public:

@@ -10,7 +10,7 @@
 namespace transom::osc {
 
 /// Takes each window's TicketLock for the origins that cannot reach it themselves, and for tickets that their
-/// owners have abandoned. The queues are in the Exposure; sync/lock_frames.h lists the messages. Guarded by
+/// owners have abandoned. The queues are in the Exposure; locks/lock_frames.h lists the messages. Guarded by
 /// the engine's lock.
 class LockServer {
  public:

@@ -73,7 +73,7 @@ class TicketLock {
 };
 
 /// Takes the TicketLock's place under TRANSOM_LOCKS=provider. Only fi_atomic changes it; see
-/// sync/lock_provider.h.
+/// locks/lock_provider.h.
 struct ProviderLock {
   /// What a writer stores in `last_writer` once its ticket is granted.
   static constexpr std::uint64_t signature(TicketLock::Ticket ticket, int rank) noexcept {

@@ -1,9 +1,9 @@
 #include "osc/sync/passive.h"
 
-#include "osc/sync/global_lock.h"
-#include "osc/sync/lock_frames.h"
-#include "osc/sync/lock_provider.h"
-#include "osc/sync/lock_shm.h"
+#include "osc/locks/global_lock.h"
+#include "osc/locks/lock_frames.h"
+#include "osc/locks/lock_provider.h"
+#include "osc/locks/lock_shm.h"
 
 namespace transom::osc {
 namespace {

@@ -1,4 +1,4 @@
-#include "osc/sync/lock_shm.h"
+#include "osc/locks/lock_shm.h"
 
 namespace transom::osc::lock_shm {
 namespace {

@@ -1,4 +1,4 @@
-#include "osc/sync/lock_frames.h"
+#include "osc/locks/lock_frames.h"
 
 namespace transom::osc::lock_frames {
 

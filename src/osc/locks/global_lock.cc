@@ -1,4 +1,4 @@
-#include "osc/sync/global_lock.h"
+#include "osc/locks/global_lock.h"
 
 #include <bit>
 

@@ -1,4 +1,4 @@
-#include "osc/sync/lock_provider.h"
+#include "osc/locks/lock_provider.h"
 
 namespace transom::osc::lock_provider {
 namespace {
