@@ -67,7 +67,8 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   rows = argc > 1 ? (int)strtol(argv[1], NULL, 10) : 1000;
-  MPI_Win_allocate((rows + 1) * sizeof *inbox, sizeof *inbox, MPI_INFO_NULL, MPI_COMM_WORLD, &inbox, &win);
+  MPI_Win_allocate((rows + 1) * (MPI_Aint)sizeof *inbox, sizeof *inbox, MPI_INFO_NULL, MPI_COMM_WORLD, &inbox,
+                   &win);
   inbox[FLAG] = 0;
   MPIX_Win_set_num_notify(win, MPI_INFO_NULL, 1);
   MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
