@@ -164,9 +164,9 @@ TEST_CASE("opcodes keep their numbers, and their properties agree") {
   CHECK(static_cast<int>(Opcode::nack) == 23);
   for (int number = 0; number <= UINT8_MAX; ++number) {
     const auto opcode = static_cast<Opcode>(number);
-    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 35));
+    CHECK((class_of(opcode) == RecordClass::unknown) == (number > 37));
     CHECK((class_of(opcode) == RecordClass::access) == has_place(opcode));
-    CHECK(needs_lock(opcode) == (number < 7 || opcode == Opcode::relay_atomic));
+    CHECK(needs_lock(opcode) == (number < 7 || opcode == Opcode::relay_atomic || opcode == Opcode::notify));
   }
 }
 
