@@ -16,10 +16,10 @@ EXTRA_DIST = .clang-format .clang-tidy src/host/shim/.clang-tidy autogen.sh CONT
 	docs examples
 
 # Only src/fabric is given the headers of libfabric and hwloc, only src/host those of PMIx, only the
-# component those of an MPI, and only one file those of CUDA.
-noinst_LTLIBRARIES = libbase.la libfabricwrap.la libnocuda.la libcore.la libfolders.la
+# component those of an MPI, and only src/mr/gpu those of the GPUs.
+noinst_LTLIBRARIES = libbase.la libfabricwrap.la libvendors.la libcore.la libfolders.la
 
-libcore_la_LIBADD = $(VENDOR) libfabricwrap.la libbase.la -ldl
+libcore_la_LIBADD = libvendors.la libfabricwrap.la libbase.la -ldl
 
 # The folders add to these.
 base_sources =
@@ -38,19 +38,23 @@ include src/mr/Makefile.include
 include src/progress/Makefile.include
 include src/osc/Makefile.include
 include src/host/Makefile.include
+include src/races/Makefile.include
 include src/tools/Makefile.include
 
 if UNITY
 nodist_libbase_la_SOURCES = unity-base.cc
 nodist_libfabricwrap_la_SOURCES = unity-fabric.cc
 nodist_libcore_la_SOURCES = unity-core.cc
+nodist_libvendors_la_SOURCES = unity-vendors.cc
 else
 libbase_la_SOURCES = $(base_sources)
 libfabricwrap_la_SOURCES = $(fabric_sources)
 libcore_la_SOURCES = $(core_sources)
+libvendors_la_SOURCES = $(vendor_sources)
 endif
 
 unity-base.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(base_sources) >$@
 unity-fabric.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(fabric_sources) >$@
 unity-core.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(core_sources) >$@
+unity-vendors.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(vendor_sources) >$@
 CLEANFILES = unity-*.cc

@@ -80,7 +80,15 @@ AS_IF([test "$with_libdw" != no],
     [AS_IF([test "$with_libdw" = yes], [AC_MSG_ERROR([libdw is missing (Debian: libdw-dev)])])
      AC_MSG_WARN([libdw is missing (Debian: libdw-dev), so log lines will name no place in the program])])])
 AM_CONDITIONAL([LIBDW], [test "$with_libdw" = yes])
-TRANSOM_CUDA
+AC_ARG_WITH([zydis],
+  [AS_HELP_STRING([--without-zydis], [let the race checker see no loads and stores of uninstrumented programs])])
+AS_IF([test "$with_zydis" != no && test "$host_cpu" = x86_64],
+  [AC_CHECK_HEADER([Zydis/Zydis.h], [AC_CHECK_LIB([Zydis], [ZydisDecoderDecodeFull], [have_zydis=yes])], [], [ ])
+   AS_IF([test "$have_zydis" != yes],
+     [AS_IF([test "$with_zydis" = yes], [AC_MSG_ERROR([Zydis 4 is missing (Debian: libzydis-dev)])])
+      AC_MSG_WARN([Zydis 4 is missing (Debian: libzydis-dev), so the race checker will miss loads and stores])])])
+AM_CONDITIONAL([ZYDIS], [test "$have_zydis" = yes])
+TRANSOM_GPUS
 TRANSOM_MPI
 
 AC_CHECK_HEADER([catch2/catch.hpp], [have_catch2=yes],

@@ -4,7 +4,7 @@
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 # shellcheck disable=SC2034
 build_packages=(g++ make autoconf automake libtool pkg-config libfabric-dev libhwloc-dev libpmix-dev libdw-dev catch2
-  libopenmpi-dev openmpi-bin)
+  libopenmpi-dev openmpi-bin libzydis-dev)
 
 # Where Debian's ccache is installed, the code that is the same for every MPI is compiled once.
 export PATH=/usr/lib/ccache:$PATH CCACHE_DIR=${CCACHE_DIR:-$root/build/ccache} CCACHE_NOHASHDIR=1 CCACHE_DEPEND=1
@@ -32,6 +32,11 @@ install_packages() {
   say "Installing ${missing[*]}"
   "${as_root[@]}" apt-get update -qq &&
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Debian has them only for some processors.
+install_gpu_headers() {
+  install_packages libze-dev libhsa-runtime-dev || echo "Intel's and AMD's GPUs will not be served." >&2
 }
 
 peers=${MPI_PEERS:-$HOME/.cache/mpi-peers}

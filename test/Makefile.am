@@ -15,7 +15,7 @@ if COMPONENT
 TEST_CPPFLAGS = -DTEST_COMPONENT
 endif
 
-EXTRA_DIST = .clang-tidy cuda/.clang-tidy \
+EXTRA_DIST = .clang-tidy gpu/.clang-tidy \
 	any_host.sh apps apps.sh abi.sh failures.sh gpu.sh hangs.sh hosting.sh hosts launch.sh matrix.sh nics.sh notify notify.sh process.sh profiler.c providers.sh rdma-guest \
 	rma/bindings.F90 rma/counters.h rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh slurm.sh slurm-hosts stress.sh stress/stress.h \
 	tools.sh traces tsan.supp verbs.sh
@@ -27,6 +27,7 @@ include abi/Makefile.include
 include hangs/Makefile.include
 include nic/Makefile.include
 include process/Makefile.include
+include races/Makefile.include
 include rma/Makefile.include
 
 # libfabric loads it from strict/.libs. The run path makes libtool build it shared.
@@ -37,21 +38,7 @@ strict_libstrict_fi_la_LIBADD = $(FABRIC_LIBS) -ldl
 strict_libstrict_fi_la_SOURCES = strict/atomics.cc strict/counts.cc strict/counts.h strict/endpoint.cc \
 	strict/objects.h strict/profile.cc strict/profile.h strict/provider.cc strict/queue.cc strict/regions.cc strict/wire.cc
 
-if CUDA
-# The programs find the stand-in driver in cuda/.libs.
-check_LTLIBRARIES += cuda/libcuda.la cuda/libon_gpu.la
-cuda_libcuda_la_CPPFLAGS = -I$(top_srcdir)/src $(CUDA_CPPFLAGS)
-cuda_libcuda_la_LDFLAGS = -version-info 1 -rpath $(libdir)
-cuda_libcuda_la_SOURCES = cuda/contexts.cc cuda/hooks.h cuda/memory.cc cuda/stand_in.h cuda/streams.cc
-cuda_libon_gpu_la_CPPFLAGS = $(AM_CPPFLAGS) $(CUDA_CPPFLAGS)
-cuda_libon_gpu_la_LDFLAGS = $(AM_LDFLAGS) -module -avoid-version -rpath $(libdir)
-cuda_libon_gpu_la_LIBADD = cuda/libcuda.la $(MPI_LIBS)
-cuda_libon_gpu_la_SOURCES = cuda/on_gpu.c
-check_PROGRAMS += cuda/absent
-cuda_absent_CPPFLAGS = -I$(top_srcdir)/src $(CUDA_CPPFLAGS)
-cuda_absent_LDADD = ../libnocuda.la ../libbase.la cuda/libcuda.la -ldl
-cuda_absent_SOURCES = cuda/absent.cc
-endif
+include gpu/Makefile.include
 
 if HAVE_CATCH2
 check_PROGRAMS += unit/tests
@@ -60,7 +47,7 @@ unit_tests_LDADD = ../libcore.la
 unit_sources = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/engine.cc unit/flow.cc unit/fuzz.cc \
 	unit/hangs.cc unit/heap.cc unit/host_queue.cc \
 	unit/job.h unit/joint_copy.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
-	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/routes.cc unit/scale.cc \
+	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/races.cc unit/routes.cc unit/scale.cc \
 	unit/sync.cc unit/target_array.cc unit/watchdog.cc
 unit_tests_SOURCES =
 if HAVE_CATCH2_MAIN
@@ -79,10 +66,10 @@ unity.cc: Makefile ; $(AM_V_GEN)$(INCLUDE_ALL) $(unit_sources) >$@
 
 .PHONY: programs stage stage-sample
 # Those that need nothing of Transom's own build: enough to test another installation.
-programs:
-	$(MAKE) $(check_LTLIBRARIES) $$(printf '%s\n' $(check_PROGRAMS) | grep -vE 'unit/|cuda/')
+programs: build.sh
+	$(MAKE) $(check_LTLIBRARIES) $$(printf '%s\n' $(check_PROGRAMS) | grep -vE 'unit/|refusal')
 
-stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
+stage: build.sh $(check_PROGRAMS) $(check_LTLIBRARIES)
 	$(AM_V_GEN)$(MAKE) -C .. install-exec-am install-data-am DESTDIR='$(abs_builddir)/stage' >stage.log
 
 # Only the programs that sample.sh names.
@@ -94,4 +81,4 @@ check-local: stage
 	TEST_SUITE=$$(test -n "$$TESTS" || echo quick) $(srcdir)/run '$(abs_top_builddir)' "$$TESTS"
 
 clean-local:
-	rm -rf stage stage.log scratch scratch-* unity.cc
+	rm -rf stage stage.log scratch scratch-* unity.cc ze_tables.c

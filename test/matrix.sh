@@ -34,9 +34,12 @@ mpi node 2 +frame_ops +cma_ops alloc_mem mixed
 mpi node 2 +frame_ops +cma_ops alloc_mem hints
 mpi node 2 TRANSOM_ALLOC_MEM=off +frame_ops +cma_ops alloc_mem
 mpi "$far" 2 +fi_writes alloc_mem
+# Open MPI's MPI_T_finalize would unload libfabric, which ThreadSanitizer forbids for a library that it suppresses.
+resident=()
+[[ ${sanitize:-} != *thread* ]] || resident=(LD_PRELOAD=libfabric.so.1)
 for flavor in create allocate dynamic shared; do
   if (($(nproc) > 1)); then
-    alone=1 mpi node 2 +helped_bytes joint_copies $flavor
+    alone=1 mpi node 2 "${resident[@]}" +helped_bytes joint_copies $flavor
   else
     skip "joint_copies $flavor" "a joint copy needs two cores"
   fi

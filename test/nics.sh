@@ -19,6 +19,24 @@ moved=('~2~kind=endpoint .*provider=(net|tcp) ' '~1~level=warn' +providers_passe
 check "all ranks leave a provider that one cannot open" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT_PROFILE=cxi \
   "${unnamed[@]}" "${moved[@]}" '~kind=setup rank=1 .*cxi does not open for rank 1 .*default_lnis_per_rgid.*next provider'
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_FAULTS=distance "$nic/round_trips"
+
+# steps_within MOST PROFILE FLAVOR   With MOST empty, only that the provider is reached with no allocation.
+steps_within() {
+  job "$far" 2 FI_STRICT_PROFILE="$2" "${strict[@]}" '~2~in_transom=[0-9]+ allocations=0$' "$nic/direct_cost" "$3" &&
+    figure in_transom '>= 50' && { [[ -z $1 ]] || figure in_transom "<= $1"; }
+}
+# direct_cost PROFILE FLAVOR
+direct_cost() {
+  if [[ $(uname -m) != x86_64 || -n $sanitize ]]; then
+    skip "direct_cost $*" "it steps through x86-64 code, which a sanitizer changes"
+  elif [[ $(grep -oE -- '-O\w*' <<<"$cxxflags" | tail -n 1) == -O3 && -z $assertions ]]; then
+    check "direct_cost $*: at most 250 instructions" steps_within 250 "$@"
+  else
+    check "direct_cost $*: no allocation" steps_within '' "$@"
+    skip "direct_cost $*: at most 250 instructions" "the build has assertions, or not the default -O3"
+  fi
+}
+direct_cost cxi allocate
 rest_is_thorough
 
 for profile in efa verbs; do mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=distance "$nic/round_trips"; done
@@ -32,11 +50,8 @@ nic_locks=(TRANSOM_LOCKS=provider FI_STRICT_PROFILE=cxi "${strict[@]}")
 mpi "$far" 2 "${nic_locks[@]}" FI_STRICT_FAULTS=distance "$nic/round_trips" nic_locks
 mpi "$far" 4 "${nic_locks[@]}" FI_STRICT_FAULTS=reorder locks
 mpi "$far" 2 TRANSOM_LOCKS=provider '~!TRANSOM_LOCKS=provider, but .* has no 64-bit atomics' rget_strided
-if [[ $(uname -m) == x86_64 && -z $sanitize ]]; then
-  mpi "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" '~2~instructions=[0-9]+ .* allocations=0$' "$nic/direct_cost"
-else
-  skip direct_cost "it steps through x86-64 code, which a sanitizer changes"
-fi
+for profile in efa verbs; do direct_cost $profile allocate; done
+direct_cost cxi dynamic
 
 check "a named provider is not left" as_rank_1 FI_STRICT_FAULTS=domain FI_STRICT_PROFILE=cxi "${strict[@]}" \
   '~!level=error kind=setup rank=1 .*provider=cxi .*fi_domain failed'
@@ -69,6 +84,9 @@ for profile in cxi efa; do
   fi
 done
 
+# Each rank is a node of its own, so that both puts go to the provider.
+survivors=1 mpi "${far/hosts/hosts3}" 3 FI_STRICT_PROFILE=cxi "${strict[@]}" TRANSOM_ROUTE=direct TRANSOM_PEER_TIMEOUT=2s \
+  '~kind=timeout rank=0 .*peer=2 ' '~0~level=error .*peer=1 ' "$nic/silent_target"
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_FAULTS=link TRANSOM_PEER_TIMEOUT=20s \
   '~!kind=transport .*fi_op=fi_send .*status="No route to host"' rget_then_fetch_op
 mpi "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_FAULTS=stray \

@@ -61,7 +61,8 @@ mpi "$far" 2 'TRANSOM_PROVIDER=tcp;ofi_rxm' TRANSOM_ATOMICS=provider TRANSOM_LOC
 for profile in cxi efa verbs pedant; do
   mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@]}" FI_STRICT_FAULTS=reorder,delay FI_STRICT_SEED=1 +fi_writes "$operations"
 done
-if [[ -f $build/test/cuda/.libs/libcuda.so.1 ]]; then
-  for place in node "$far"; do gpu "$place" 2 +gpu_copies "$operations"; done
+if [[ -n ${every_vendor:-} ]]; then
+  for place in node "$far"; do in_turn "$place" 2 +gpu_copies "$operations"; done
+  in_turn "$far" 2 FI_STRICT_PROFILE=cxi "${strict[@]}" +fi_writes +confirming_reads "$operations"
 fi
 success='^notified: .* right' mpi "$far" 3 +notifications "$(notified ../examples/pipelined_stencil.c)" 30

@@ -1,6 +1,6 @@
 /* Times puts and gets between the device memory of two ranks, each followed by a fence.
  *
- * Usage: gpu direct|staged
+ * Usage: TEST_MEMORY=VENDOR gpu direct|staged
  * `direct` gives MPI the device addresses. `staged` is what a program must do for an MPI that takes
  * none: the window is pinned host memory, and both ranks copy by hand. Prints `PATTERN=microseconds`,
  * the median of several rounds. */
@@ -15,11 +15,10 @@ static int staged;
 static MPI_Win win;
 static char *buffer, *memory;           /* on the device */
 static char *host_buffer, *host_memory; /* if staged */
+static char expected[LARGE];
 
 /* With pinned memory at one end, it has finished on return. */
-static void copy(void* to, const void* from, int bytes) {
-  DRIVER(cuMemcpy, (void*, const void*, size_t), to, from, bytes);
-}
+static void copy(void* to, const void* from, int bytes) { vendor->copy(gpu_ordinal, to, from, bytes, 0); }
 
 static void put(int bytes) {
   if (rank == 0 && staged) copy(host_buffer, buffer, bytes);
@@ -27,6 +26,14 @@ static void put(int bytes) {
   MPI_Win_fence(0, win);
   if (rank == 1 && staged) copy(memory, host_memory, bytes);
   MPI_Win_fence(0, win); /* Only now may the next put come. */
+}
+
+/* From ordinary memory. */
+static void put_from_host(int bytes) {
+  if (rank == 0) MPI_Put(expected, bytes, MPI_BYTE, 1, 0, bytes, MPI_BYTE, win);
+  MPI_Win_fence(0, win);
+  if (rank == 1 && staged) copy(memory, host_memory, bytes);
+  MPI_Win_fence(0, win);
 }
 
 static void get(int bytes) {
@@ -38,8 +45,8 @@ static void get(int bytes) {
 }
 
 static void measure(const char* name, void (*step)(int), int bytes) {
-  static char expected[LARGE], found[LARGE], fill;
-  const int gives = rank == (step == put ? 0 : 1);
+  static char found[LARGE], fill;
+  const int gives = rank == (step == get ? 1 : 0);
   char* mine = rank == 0 ? buffer : memory;
   memset(expected, ++fill, bytes);
   if (gives) copy_kind(DEVICE, mine, expected, bytes);
@@ -82,6 +89,8 @@ int main(int argc, char** argv) {
   measure("get_8_bytes", get, 8);
   measure("put_16_mib", put, LARGE);
   measure("get_16_mib", get, LARGE);
+  measure("put_8_bytes_from_host", put_from_host, 8);
+  measure("put_16_mib_from_host", put_from_host, LARGE);
   MPI_Win_free(&win);
   MPI_Finalize();
   return 0;

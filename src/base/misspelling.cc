@@ -40,12 +40,13 @@ std::optional<std::string> misspelling_in(std::string_view entry) {
   const auto spelling = [&](const Setting& setting) {
     return is_mca ? setting.mca_variable() : setting.variable();
   };
-  // A part of a name, such as TIMEOUT, is nearer to that name than the distance says.
+  // A part of a name, such as TIMEOUT, is nearer to that name than the distance says. Of names that end with
+  // it, the first in the table wins.
   const auto remoteness =
       [&, typed = lower(name.substr(lower(name).find("transom_") + 8))](const Setting& setting) {
         const std::string_view real = setting.name;
         const bool part = real.find(typed) != std::string::npos || typed.find(real) != std::string::npos;
-        return std::pair(!part, distance(typed, real));
+        return std::pair(!part, real != typed && real.ends_with(typed) ? 1 : distance(typed, real));
       };
   const std::string nearest = spelling(
       *std::min_element(setting_table().begin(), setting_table().end(),

@@ -174,8 +174,31 @@ constexpr std::array kTable{
     Setting{"lock_all_limit", "4", "a number of ranks",
             "In larger windows, MPI_Win_lock_all asks only the first rank, not each",
             [](const std::string& text, Settings& into) { return parse_count(text, into.lock_all_limit); }},
+    Setting{"races", "off", "off, on, abort",
+            "Whether transom-run looks for races, and whether the first ends the job",
+            [](const std::string& text, Settings& into) {
+              bool on = false;
+              const bool is_switch = parse_switch(text, on);
+              into.races = on ? RacesChoice::on : RacesChoice::off;
+              return is_switch || pick(text, {{"abort", RacesChoice::abort}}, into.races);
+            }},
+    Setting{"gpu_timeout", "30min", "off, or a time such as 90s or 2min",
+            "A wait for a GPU's copy, or for its driver, fails after this long",
+            [](const std::string& text, Settings& into) { return parse_limit(text, into.gpu_timeout); }},
+    Setting{"races_watch", "250ms", "a time such as 500ms, 10s or 2min",
+            "What each rank may spend on seeing loads and stores, beyond a twentieth of the run",
+            [](const std::string& text, Settings& into) { return parse_duration(text, into.races_watch); }},
 };
 static_assert(kTable.size() <= 8 * sizeof(Settings::given));
+
+Settings with_row_from_environment(std::string_view name) {
+  const Setting& row = *std::ranges::find(kTable, name, &Setting::name);
+  const char* by_mca = std::getenv(row.mca_variable().c_str());
+  Settings settings;
+  if (!row.parse(trimmed(by_mca != nullptr ? by_mca : row.from_environment()), settings))
+    row.parse(row.fallback, settings);
+  return settings;
+}
 
 }  // namespace
 
@@ -211,5 +234,9 @@ Settings parse_settings(const std::function<std::string(const Setting&)>& value_
   }
   return settings;
 }
+
+RacesChoice races_in_environment() { return with_row_from_environment("races").races; }
+
+Duration races_watch_in_environment() { return with_row_from_environment("races_watch").races_watch; }
 
 }  // namespace transom

@@ -21,6 +21,7 @@ inline constexpr std::string_view kMcaPrefix = "OMPI_MCA_";
 enum class RouteChoice : std::uint8_t { automatic, direct, frames };
 enum class AtomicsChoice : std::uint8_t { automatic, provider, cpu };
 enum class LocksChoice : std::uint8_t { cpu, provider };
+enum class RacesChoice : std::uint8_t { off, on, abort };
 enum class KeysChoice : std::uint8_t { automatic, user, provider };
 
 /// The parsed settings. The table in settings.cc gives each its meaning and default.
@@ -31,7 +32,7 @@ struct Settings {
   AtomicsChoice atomics{};
   KeysChoice keys{};
   bool shared_memory{};
-  std::optional<bool> gpu_direct;  ///< Unset: if the program has a GPU's context at its first window.
+  std::optional<bool> gpu_direct;  ///< Unset: if the program uses a GPU by its first window.
   int gather_limit{};
   Duration warn_after{};
   std::optional<Duration> peer_timeout;
@@ -45,6 +46,9 @@ struct Settings {
   int burst{};
   LocksChoice locks{};
   int lock_all_limit{};
+  RacesChoice races{};
+  std::optional<Duration> gpu_timeout;
+  Duration races_watch{};
 
   /// A bit for each row of the table whose value is not the default. Ranks compare these bits, so a new row
   /// goes at the end.
@@ -74,5 +78,9 @@ struct Setting {
 std::span<const Setting> setting_table() noexcept;
 
 Settings parse_settings(const std::function<std::string(const Setting&)>& value_of);
+
+/// For what must be decided before MPI starts. A bad value counts as the default; MPI_Init reports it.
+RacesChoice races_in_environment();
+Duration races_watch_in_environment();
 
 }  // namespace transom

@@ -16,28 +16,23 @@ class SlotTable {
  public:
   Handle insert(Value value) {
     const Handle handle = next_handle();
-    Slot& slot = slots_[free_];
-    free_ = slot.next_free;
+    Slot& slot = slots_[index_of(handle)];
+    free_ = std::exchange(slot.handle, handle);
     slot.value = std::move(value);
-    ++slot.generation;
     ++size_;
     return handle;
   }
 
   /// What `insert` will return, if no other change comes first. That insertion cannot fail.
   [[gnu::always_inline]] Handle next_handle() {
-    if (free_ == kEnd) [[unlikely]] {
-      slots_.emplace_back();
-      free_ = static_cast<std::uint32_t>(slots_.size() - 1);
-    }
-    return Handle{std::uint64_t{slots_[free_].generation + 1} << 32 | free_};
+    if (free_ == kEnd) [[unlikely]]
+      grow();
+    return free_;
   }
 
   [[nodiscard]] Value* find(Handle handle) noexcept {
-    const auto generation = static_cast<std::uint32_t>(static_cast<std::uint64_t>(handle) >> 32);
     const std::uint32_t index = index_of(handle);
-    const bool live = index < slots_.size() && slots_[index].generation == generation && generation % 2 == 1;
-    return live ? &slots_[index].value : nullptr;
+    return index < slots_.size() && slots_[index].handle == handle ? &slots_[index].value : nullptr;
   }
 
   /// Does nothing if the handle is stale.
@@ -45,8 +40,8 @@ class SlotTable {
     if (find(handle) == nullptr) return;
     Slot& slot = slots_[index_of(handle)];
     slot.value = Value{};
-    ++slot.generation;
-    slot.next_free = std::exchange(free_, index_of(handle));
+    // Generations stay odd, so that no handle is zero when they wrap.
+    slot.handle = std::exchange(free_, Handle{static_cast<std::uint64_t>(handle) + 2 * kGeneration});
     --size_;
   }
 
@@ -55,7 +50,7 @@ class SlotTable {
   void for_each(const Visit& visit) {
     for (std::uint32_t index = 0; index < slots_.size(); ++index) {
       Slot& slot = slots_[index];
-      if (slot.generation % 2 == 1) visit(Handle{std::uint64_t{slot.generation} << 32 | index}, slot.value);
+      if (const Handle handle = slot.handle; index_of(handle) == index) visit(handle, slot.value);
     }
   }
 
@@ -69,18 +64,24 @@ class SlotTable {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  private:
-  static constexpr std::uint32_t kEnd = UINT32_MAX;
+  static constexpr std::uint64_t kGeneration = std::uint64_t{1} << 32;
+  static constexpr Handle kEnd{UINT64_MAX};
 
   struct Slot {
     Value value{};
-    std::uint32_t generation = 0;  ///< Odd while occupied.
-    std::uint32_t next_free = kEnd;
+    /// The tenant's. In a free slot, the one that the next free slot will get, which names another index.
+    Handle handle = kEnd;
   };
 
   static std::uint32_t index_of(Handle handle) noexcept { return static_cast<std::uint32_t>(handle); }
 
+  [[gnu::noinline]] void grow() {
+    slots_.emplace_back();
+    free_ = Handle{kGeneration | (slots_.size() - 1)};
+  }
+
   std::vector<Slot> slots_;
-  std::uint32_t free_ = kEnd;
+  Handle free_ = kEnd;  ///< What the first free slot will get.
   std::size_t size_ = 0;
 };
 

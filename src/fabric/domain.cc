@@ -10,6 +10,7 @@
 #include "fabric/api/library.h"
 #include "fabric/cache/pinning.h"
 #include "fabric/providers/quirks.h"
+#include "os/shared_library.h"
 #include "telemetry/counters.h"
 
 namespace transom::fabric {
@@ -18,6 +19,15 @@ namespace {
 /// libfabric's OFI_MR_NOCACHE, by which RxM keeps its own buffers out of the cache of verbs. A cached region
 /// has every right, shares its key with adjacent buffers, and stays open after fi_close.
 constexpr std::uint64_t kBypassCache = std::uint64_t{1} << 60;
+
+// FI_MR_DMABUF and fi_mr_dmabuf, which libfabric names from 1.20 on.
+constexpr std::uint64_t kDmabuf = std::uint64_t{1} << 40;
+struct DmabufRange {
+  int file;
+  std::uint64_t offset;
+  std::size_t bytes;
+  void* base;  ///< The address of the file's start.
+};
 
 /// Room for the queues of a device that pins them.
 constexpr std::size_t kQueueBytes = 2 * kMiB;
@@ -41,7 +51,7 @@ std::uint64_t flags_of(Access access) {
 }
 
 fi_hmem_iface interface_of(Vendor vendor) {
-  constexpr std::array kInterfaces{FI_HMEM_CUDA};
+  constexpr std::array kInterfaces{FI_HMEM_CUDA, FI_HMEM_ZE, FI_HMEM_ROCR};
   return kInterfaces.at(static_cast<std::size_t>(vendor));
 }
 
@@ -113,7 +123,11 @@ void Domain::open_endpoint(const Settings& settings) {
   traits_.sleep = queue_->try_sleep();
   traits_.refusal_means_loss = tuning_.shared_receives;
   if (traits_.provider == "efa") traits_.offload = endpoint_->efa_offload();
-  if (!endpoint_->calls_cuda_ || settings.gpu_direct) return;
+  traits_.dmabuf = library().version() >= FI_VERSION(1, 20);
+  // cxi and efa also refuse to do without CUDA where there is none, as beside another vendor's GPUs.
+  if (!endpoint_->calls_cuda_ || settings.gpu_direct ||
+      !SharedLibrary("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD).loaded())
+    return;
   traits_.device_memory = false;
   constexpr const char* kHint =
       "the provider would call CUDA itself, as it does without GDRCopy, and could wait behind a kernel, so "
@@ -161,9 +175,13 @@ int Domain::open_region(const Memory& memory, Access access, Lifetime lifetime, 
   attributes.access = flags_of(access);
   attributes.requested_key = requested_key;
   attributes.iface = interface_of(memory.device->vendor);
-  attributes.device.cuda = memory.device->ordinal;
+  attributes.device.cuda = memory.device->ordinal;  // Each vendor's member of the union is this int.
   // Without kBypassCache, which would lose the device that the memory is on.
-  return fi_mr_regattr(domain_.get(), &attributes, 0, &region);
+  if (memory.dmabuf == nullptr) return fi_mr_regattr(domain_.get(), &attributes, 0, &region);
+  const DmabufRange file{memory.dmabuf->file, memory.dmabuf->offset, memory.bytes,
+                         static_cast<std::byte*>(memory.base) - memory.dmabuf->offset};
+  attributes.mr_iov = reinterpret_cast<const iovec*>(&file);
+  return fi_mr_regattr(domain_.get(), &attributes, kDmabuf, &region);
 }
 
 std::unique_ptr<Region> Domain::register_memory(const Memory& memory, Access access, Lifetime lifetime,

@@ -90,18 +90,10 @@ Offload Endpoint::efa_offload() const {
 
 void Endpoint::close() noexcept { endpoint_.reset(); }
 
-template <class Call, class... Arguments>
-inline Posted Endpoint::post(Handle handle, const Call& call, Arguments... arguments) {
-  if (contexts_.scratch_needed()) [[unlikely]]
-    return post_with_scratch(handle, call, arguments...);
-  return posted_from(call(Contexts::plain(handle), arguments...));
-}
-
-template <class Call, class... Arguments>
-Posted Endpoint::post_with_scratch(Handle handle, Call call, Arguments... arguments) {
-  void* context = contexts_.lend(handle);
-  const Posted posted = posted_from(call(context, arguments...));
-  if (!posted.accepted()) contexts_.close(context);
+template <class Call>
+inline Posted Endpoint::post(Handle handle, const Call& call) {
+  const Posted posted = posted_from(call(contexts_.next(handle)));
+  if (posted.accepted()) contexts_.open(handle);
   return posted;
 }
 
@@ -126,22 +118,20 @@ Posted Endpoint::receive(LocalSpan buffer, Handle handle) {
 }
 
 Posted Endpoint::write(Destination to, const LocalSpan& from, const RemoteSpan& remote, Handle handle) {
-  const auto call = [this](void* context, Destination peer, const LocalSpan* local, const RemoteSpan* range) {
-    const iovec here{local->data, range->bytes()};
-    const fi_rma_iov there{range->address(), range->bytes(), range->key()};
-    const fi_msg_rma message{
-        &here, const_cast<void**>(&local->descriptor), 1, native(peer), &there, 1, context, 0};
+  return post(handle, [&](void* context) {
+    const iovec here{from.data, remote.bytes()};
+    const fi_rma_iov there{remote.address(), remote.bytes(), remote.key()};
+    const fi_msg_rma message{&here, const_cast<void**>(&from.descriptor), 1, native(to), &there, 1, context,
+                             0};
     return fi_writemsg(endpoint_.get(), &message, completion_);
-  };
-  return post(handle, call, to, &from, &remote);
+  });
 }
 
 Posted Endpoint::read(Destination from, const LocalSpan& to, const RemoteSpan& remote, Handle handle) {
-  const auto call = [this](void* context, Destination peer, const LocalSpan* local, const RemoteSpan* range) {
-    return fi_read(endpoint_.get(), local->data, range->bytes(), local->descriptor, native(peer),
-                   range->address(), range->key(), context);
-  };
-  return post(handle, call, from, &to, &remote);
+  return post(handle, [&](void* context) {
+    return fi_read(endpoint_.get(), to.data, remote.bytes(), to.descriptor, native(from), remote.address(),
+                   remote.key(), context);
+  });
 }
 
 Posted Endpoint::atomic(Destination to, const Atomic& atomic, LocalSpan buffer, RemoteSpan remote,

@@ -52,11 +52,9 @@ class Endpoint {
   template <class Value>
   int set_option(int name, const Value& value);
   [[nodiscard]] Offload efa_offload() const;
-  /// Returns `call(context, arguments...)`. What the call does not capture stays in registers.
-  template <class Call, class... Arguments>
-  [[gnu::always_inline]] Posted post(Handle handle, const Call& call, Arguments... arguments);
-  template <class Call, class... Arguments>
-  [[gnu::noinline]] Posted post_with_scratch(Handle handle, Call call, Arguments... arguments);
+  /// Returns the answer to `call(context)`.
+  template <class Call>
+  [[gnu::always_inline]] Posted post(Handle handle, const Call& call);
 
   const Traits& traits_;
   Contexts& contexts_;

@@ -64,12 +64,13 @@ Sleep CompletionQueue::try_sleep() {
   return sleep_;
 }
 
-Event CompletionQueue::event_of(void* context, std::uint64_t flags) {
-  Event event;
-  // A multi-receive buffer has many events, but its providers need no scratch, so its context stays good.
-  event.handle = contexts_.close(context);
-  event.buffer_released = !multi_receive_ || (flags & FI_MULTI_RECV) != 0;
-  return event;
+Event CompletionQueue::event_of(void* context, std::uint64_t flags) const {
+  return {.context = context, .buffer_released = !multi_receive_ || (flags & FI_MULTI_RECV) != 0};
+}
+
+/// A multi-receive buffer has many events, but its providers need no scratch, so its context stays good.
+void CompletionQueue::close_contexts(std::span<Event> events) noexcept {
+  for (Event& event : events) event.handle = contexts_.close(event.context);
 }
 
 std::span<Event> CompletionQueue::read_error(Batch events) {
@@ -109,7 +110,9 @@ std::span<Event> CompletionQueue::read(Batch events, int timeout_ms) {
 std::span<Event> CompletionQueue::poll(Batch events) {
   // On cxi a read turns the interrupts off, and the sleeper would hear nothing more until it arms them again.
   if (std::exchange(armed_, false)) wake();
-  return read(events, 0);
+  const std::span<Event> arrived = read(events, 0);
+  close_contexts(arrived);
+  return arrived;
 }
 
 bool CompletionQueue::arm() {
@@ -135,6 +138,11 @@ CompletionQueue::Waking CompletionQueue::sleep(Batch events, Duration limit) {
   const std::lock_guard lock(sleep_mutex_);
   const std::span<Event> arrived = read(events, static_cast<int>(limit / 1ms));
   return {arrived, !arrived.empty()};
+}
+
+void CompletionQueue::disarm(const Waking& waking) noexcept {
+  armed_ = false;
+  close_contexts(waking.events);
 }
 
 std::unique_lock<std::mutex> CompletionQueue::keep_awake() noexcept {

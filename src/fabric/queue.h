@@ -40,14 +40,14 @@ class CompletionQueue {
   /// Comes before each `sleep`. False if there is something to poll for first.
   bool arm();
   struct Waking {
-    std::span<Event> events;  ///< Only Sleep::in_read brings any.
+    std::span<Event> events;  ///< Only Sleep::in_read brings any. They have no handles before `disarm`.
     bool by_traffic = false;
     bool by_limit = false;  ///< Only Sleep::on_descriptor tells.
   };
   /// Returns at traffic, at `wake` or at the limit; with Sleep::never, only at the limit.
   Waking sleep(Batch events, Duration limit);
   /// Comes after each `sleep`.
-  void disarm() noexcept { armed_ = false; }
+  void disarm(const Waking& waking) noexcept;
   void wake() noexcept;
   /// Keeps `sleep` out of the provider. RxM crashes if it runs while an endpoint is half open.
   [[nodiscard]] std::unique_lock<std::mutex> keep_awake() noexcept;
@@ -55,7 +55,8 @@ class CompletionQueue {
  private:
   std::span<Event> read(Batch events, int timeout_ms);
   std::span<Event> read_error(Batch events);
-  Event event_of(void* context, std::uint64_t flags);
+  [[nodiscard]] Event event_of(void* context, std::uint64_t flags) const;
+  void close_contexts(std::span<Event> events) noexcept;
   int try_wait();
 
   fid_fabric* const fabric_;

@@ -22,7 +22,7 @@ const osc::WindowSpec& with_hints(osc::WindowSpec& spec, Hints& hints, MPI_Info 
   spec.page_per_rank = hints.page_per_rank();
   spec.alignment = hints.alignment();
   if (spec.flavor != osc::Flavor::allocate) hints.set("transom_memory_kind", "system");
-  spec.kind = hints.memory_kind();
+  spec.memory = hints.memory();
   spec.system_buffers_only = hints.system_buffers_only();
   spec.single_elements = hints.single_elements();
   return spec;

@@ -45,21 +45,21 @@ class Window {
   void set_hints(MPI_Info info);
 
   [[gnu::always_inline]] void put(Data origin, Remote target) {
-    if (!try_fast<osc::Opcode::put>(origin, nullptr, target)) put_slow(origin, target);
+    if (!try_fast<osc::Opcode::put>(origin, nullptr, target)) put_slow(anew(origin), anew(target));
   }
   [[gnu::always_inline]] void get(Data origin, Remote target) {
     if (!try_fast<osc::Opcode::get>(origin, const_cast<void*>(origin.address), target))
-      get_slow(origin, target);
+      get_slow(anew(origin), anew(target));
   }
   [[gnu::always_inline]] void accumulate(Data origin, Remote target, MPI_Op op) {
     const Op operation = op_of(op);
     if (!try_fast<osc::Opcode::accumulate>(origin, nullptr, target, operation))
-      accumulate_slow(origin, target, operation);
+      accumulate_slow(anew(origin), anew(target), operation);
   }
   [[gnu::always_inline]] void fetch_and_op(const void* origin, void* result, Remote target, MPI_Op op) {
     const Op operation = op_of(op);
     if (!try_fast<osc::Opcode::get_accumulate>({origin, 1, target.type}, result, target, operation)) {
-      fetch_and_op_slow(origin, result, target, operation);
+      fetch_and_op_slow(origin, result, anew(target), operation);
     }
   }
   void get_accumulate(Data origin, Data result, Remote target, MPI_Op op);
@@ -73,7 +73,7 @@ class Window {
                                                       {target.disp, 1, layout}, Op::compare_and_swap))
         return;
     }
-    compare_and_swap_slow(origin, compare, result, target);
+    compare_and_swap_slow(origin, compare, result, anew(target));
   }
   bool completed_at_once(int rank) { return rank == MPI_PROC_NULL || core_.completed_at_once(rank); }
 
@@ -123,11 +123,17 @@ class Window {
 
   template <osc::Opcode kOpcode>
   [[gnu::always_inline]] bool try_fast(Data origin, void* result, Remote target, Op op = Op::replace) {
+    if (origin.type != target.type) [[unlikely]]
+      return false;
     const Layout* layout = process_.datatypes.named(target.type);
-    return layout != nullptr && layout->dense && origin.type == target.type && origin.count == target.count &&
+    return layout != nullptr && layout->dense && origin.count == target.count &&
            core_.try_fast<kOpcode>(origin.address, result, target.rank,
                                    {target.disp, static_cast<std::uint64_t>(target.count), layout}, op);
   }
+  // The slow paths take their arguments in memory. Given the originals, GCC would store them before the fast
+  // path.
+  static Data anew(const Data& data) noexcept { return {data.address, data.count, data.type}; }
+  static Remote anew(const Remote& at) noexcept { return {at.rank, at.disp, at.count, at.type}; }
   void compare_and_swap_slow(const void* origin, const void* compare, void* result, Remote target);
   void put_slow(Data origin, Remote target);
   void get_slow(Data origin, Remote target);

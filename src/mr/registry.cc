@@ -5,10 +5,29 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/random.h"
-#include "mr/gpu/detector.h"
+#include "mr/gpu/driver.h"
 #include "os/engine_lock.h"
 
 namespace transom::mr {
+namespace {
+
+/// Most providers find device memory by its address, and export a dmabuf themselves if their NIC needs one.
+/// They can do that only for the vendors that libfabric was built for.
+template <class Make>
+void register_device_memory(fabric::Memory memory, const fabric::Traits& traits, const Make& make) {
+  Gpu& gpu = Gpu::of(*memory.device);
+  gpu.within([&] {
+    const auto refusal = capture_error([&] { make(memory); });
+    if (!refusal) return;
+    const auto exported =
+        traits.dmabuf ? gpu.export_dmabuf(address_of(memory.base), memory.bytes) : std::nullopt;
+    if (!exported) throw Error(*refusal);
+    memory.dmabuf = &exported->dmabuf;
+    make(memory);  // The registration holds the file from here on.
+  });
+}
+
+}  // namespace
 
 Registration::Registration(Registry& registry) : registry_(registry), requested_(registry.draw()) {}
 
@@ -40,15 +59,13 @@ std::unique_ptr<Registration> Registry::open(const fabric::Memory& memory, fabri
                                              fabric::Lifetime lifetime, const fabric::Endpoint* endpoint) {
   TRANSOM_ASSERT(engine_unlocked());
   std::unique_ptr<Registration> registration(new Registration(*this));
-  const auto make = [&] {
+  const auto make = [&](const fabric::Memory& named) {
     registration->region_ =
-        registrar_.register_memory(memory, access, lifetime, registration->requested_, endpoint);
+        registrar_.register_memory(named, access, lifetime, registration->requested_, endpoint);
   };
   ++registering_;
-  const auto failure = capture_error([&] {
-    // The provider asks the driver about the memory, perhaps on the progress thread.
-    memory.device ? GpuDetector::driver(memory.device->vendor)->within(*memory.device, make) : make();
-  });
+  const auto failure = capture_error(
+      [&] { memory.device ? register_device_memory(memory, registrar_.traits(), make) : make(memory); });
   --registering_;
   if (failure) throw Error(*failure);
   return registration;

@@ -112,7 +112,7 @@ void ProgressThreads::serve_domain(fabric::Domain& domain) noexcept {
   fabric::CompletionQueue::Waking waking;
   const auto error = capture_error([&] { waking = queue.sleep(storage, limit); });
   held.lock();
-  queue.disarm();
+  queue.disarm(waking);
   poller_.wake_sleeper_after(0);
   overslept_ = waking.by_limit && limit == intervals::kLongestSleep;
   if (waking.by_traffic) counters.add(Counter::wakeups);

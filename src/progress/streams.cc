@@ -172,6 +172,13 @@ void Streams::submit(Peer& peer, Transfer transfer) {
   if (!serve(peer)) activate(peer);
 }
 
+void Streams::note_bounced(Peer& peer, Transfer::Kind kind, std::byte* local,
+                           const fabric::RemoteSpan& remote) {
+  TRANSOM_ASSERT(engine_locked());
+  network_->note_bounced(peer, kind, local, remote);
+  note_traffic(Clock::now());
+}
+
 void Streams::confirm(Peer& peer, std::uint64_t number) {
   TRANSOM_ASSERT(engine_locked());
   peer.confirmation.wanted = number;
@@ -180,6 +187,7 @@ void Streams::confirm(Peer& peer, std::uint64_t number) {
 
 void Streams::run_deferred(Lock& lock) {
   for (const Deferred& work : std::exchange(deferred_, {})) work(lock);
+  note_change();  // The work may have completed a request.
   serve_active();
 }
 

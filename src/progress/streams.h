@@ -101,12 +101,8 @@ class Streams final : private Listener {
 
   /// As Network::submit, and posts what can be.
   void submit(Peer& peer, Transfer transfer);
-  /// As Network::post_bounced.
-  template <Transfer::Kind kKind>
-  [[gnu::always_inline]] bool post_bounced(Peer& peer, std::byte* local, const fabric::RemoteSpan& remote) {
-    TRANSOM_ASSERT(engine_locked());
-    return network_->post_bounced<kKind>(peer, local, remote) && (note_traffic(Clock::now()), true);
-  }
+  /// As Network::note_bounced.
+  void note_bounced(Peer& peer, Transfer::Kind kind, std::byte* local, const fabric::RemoteSpan& remote);
   /// Makes sure that the transfers up to `number` will be done. See Confirmation.
   void want_transfers(Peer& peer, std::uint64_t number) {
     if (number > peer.transfers_done && number > peer.confirmation.wanted) confirm(peer, number);

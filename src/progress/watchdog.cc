@@ -173,7 +173,13 @@ void Watchdog::check_transport(Peer& peer, Duration elapsed) {
   if (liveness.transfers_stuck != Duration{}) streams_.want_transfers(peer, peer.transfers_submitted());
   if (peer.failure) return;
   lasting(liveness.transfers_stuck, !peer.transfers.empty(), elapsed);
-  const Duration refused = std::max(liveness.frames_refused, liveness.transfers_stuck);
+  const bool awaits_gpu = !peer.transfers.empty() && peer.transfers.front().awaits_own_gpu();
+  if (awaits_gpu && liveness.transfers_stuck > settings_.gpu_timeout.value_or(Duration::max())) {
+    return streams_.give_up(peer, Errc::gpu, "gpu_timeout", liveness.transfers_stuck,
+                            "this rank's GPU has not taken in the data of a get; see TRANSOM_GPU_TIMEOUT");
+  }
+  const Duration refused =
+      std::max(liveness.frames_refused, awaits_gpu ? Duration{} : liveness.transfers_stuck);
   if (refused > limit && liveness.silent < refused / 2) {
     return streams_.give_up(peer, Errc::transport, "stuck", refused,
                             concat("rank ", rank, " is heard from, but the provider moves nothing to it"));

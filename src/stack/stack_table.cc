@@ -10,10 +10,6 @@
 namespace transom {
 namespace {
 
-/// Enough to get past Transom, MPI, a binding and ARMCI-MPI.
-constexpr std::size_t kMaxFrames = 24;
-constexpr std::size_t kMaxStacks = 8192;
-
 /// Where a stack's return addresses lie in memory. From the same frame, equal words there mean the same
 /// stack.
 struct Signature {
@@ -77,13 +73,8 @@ StackId add_stack(StackTable& table, const void* frame) {
   Stack stack(signature.slots.size());
   std::ranges::transform(signature.slots, stack.begin(), &Signature::Slot::address);
 
+  signature.id = number_of(std::move(stack));
   const std::lock_guard lock(table.mutex);
-  auto known = table.ids.find(stack);
-  if (known == table.ids.end() && table.stacks.size() < kMaxStacks) {
-    known = table.ids.emplace(std::move(stack), static_cast<StackId>(table.stacks.size() + 1)).first;
-    table.stacks.push_back(&known->first);
-  }
-  signature.id = known != table.ids.end() ? known->second : StackId::none;
   if (table.signatures.size() == kMaxStacks) table.signatures.clear();
   if (signature.matches()) table.signatures.emplace(frame, signature);
   return signature.id;
@@ -103,6 +94,17 @@ StackId add_stack(StackTable& table, const void* frame) {
   return add_stack(table, frame);
 } catch (const std::bad_alloc&) {
   return StackId::none;
+}
+
+StackId number_of(Stack stack) {
+  StackTable& table = stack_table();
+  const std::lock_guard lock(table.mutex);
+  auto known = table.ids.find(stack);
+  if (known == table.ids.end() && table.stacks.size() < kMaxStacks) {
+    known = table.ids.emplace(std::move(stack), static_cast<StackId>(table.stacks.size() + 1)).first;
+    table.stacks.push_back(&known->first);
+  }
+  return known != table.ids.end() ? known->second : StackId::none;
 }
 
 Stack stack_of(StackId id) {

@@ -6,17 +6,17 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"windows", "Windows created"},
     {"mapped_ops", "Operations on memory that is mapped here"},
     {"cma_ops", "Operations by cross-memory attach"},
-    {"ipc_ops", "Operations by CUDA IPC"},
+    {"ipc_ops", "Operations by a GPU driver's IPC"},
     {"frame_ops", "Operations that the target's engine executes"},
     {"direct_ops", "Operations that the provider carries out"},
     {"mapped_bytes", "Bytes of the mapped operations"},
     {"cma_bytes", "Bytes of the operations by cross-memory attach"},
-    {"ipc_bytes", "Bytes of the operations by CUDA IPC"},
+    {"ipc_bytes", "Bytes of the operations by a GPU driver's IPC"},
     {"frame_bytes", "Bytes of the operations in frames"},
     {"direct_bytes", "Bytes of the direct operations"},
     {"mapped_wait_ns", "Nanoseconds waited for other ranks' accumulates on mapped memory"},
     {"cma_wait_ns", "Nanoseconds waited for copies by cross-memory attach"},
-    {"ipc_wait_ns", "Nanoseconds waited for copies by CUDA IPC"},
+    {"ipc_wait_ns", "Nanoseconds waited for copies by a GPU driver's IPC"},
     {"frame_wait_ns", "Nanoseconds waited for operations in frames"},
     {"direct_wait_ns", "Nanoseconds waited for direct operations"},
     {"sync_wait_ns", "Nanoseconds waited for locks, and for other ranks' calls"},
@@ -39,6 +39,7 @@ constinit const std::array<CounterName, kCounters> kCounterNames{{
     {"confirming_reads", "Further calls of fi_read, which only show that earlier writes have arrived"},
     {"connections", "Peers that this rank has addressed through the provider"},
     {"notifications", "Notifications sent"},
+    {"gpu_flushes", "Times that a GPU's driver has flushed what the NIC wrote for this rank's gets"},
 }};
 
 Fields Counters::fields() const {

@@ -51,9 +51,10 @@ enum class Counter : std::uint8_t {
   confirming_reads,
   connections,
   notifications,
+  gpu_flushes,
 };
 
-inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::notifications) + 1;
+inline constexpr std::size_t kCounters = static_cast<std::size_t>(Counter::gpu_flushes) + 1;
 
 /// The route's counter in the group that starts with `of_mapped`.
 constexpr Counter by_route(Counter of_mapped, Route route) noexcept {

@@ -1,5 +1,6 @@
 // transom-info: what Transom would do on this node, and why.
 #include <unistd.h>
+#include <algorithm>
 
 #include <cstdlib>
 #include <iostream>
@@ -9,7 +10,7 @@
 #include "base/misspelling.h"
 #include "base/rank_list.h"
 #include "fabric/domain.h"
-#include "mr/gpu/driver.h"
+#include "mr/gpu/vendors.h"
 #include "os/shared_library.h"
 #include "tools/escape.h"
 #include "tools/table.h"
@@ -119,18 +120,21 @@ Facts gather() {
   facts.add("host", host_name());
   const Settings settings = add_settings(facts);
 
-  const bool has_driver = SharedLibrary(mr::kCudaLibrary, RTLD_LAZY).loaded();
+  const auto state_of = [](const mr::GpuVendor& vendor) -> std::string_view {
+    if (!vendor.supported()) return "not_built";
+    return SharedLibrary(vendor.library, RTLD_LAZY).loaded() ? "ready" : "no_driver";
+  };
   const fabric::Cpus binding = fabric::binding_of(0);
   const fabric::Locality locality{fabric::rank_addresses(fabric::own_interfaces(), {}),
                                   {{binding}},
-                                  has_driver && mr::supports(fabric::Vendor::cuda)};
+                                  std::ranges::count(mr::gpu_vendors(), "ready", state_of) != 0};
   if (const auto failure = capture_error([&] { add_network(facts, settings, locality); }))
     facts.errors.emplace_back(failure->what());
 
   const fabric::Cpus spare = fabric::Topology(/*with_devices=*/false).spare_threads(locality.local_ranks);
   facts.add("rank_cpus", concat(RankList(binding)));
   facts.add("progress_cpus", concat(RankList(binding.size() == 1 && !spare.empty() ? spare : binding)));
-  facts.add("cuda", !mr::supports(fabric::Vendor::cuda) ? "not_built" : has_driver ? "ready" : "no_driver");
+  for (const mr::GpuVendor& vendor : mr::gpu_vendors()) facts.add(vendor.name, std::string(state_of(vendor)));
   return facts;
 }
 

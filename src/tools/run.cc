@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/launcher.h"
 #include "base/log.h"
+#include "base/settings.h"
 #include "host/ompi/variables.h"
 #include "os/environment.h"
 #include "os/symbol_table.h"
@@ -41,8 +42,7 @@ void append_to(const char* variable, const std::string& item) {
 }
 
 /// Last, so that a preloaded profiler sees the program's calls first.
-void preload() {
-  const std::filesystem::path library = installed("libtransom.so.0");
+void preload(const std::filesystem::path& library) {
   const std::string path = library.string();
   if (path.find(':') != std::string::npos) {
     fail(Errc::setup, "LD_PRELOAD cannot name ", path, ", which has a colon in its path");
@@ -96,7 +96,10 @@ int run(char** command) {
   if (*command == nullptr) throw UsageError("no program is named");
 
   if (transom_enabled() != 0) {
-    preload();
+    const std::filesystem::path library = installed("libtransom.so.0");
+    if (races_in_environment() != RacesChoice::off)
+      preload(library.parent_path() / "transom/libtransom-races.so");
+    preload(library);
     select_component();
     warn_of_static_mpi(*command);
   }

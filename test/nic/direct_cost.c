@@ -1,7 +1,7 @@
-/* 2 ranks, on x86-64 and any MPI. Steps through an eight-byte put and a get, from the MPI call to the first
- * instruction of libfabric or its provider. For each it prints the instructions, those of them that are
- * outside the host MPI's libraries and the program, and the calls of malloc. A count of -1: the provider was
- * not reached. */
+/* direct_cost [allocate|dynamic]. 2 ranks, on x86-64 and any MPI. Steps through an eight-byte put and a get,
+ * from the MPI call to the first instruction of libfabric or its provider. For each it prints the
+ * instructions, those of them that are outside the host MPI's libraries and the program, and the calls of
+ * malloc. A count of -1: the provider was not reached. */
 #define _GNU_SOURCE
 #include <link.h>
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* Notified RMA on every flavor of window, in system memory or, with TEST_MEMORY=gpu, on a GPU. Rank 0 is the
+/* Notified RMA on every flavor of window, in system memory or, with TEST_MEMORY, on a GPU. Rank 0 is the
  * target of rank 1, and in the end of all. With `few`, only the shorter sizes are tried. */
 #include <sched.h>
 #include <transom_notify.h>

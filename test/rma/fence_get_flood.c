@@ -1,6 +1,6 @@
 /* 4 ranks. Every MPI_Get issued in a fence epoch is complete, with the target's data, when the closing
  * fence returns, however many gets aim at one target and however many windows are busy. With
- * TEST_MEMORY=gpu, both ends are in device memory. */
+ * TEST_MEMORY, both ends are in device memory. */
 #include <complex.h>
 
 #include "test.h"

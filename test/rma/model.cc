@@ -5,7 +5,7 @@
 //
 // All ranks generate the same program and play all of it on a model of every rank's memory. Each
 // issues its own operations, then compares its memory and its results with the model's. With
-// TEST_MEMORY=gpu, each buffer and each rank's part of the window is of a random kind, on a random GPU.
+// TEST_MEMORY, each buffer and each rank's part of the window is of a random kind, on a random GPU.
 //
 // A few random programs miss much. A tour leaves to chance only the data and the order: on each flavor of
 // window it has each kind of epoch, with one thread and with several, and each use of each size that
@@ -97,7 +97,7 @@ struct Place {
     if (!gpu_wanted()) return;
     Random random(seed);
     kind = std::array{SYSTEM, DEVICE, DEVICE, DEVICE, MANAGED, PINNED}.at(below(random, 6));
-    gpu = below(random, 2);
+    gpu = below(random, 2 * vendors_wanted());
   }
 
   template <class Work>

@@ -134,15 +134,22 @@ struct window {
   MPI_Aint at[MOST_RANKS];
 };
 
+/* Asks MPI_Win_allocate for such memory of the GPU that the thread has entered. */
+static inline MPI_Info info_for_kind(int kind) {
+  char ordinal[16];
+  snprintf(ordinal, sizeof ordinal, "%d", gpu_ordinal);
+  MPI_Info info = MPI_INFO_NULL;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "transom_memory_kind", vendor->kinds[kind]);
+  MPI_Info_set(info, "transom_gpu", ordinal);
+  return info;
+}
+
 /* Memory that is not the system's needs a context, and is not SHARED. */
 static inline struct window open_window_of_kind(int flavor, MPI_Aint bytes, int kind) {
   struct window window = {MPI_WIN_NULL, flavor, kind, NULL, {0}};
   MPI_Aint own = 0;
-  MPI_Info info = MPI_INFO_NULL;
-  if (kind != SYSTEM) {
-    MPI_Info_create(&info);
-    MPI_Info_set(info, "transom_memory_kind", name_of_kind(kind));
-  }
+  MPI_Info info = kind != SYSTEM ? info_for_kind(kind) : MPI_INFO_NULL;
   if (flavor == CREATE || flavor == DYNAMIC) window.base = allocate_kind(kind, bytes + 1);
   if (flavor == CREATE) MPI_Win_create(window.base, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window.win);
   if (flavor == ALLOCATE) MPI_Win_allocate(bytes, 1, info, MPI_COMM_WORLD, &window.base, &window.win);

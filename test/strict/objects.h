@@ -164,6 +164,9 @@ iovec claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* 
             std::uint64_t access);
 /// The memory that a packet from a peer names. Null if it has been revoked.
 char* resolve(const Endpoint& endpoint, const Packet& packet, std::uint64_t access);
+/// The NIC's accesses to a region's data, which may be a stand-in GPU's.
+void write_memory(void* to, const void* from, std::size_t bytes);
+void before_reading(const void* at);
 
 // queue.cc
 int open_queue(fid_domain* handle, fi_cq_attr* attributes, fid_cq** result, void* context);

@@ -90,6 +90,7 @@ constexpr std::array kProfiles{
             .inject_bytes = 16384,
             .atomic_count = 256,
             .multiplies = true,
+            .device_memory = true,
             .lists_gids = true},
     polled("opx", FI_CONTEXT2, kAtomicOrder, 16),
     polled("psm3", FI_CONTEXT, FI_ORDER_SAS | kAtomicOrder, 64),

@@ -16,6 +16,7 @@
 //   FI_STRICT_KEYS           the most remote keys that may be live
 //   FI_STRICT_REGISTRATIONS  the most that may be made in all
 //   FI_STRICT_CALLS_CUDA     if set, the provider will not promise to leave the CUDA driver alone
+//   FI_STRICT_NEEDS_DMABUF   if set, device memory is refused unless it comes with FI_MR_DMABUF
 //   FI_STRICT_EMULATES       if set, efa says that it emulates reads and writes
 //   FI_STRICT_REVOKES        if set, closing a region that is in use is no breach: as on a NIC, the access
 //                            is refused
@@ -65,7 +66,7 @@ struct Profile {
   std::size_t inject_bytes;
   std::size_t atomic_count;
   bool multiplies;
-  bool device_memory = false;  ///< That of the stand-in CUDA driver.
+  bool device_memory = false;  ///< That of the stand-in GPU drivers.
   int optional_mr_mode = 0;    ///< What it demands if it is offered.
   std::size_t endpoints = 1;   ///< The most that one domain may have.
   std::size_t receives = 32;   ///< Up to 32 it pushes back; where it is fewer, one more is a breach.

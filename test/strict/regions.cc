@@ -1,6 +1,6 @@
-#include <dlfcn.h>
+#include <cstring>
 
-#include "../cuda/hooks.h"
+#include "../gpu/stand_in/hooks.h"
 #include "objects.h"
 
 namespace strict {
@@ -61,16 +61,41 @@ std::uint64_t choose_key(const Domain& domain) {
   return key;
 }
 
-template <class Function>
-Function* from_driver(const char* name) {
-  void* driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
-  return driver != nullptr ? reinterpret_cast<Function*>(::dlsym(driver, name)) : nullptr;
+struct OnGpu {
+  char* data = nullptr;  ///< Null unless it is a stand-in driver's device memory.
+  int iface = FI_HMEM_SYSTEM;
+  int ordinal = 0;
+};
+
+OnGpu on_gpu(const void* address, std::size_t bytes) {
+  static auto* const reach = STAND_IN(reach);
+  OnGpu found;
+  if (reach != nullptr) found.data = static_cast<char*>(reach(address, bytes, &found.iface, &found.ordinal));
+  return found;
 }
 
-/// Null unless it is the stand-in driver's device memory.
-char* on_gpu(const void* address, std::size_t bytes, int& gpu) {
-  static auto* const reach = from_driver<decltype(stand_in_reach)>("stand_in_reach");
-  return reach != nullptr ? static_cast<char*>(reach(address, bytes, &gpu)) : nullptr;
+// FI_MR_DMABUF and fi_mr_dmabuf, which libfabric names from 1.20 on.
+constexpr std::uint64_t kDmabuf = std::uint64_t{1} << 40;
+struct Dmabuf {
+  int fd;
+  std::uint64_t offset;
+  std::size_t len;
+  char* base_addr;
+};
+
+iovec range_of(const fi_mr_attr& attributes, std::uint64_t flags) {
+  if ((flags & kDmabuf) == 0) return *attributes.mr_iov;
+  const auto& dmabuf = *reinterpret_cast<const Dmabuf*>(attributes.mr_iov);
+  require(fi_version() >= FI_VERSION(1, 20), "FI_MR_DMABUF is used before libfabric 1.20");
+  require(STAND_IN(dmabuf_start)(dmabuf.fd) == dmabuf.base_addr,
+          "a dmabuf does not start at its base address");
+  return {dmabuf.base_addr + dmabuf.offset, dmabuf.len};
+}
+
+bool has_cuda_context() {
+  void* driver = ::dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  int gpu = 0;
+  return reinterpret_cast<int (*)(int*)>(::dlsym(driver, "cuCtxGetDevice"))(&gpu) == 0;
 }
 
 int open_region(fid* handle, const void* base, char* data, std::size_t bytes, std::uint64_t access,
@@ -117,33 +142,41 @@ int open_region(fid* handle, const void* base, char* data, std::size_t bytes, st
 int register_memory(fid* handle, const void* base, std::size_t bytes, std::uint64_t access,
                     std::uint64_t offset, std::uint64_t key, std::uint64_t flags, fid_mr** result,
                     void* /*context*/) {
-  int gpu = 0;
-  require(on_gpu(base, 1, gpu) == nullptr, "device memory is registered as the host's");
+  require(on_gpu(base, 1).data == nullptr, "device memory is registered as the host's");
   return open_region(handle, base, static_cast<char*>(const_cast<void*>(base)), bytes, access, offset, key,
                      flags, result);
 }
 
 int register_with_attributes(fid* handle, const fi_mr_attr* attributes, std::uint64_t flags,
                              fid_mr** result) {
-  require((object_of<Domain>(handle).info->caps & FI_HMEM) != 0 && attributes->iface == FI_HMEM_CUDA &&
-              attributes->iov_count == 1,
-          "a registration with attributes is not of CUDA memory, or FI_HMEM was not asked for");
-  const iovec range = *attributes->mr_iov;
-  int gpu = 0;
-  char* data = on_gpu(range.iov_base, range.iov_len, gpu);
-  require(data != nullptr && gpu == attributes->device.cuda,
-          "a registration is not of one allocation on that GPU");
-  require(from_driver<int(int*)>("cuCtxGetDevice")(&gpu) == 0,
+  require((object_of<Domain>(handle).info->caps & FI_HMEM) != 0 && attributes->iov_count == 1,
+          "memory is registered with attributes, but FI_HMEM was not asked for");
+  const iovec range = range_of(*attributes, flags);
+  const OnGpu found = on_gpu(range.iov_base, range.iov_len);
+  require(
+      found.data != nullptr && found.iface == attributes->iface && found.ordinal == attributes->device.cuda,
+      "a registration is not of one allocation on that vendor's GPU of that number");
+  require(found.iface != FI_HMEM_CUDA || has_cuda_context(),
           "device memory is registered with no current context");
-  return open_region(handle, range.iov_base, data, range.iov_len, attributes->access, attributes->offset,
-                     attributes->requested_key, flags, result);
+  if ((flags & kDmabuf) == 0 && !variable("FI_STRICT_NEEDS_DMABUF").empty()) return -FI_EOPNOTSUPP;
+  return open_region(handle, range.iov_base, found.data, range.iov_len, attributes->access,
+                     attributes->offset, attributes->requested_key, flags & ~kDmabuf, result);
+}
+
+void write_memory(void* to, const void* from, std::size_t bytes) {
+  static auto* const write = STAND_IN(nic_writes);
+  if (bytes != 0) write != nullptr ? write(to, from, bytes) : void(std::memcpy(to, from, bytes));
+}
+
+void before_reading(const void* at) {
+  static auto* const reads = STAND_IN(nic_reads);
+  if (reads != nullptr) reads(at);
 }
 
 iovec claim(const Endpoint& endpoint, Operation& operation, iovec buffer, void* descriptor,
             std::uint64_t access) {
   const Domain& domain = endpoint.domain;
-  if (int gpu = 0;
-      descriptor == nullptr && !domain.demands(FI_MR_LOCAL) && on_gpu(buffer.iov_base, 1, gpu) == nullptr)
+  if (descriptor == nullptr && !domain.demands(FI_MR_LOCAL) && on_gpu(buffer.iov_base, 1).data == nullptr)
     return buffer;
   auto* region = static_cast<Region*>(descriptor);
   if (!domain.regions.contains(region) || !region->enabled) breach("a buffer has no valid descriptor");

@@ -112,7 +112,8 @@ void execute(Endpoint& endpoint, const Buffer& buffer) {
       (packet.kind != Kind::write ? FI_REMOTE_READ : 0) | (packet.kind != Kind::read ? FI_REMOTE_WRITE : 0));
   if (memory == nullptr) return;
   transom::osc::by_proxy([&] {
-    if (packet.kind == Kind::write) return void(std::memcpy(memory, data, packet.bytes));
+    if (packet.kind == Kind::write) return write_memory(memory, data, packet.bytes);
+    before_reading(memory);
     append(reply.buffer, memory, packet.bytes);
     if (packet.kind == Kind::atomic) apply_atomic(packet, memory, data);
   });
@@ -143,7 +144,7 @@ void on_packet(Endpoint& endpoint, Buffer buffer) {
     const auto found = endpoint.sent.find(packet.id);
     if (found == endpoint.sent.end()) return;
     const iovec result = found->second.result;
-    std::copy_n(buffer.data() + sizeof packet, result.iov_len, static_cast<char*>(result.iov_base));
+    write_memory(result.iov_base, buffer.data() + sizeof packet, result.iov_len);
     complete(endpoint, packet.id, 0);
   } else if (packet.answered) {
     land_writes(endpoint, Clock::now(), &packet);

@@ -38,6 +38,9 @@ TEST_CASE("settings take any letter case, stray spaces and units") {
   CHECK(parse({{"gather_limit", " 1000 "}}).gather_limit == 1000);
   CHECK_THROWS(parse({{"gather_limit", "-1"}}));
   CHECK_THROWS(parse({{"gather_limit", "64 ranks"}}));
+  CHECK((parse({}).gpu_timeout == 30min && !parse({{"gpu_timeout", "Off"}}).gpu_timeout));
+  CHECK_THROWS(parse({{"gpu_timeout", "soon"}}));
+  CHECK((parse({}).races_watch == 250ms && parse({{"races_watch", "30s"}}).races_watch == 30s));
   CHECK(parse({{"stats", "Yes"}}).stats);
   CHECK(parse({{"trace", " Run 1 "}}).trace == "Run 1");
   CHECK((parse({}).alloc_mem && !parse({{"alloc_mem", "Off"}}).alloc_mem));
@@ -88,6 +91,23 @@ TEST_CASE("a handle finds nothing once its slot has a new tenant") {
   CHECK(*table.find(current) == 2);
   CHECK(table.find(Handle::none) == nullptr);
   CHECK(table.find(Handle{UINT64_MAX}) == nullptr);
+}
+
+TEST_CASE("a free slot is neither found nor visited") {
+  SlotTable<int> table;
+  const std::array handles{table.insert(1), table.insert(2), table.insert(3)};
+  table.erase(handles[0]);
+  table.erase(handles[2]);
+  std::vector<Handle> visited;
+  table.for_each([&](Handle handle, int) { visited.push_back(handle); });
+  CHECK(visited == std::vector{handles[1]});
+  for (int value = 4; value <= 6; ++value) {
+    const Handle next = table.next_handle();
+    CHECK(table.find(next) == nullptr);
+    REQUIRE(table.insert(value) == next);
+    CHECK(*table.find(next) == value);
+  }
+  CHECK(table.size() == 4);
 }
 
 }  // namespace

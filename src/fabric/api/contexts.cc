@@ -10,21 +10,18 @@ void Contexts::rest(Block& block) noexcept {
   ++idle_;
 }
 
-void* Contexts::lend(Handle handle) {
-  // A block rests before it is lent again, so that a repeated completion finds it idle.
-  constexpr std::size_t kResting = 256;
-  const std::lock_guard lock(mutex_);
-  if (idle_ <= kResting) {
-    for (Block& block : *chunks_.emplace_back(std::make_unique<Chunk>())) rest(block);
-  }
-  Block* block = std::exchange(first_idle_, first_idle_->next_idle);
-  --idle_;
-  block->handle = handle;
-  return block;
+void Contexts::grow() {
+  for (Block& block : *chunks_.emplace_back(std::make_unique<Chunk>())) rest(block);
 }
 
-Handle Contexts::take_back(void* context) {
-  const std::lock_guard lock(mutex_);
+void Contexts::lend(Handle handle) {
+  // A block rests before it is lent again, so that a repeated completion finds it idle.
+  constexpr std::size_t kResting = 256;
+  std::exchange(first_idle_, first_idle_->next_idle)->handle = handle;
+  if (--idle_ <= kResting) grow();  // Last, since the provider has the block whether or not this throws.
+}
+
+Handle Contexts::take_back(void* context) noexcept {
   for (const auto& chunk : chunks_) {
     const std::uint64_t offset = address_of(context) - address_of(chunk.get());
     if (offset >= sizeof(Chunk) || offset % sizeof(Block) != 0) continue;

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "base/slot_table.h"
@@ -12,24 +11,29 @@
 namespace transom::fabric {
 
 /// Turns handles into operation contexts and back, without ever following a pointer that a
-/// completion brought. Thread-safe.
+/// completion brought. The caller serialises all calls.
 ///
 /// Most providers take any value, and get the handle itself. Those with FI_CONTEXT or FI_CONTEXT2
 /// use the context as scratch memory, and get a block that is looked up by address.
 class Contexts {
  public:
-  explicit Contexts(bool scratch_needed) noexcept : scratch_needed_(scratch_needed) {}
-
-  [[nodiscard]] bool scratch_needed() const noexcept { return scratch_needed_; }
-  static void* plain(Handle handle) noexcept {
-    return reinterpret_cast<void*>(static_cast<std::uintptr_t>(handle));
+  explicit Contexts(bool scratch_needed) {
+    if (scratch_needed) grow();
   }
-  /// Only where scratch is needed.
-  void* lend(Handle handle);
+  Contexts(const Contexts&) = delete;
+  Contexts& operator=(const Contexts&) = delete;
 
+  /// The context for the next post.
+  [[nodiscard]] void* next(Handle handle) const noexcept {
+    return scratch_needed() ? first_idle_ : reinterpret_cast<void*>(static_cast<std::uintptr_t>(handle));
+  }
+  /// Follows a post that the provider has accepted, before any other call.
+  void open(Handle handle) {
+    if (scratch_needed()) lend(handle);
+  }
   /// Handle::none if the context is known not to be open.
-  Handle close(void* context) {
-    return scratch_needed_ ? take_back(context) : Handle{reinterpret_cast<std::uintptr_t>(context)};
+  Handle close(void* context) noexcept {
+    return scratch_needed() ? take_back(context) : Handle{reinterpret_cast<std::uintptr_t>(context)};
   }
 
  private:
@@ -40,13 +44,14 @@ class Contexts {
   };
   using Chunk = std::array<Block, 512>;
 
+  [[nodiscard]] bool scratch_needed() const noexcept { return first_idle_ != nullptr; }
+  void grow();
   void rest(Block& block) noexcept;
-  Handle take_back(void* context);
+  void lend(Handle handle);
+  Handle take_back(void* context) noexcept;
 
-  const bool scratch_needed_;
-  std::mutex mutex_;
   std::vector<std::unique_ptr<Chunk>> chunks_;
-  Block* first_idle_ = nullptr;
+  Block* first_idle_ = nullptr;  ///< Never null where scratch is needed.
   Block** after_last_idle_ = &first_idle_;
   std::size_t idle_ = 0;
 };

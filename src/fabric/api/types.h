@@ -33,7 +33,7 @@ struct Name {
 /// An endpoint's address once it has been inserted here.
 enum class Destination : std::uint64_t {};
 
-enum class Vendor : std::uint8_t { cuda };
+enum class Vendor : std::uint8_t { cuda, level_zero, rocm };
 
 struct PciAddress {
   unsigned domain;
@@ -42,11 +42,18 @@ struct PciAddress {
   unsigned function;
 };
 
-/// A GPU, as its driver numbers them in this process.
+/// A GPU, as libfabric numbers them in this process.
 struct Device {
   Vendor vendor;
+  bool needs_flush;  ///< Kernels may not yet see what a NIC has written to its memory, and has reported.
   int ordinal;
-  void* context;
+  void* gpu;  ///< An mr::Gpu.
+};
+
+/// Where a range of device memory starts within a file that stands for that memory.
+struct Dmabuf {
+  int file;
+  std::uint64_t offset;
 };
 
 /// What is to be registered.
@@ -54,6 +61,7 @@ struct Memory {
   void* base;
   std::size_t bytes;
   std::optional<Device> device{};  ///< Unset for system memory.
+  const Dmabuf* dmabuf = nullptr;  ///< For a provider that cannot reach device memory by its address.
 };
 
 /// What the NIC does with no help from the target's CPU. The provider emulates the rest, as the target polls.
@@ -118,6 +126,7 @@ struct Traits : Behaviour {
   bool local_registration = false;
   bool bound_regions = false;  ///< Regions belong to the endpoint and must be closed before it.
   bool device_memory = false;  ///< FI_HMEM.
+  bool dmabuf = false;         ///< FI_MR_DMABUF may be tried.
   bool atomics = false;
   std::uint8_t atomic_orders = 0;  ///< Bits of Order.
   std::size_t ordered_bytes = 0;   ///< The longest atomic for which those orders hold.
@@ -190,6 +199,7 @@ struct Atomic {
 /// A finished operation, named by the handle that it was posted with.
 struct Event {
   Handle handle = Handle::none;
+  void* context = nullptr;          ///< What the provider has returned for the handle.
   const std::byte* data = nullptr;  ///< Of a message in a multi-receive buffer.
   std::size_t bytes = 0;            ///< Of a received message.
   bool buffer_released = true;      ///< False while more messages may come to a multi-receive buffer.

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "host/list_runs.h"
 #include "host/notify/calls.h"
 #include "host/ompi/adapter.h"
 #include "host/ompi/variables.h"
@@ -55,6 +56,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
                                                                transom_interface* interface) {
   host_entries = *host;
   interface->unsupported = MPI_ERR_UNSUPPORTED_OPERATION;
+  interface->list_runs = list_runs;
   transom_entries& entries = interface->entries;
   entries.Init = selecting<&transom_entries::Init>;
   entries.Init_thread = selecting<&transom_entries::Init_thread>;

@@ -2,6 +2,7 @@
 // finds such calls by their names among the imports of the program and its libraries, and leads them to an
 // error.
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -5,6 +5,7 @@
 
 #include "fabric/api/types.h"
 #include "host/ending.h"
+#include "host/list_runs.h"
 #include "host/pmpi/finished.h"
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
@@ -169,6 +170,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
   real = *host;
   family = &find_family();
   interface->unsupported = MPI_ERR_UNSUPPORTED_OPERATION;
+  interface->list_runs = list_runs;
   mr::GpuDetector::claim_libraries_after({});  // This module has just been loaded.
   // A libfabric that the host MPI has linked is destroyed before this module is.
   interface->halt_threads = fabric::library_is_loaded() ? Process::halt_threads : [] {};

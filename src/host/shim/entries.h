@@ -179,6 +179,9 @@ struct transom_interface {
   int (*fortran_notify_attribute)(int win, int keyval, MPI_Aint* value);
   /* Corrects what the host MPI's Fortran MPI_WIN_GET_ATTR has found, which never enters C. */
   void (*correct_fortran_attribute)(int win, int keyval, MPI_Aint* value);
+  /* For tools. Fills in a transom::RunList, and returns 0 if the datatype is not valid or there is no window
+   * yet. */
+  int (*list_runs)(MPI_Datatype type, MPI_Count count, void* list);
   /* For a process that exits without MPI_Finalize. */
   void (*halt_threads)(void);
   /* The error code for a function that the host MPI lacks. */

@@ -44,7 +44,10 @@ static bool find_object(struct nth_object* wanted) {
 }
 
 /* A site's module may preload one installation, and a user's transom-run another. */
-bool transom_is_shim(const void* symbol) { return strstr(file_of(symbol), "libtransom.so") != NULL; }
+bool transom_is_shim(const void* symbol) {
+  return strstr(file_of(symbol), "libtransom.so") != NULL ||
+         strstr(file_of(symbol), "libtransom-races.so") != NULL;
+}
 
 void* transom_next_symbol(const char* name) {
   void* symbol = dlsym(RTLD_NEXT, name);

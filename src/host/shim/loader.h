@@ -5,7 +5,7 @@
 
 #include "host/shim/entries.h"
 
-/* True for a symbol of this library, or of another installation's. */
+/* True for a symbol of this library, of another installation's, or of the race checker. */
 bool transom_is_shim(const void* symbol);
 
 /* The definition of `name` that would be used without this library; NULL if there is none. */

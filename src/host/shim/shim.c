@@ -152,6 +152,12 @@ __attribute__((destructor)) static void on_unload(void) {
  * over malloc or the like. This one has not. */
 EXPORT const char* __asan_default_options(void) { return "verify_asan_link_order=0"; }
 
+/* These two are for the race checker, which comes before this library. */
+EXPORT int transom_is_serving(void) { return served; }
+EXPORT int transom_list_runs(MPI_Datatype type, MPI_Count count, void* list) {
+  return served ? transom.list_runs(type, count, list) : 0;
+}
+
 /* The function that this library hides, which is looked up once. */
 static void* hidden(void* _Atomic* known, const char* symbol) {
   connect_library();

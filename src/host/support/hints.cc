@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "host/support/errors.h"
+#include "mr/gpu/vendors.h"
 
 namespace transom::host {
 namespace {
@@ -46,23 +47,42 @@ bool is_ordering(std::string_view value) {
          all_items(value, [](std::string_view order) { return std::ranges::count(kOrders, order) != 0; });
 }
 
-/// In the order of mr::MemoryKind, under MPI's names.
-constexpr std::array<std::string_view, 4> kMemoryKinds{"system", "cuda:host", "cuda:device", "cuda:managed"};
+bool is_memory_kind(std::string_view value) { return mr::parse_memory_kind(value).has_value(); }
 
-bool is_memory_kind(std::string_view value) {
-  return std::find(kMemoryKinds.begin(), kMemoryKinds.end(), value) != kMemoryKinds.end();
-}
+bool is_ordinal(std::string_view value) { return is_number(value) && value.size() <= 9; }
 
-bool is_system_memory(std::string_view kind) {
-  return kind == "system" || kind == "cuda:host" || kind == "mpi:alloc_mem" ||
-         kind == "mpi:win_allocate_shared";
+bool is_system_memory(std::string_view name) {
+  if (const auto memory = mr::parse_memory_kind(name))
+    return memory->kind == mr::MemoryKind::system || memory->kind == mr::MemoryKind::pinned;
+  return name == "mpi:alloc_mem" || name == "mpi:win_allocate_shared";
 }
 
 bool are_supported_kinds(std::string_view value) {
-  return all_items(value, [](std::string_view kind) {
-    return is_system_memory(kind) || kind == "mpi" || kind == "mpi:win_allocate" ||
-           (mr::supports(fabric::Vendor::cuda) && (kind == "cuda" || is_memory_kind(kind)));
+  return all_items(value, [](std::string_view name) {
+    if (is_system_memory(name) || name == "mpi" || name == "mpi:win_allocate") return true;
+    const auto memory = mr::parse_memory_kind(name);
+    return std::ranges::any_of(mr::gpu_vendors(), [&](const mr::GpuVendor& vendor) {
+      return vendor.supported() && (memory ? memory->vendor == vendor.id : name == vendor.name);
+    });
   });
+}
+
+/// Never destroyed, since the program may call MPI from an exit handler.
+const char* supported_kinds() {
+  auto& kinds = *new std::string("mpi,system");
+  for (const mr::GpuVendor& vendor : mr::gpu_vendors()) {
+    if (vendor.supported()) kinds += concat(',', vendor.name);
+  }
+  return kinds.c_str();
+}
+
+std::string allowed_memory_kinds() {
+  std::string kinds = "system";
+  for (const mr::GpuVendor& vendor : mr::gpu_vendors()) {
+    for (const auto kind : {mr::MemoryKind::device, mr::MemoryKind::managed, mr::MemoryKind::pinned})
+      kinds += concat(", ", vendor.name_of(kind));
+  }
+  return kinds;
 }
 
 struct Row {
@@ -72,31 +92,31 @@ struct Row {
 };
 
 // An empty value means that the key is not set.
-const std::array<Row, 14> kRows{
-    {{"alloc_shared_noncontig", "false", is_boolean},
-     {"mpi_minimum_memory_alignment", "16", is_alignment},
-     {"transom_memory_kind", "system", is_memory_kind},
-     {"acc_single_intrinsic", "false", is_boolean},
-     {"mpi_assert_max_num_notify", "0", is_counter_limit},
-     {"transom_provider", "", nullptr},
-     {"mpi_assert_memory_alloc_kinds", "", are_supported_kinds},
-     {"no_locks", "false", is_boolean},
-     {"accumulate_ordering", "rar,raw,war,waw", is_ordering},
-     {"accumulate_ops", "same_op_no_op", is_ops},
-     {"mpi_accumulate_granularity", "0", is_number},
-     {"same_size", "false", is_boolean},
-     {"same_disp_unit", "false", is_boolean},
-     {"mpi_memory_alloc_kinds", mr::supports(fabric::Vendor::cuda) ? "mpi,system,cuda" : "mpi,system",
-      nullptr}}};
+const std::array<Row, 15> kRows{{{"alloc_shared_noncontig", "false", is_boolean},
+                                 {"mpi_minimum_memory_alignment", "16", is_alignment},
+                                 {"transom_memory_kind", "system", is_memory_kind},
+                                 {"acc_single_intrinsic", "false", is_boolean},
+                                 {"mpi_assert_max_num_notify", "0", is_counter_limit},
+                                 {"transom_gpu", "", is_ordinal},
+                                 {"transom_provider", "", nullptr},
+                                 {"mpi_assert_memory_alloc_kinds", "", are_supported_kinds},
+                                 {"no_locks", "false", is_boolean},
+                                 {"accumulate_ordering", "rar,raw,war,waw", is_ordering},
+                                 {"accumulate_ops", "same_op_no_op", is_ops},
+                                 {"mpi_accumulate_granularity", "0", is_number},
+                                 {"same_size", "false", is_boolean},
+                                 {"same_disp_unit", "false", is_boolean},
+                                 {"mpi_memory_alloc_kinds", supported_kinds(), nullptr}}};
 constexpr std::size_t kNoncontig = 0;
 constexpr std::size_t kAlignment = 1;
 constexpr std::size_t kMemoryKind = 2;
 constexpr std::size_t kSingleElements = 3;
 constexpr std::size_t kCounterLimit = 4;
-constexpr std::size_t kProvider = 5;  ///< The rows up to this one are fixed once the window has been created.
-constexpr std::size_t kAssertedKinds = 6;
-constexpr std::size_t kOrdering = 8;
-constexpr std::size_t kOperations = 9;
+constexpr std::size_t kGpu = 5;
+constexpr std::size_t kProvider = 6;  ///< The rows up to this one are fixed once the window has been created.
+constexpr std::size_t kAssertedKinds = 7;
+constexpr std::size_t kOrdering = 9;
+constexpr std::size_t kOperations = 10;
 
 }  // namespace
 
@@ -133,9 +153,10 @@ int Hints::max_counters() const {
 
 std::uint64_t Hints::alignment() const { return std::stoull(value(kAlignment)); }
 
-mr::MemoryKind Hints::memory_kind() const {
-  return static_cast<mr::MemoryKind>(std::find(kMemoryKinds.begin(), kMemoryKinds.end(), value(kMemoryKind)) -
-                                     kMemoryKinds.begin());
+mr::MemoryRequest Hints::memory() const {
+  mr::MemoryRequest request = mr::parse_memory_kind(value(kMemoryKind)).value_or(mr::MemoryRequest{});
+  if (*value(kGpu) != '\0') request.number = std::stoi(value(kGpu));
+  return request;
 }
 
 bool Hints::system_buffers_only() const {
@@ -173,10 +194,10 @@ const char* Hints::set(std::string_view key, std::string_view text) {
   std::string bare(text);
   std::erase(bare, ' ');
   const bool open = found->accepts != nullptr && (!created_ || row > kProvider);
-  if (open && row == kMemoryKind && !is_memory_kind(bare)) {
+  if (open && (row == kMemoryKind || row == kGpu) && !found->accepts(bare)) {
     // Other hints can be ignored, but a kernel would crash on the wrong memory.
-    fail(Errc::info, "transom_memory_kind cannot be '", text,
-         "'; allowed: system, cuda:device, cuda:managed, cuda:host");
+    fail(Errc::info, key, " cannot be '", text,
+         "'; allowed: ", row == kGpu ? "a GPU's number, from 0" : allowed_memory_kinds());
   }
   if (open && found->accepts(bare)) {
     if (bare != value(row)) changed_[row] = std::move(bare);

@@ -29,7 +29,7 @@ class Hints {
   [[nodiscard]] std::vector<Hint> all() const;
   [[nodiscard]] bool page_per_rank() const;
   [[nodiscard]] std::uint64_t alignment() const;
-  [[nodiscard]] mr::MemoryKind memory_kind() const;
+  [[nodiscard]] mr::MemoryRequest memory() const;
   [[nodiscard]] bool system_buffers_only() const;
   [[nodiscard]] bool single_elements() const;
   [[nodiscard]] bool same_op() const;

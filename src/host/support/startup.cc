@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/misspelling.h"
 #include "host/support/pmix.h"
+#include "os/shared_library.h"
 
 namespace transom::host {
 
@@ -26,7 +27,14 @@ Settings read_settings(const SettingSource& source) noexcept {
 
 void check_settings(const SettingSource& source) noexcept {
   const int rank = launcher_rank();
-  configure_log(read_settings(source).log, rank);
+  const Settings settings = read_settings(source);
+  configure_log(settings.log, rank);
+  if (rank == 0 && settings.races != RacesChoice::off &&
+      (races_in_environment() == RacesChoice::off || loaded_function<void()>("transom_races") == nullptr)) {
+    log(LogLevel::warn, "setup",
+        Fields().add("hint",
+                     "races are looked for only if transom-run starts the program, with TRANSOM_RACES set"));
+  }
   for (char** entry = environ; rank == 0 && *entry != nullptr; ++entry) {
     if (const auto warning = misspelling_in(*entry))
       log(LogLevel::warn, "setup", Fields().add("hint", *warning));

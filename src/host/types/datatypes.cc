@@ -113,10 +113,23 @@ void add_blocks(LayoutBuilder& builder, Contents& contents, const std::vector<La
 }  // namespace
 
 Datatypes::Datatypes(std::function<bool(MPI_Datatype)> committed) : committed_(std::move(committed)) {
-  for (auto& [type, layout] : named_layouts(committed_)) slot_for(type) = {type, std::move(layout)};
+  // Open MPI's handles are addresses. With one multiplier, which of them collide would differ from run to
+  // run.
+  const auto layouts = named_layouts(committed_);
+  while (!std::ranges::all_of(layouts, [this](const auto& one) { return place(one.first, one.second); })) {
+    named_.fill({});
+    multiplier_ *= kGoldenRatio;
+  }
   for (int* keyval : {&keyval_, &part_keyval_}) {
     check(PMPI_Type_create_keyval(copy_nothing, drop_layout, keyval, nullptr), "MPI_Type_create_keyval");
   }
+}
+
+bool Datatypes::place(MPI_Datatype type, const LayoutPtr& layout) noexcept {
+  Slot& slot = slot_for(type);
+  if (slot.layout && slot.type != type) return false;
+  slot = {type, layout};
+  return true;
 }
 
 const Layout& Datatypes::derived(MPI_Datatype type) {
@@ -130,7 +143,7 @@ const Layout& Datatypes::derived(MPI_Datatype type) {
 
 /// A datatype inside another is flattened once, however often it is named there or elsewhere.
 LayoutPtr Datatypes::part(MPI_Datatype type) {
-  if (const LayoutPtr& named = slot_for(type).layout) return named;
+  if (named(type) != nullptr) return slot_for(type).layout;
   const LayoutPtr* layout = attached(type, part_keyval_);
   return layout != nullptr ? *layout : attach(type, part_keyval_, flatten(type));
 }

@@ -10,11 +10,12 @@
 
 namespace transom::host {
 
-/// Spreads MPI handles, which are integers or pointers, over 2^bits slots.
+inline constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+
+/// Spreads MPI handles, which are integers or pointers, over 2^bits slots. `multiplier` is odd.
 template <class MpiHandle>
-std::size_t slot_of(MpiHandle handle, int bits) noexcept {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return kGoldenRatio * std::hash<MpiHandle>()(handle) >> (64 - bits);
+std::size_t slot_of(MpiHandle handle, int bits, std::uint64_t multiplier = kGoldenRatio) noexcept {
+  return multiplier * std::hash<MpiHandle>()(handle) >> (64 - bits);
 }
 
 /// Finds the layout of a datatype. Thread-safe.
@@ -33,26 +34,29 @@ class Datatypes {
     return known != nullptr ? *known : derived(type);
   }
   /// Null unless `type` is a named datatype.
-  const Layout* named(MPI_Datatype type) noexcept { return slot_for(type).layout.get(); }
+  const Layout* named(MPI_Datatype type) noexcept {
+    const Slot& slot = slot_for(type);
+    return slot.type == type ? slot.layout.get() : nullptr;
+  }
 
  private:
   struct Slot {
     MPI_Datatype type{};
     LayoutPtr layout;
   };
-  static constexpr int kSlotBits = 8;
+  /// Sparse enough that about one multiplier in a hundred gives each named datatype a slot of its own.
+  static constexpr int kSlotBits = 9;
 
-  /// The slot that has the named datatype, or else an empty one.
-  Slot& slot_for(MPI_Datatype type) noexcept {
-    std::size_t index = slot_of(type, kSlotBits);
-    while (named_[index].type != type && named_[index].layout) index = (index + 1) % named_.size();
-    return named_[index];
-  }
+  /// The only slot that the datatype can have.
+  Slot& slot_for(MPI_Datatype type) noexcept { return named_[slot_of(type, kSlotBits, multiplier_)]; }
+  /// False if another datatype has the slot.
+  bool place(MPI_Datatype type, const LayoutPtr& layout) noexcept;
 
   const Layout& derived(MPI_Datatype type);
   LayoutPtr part(MPI_Datatype type);
   LayoutPtr flatten(MPI_Datatype type);
 
+  std::uint64_t multiplier_ = kGoldenRatio;
   std::array<Slot, std::size_t{1} << kSlotBits> named_;
   std::function<bool(MPI_Datatype)> committed_;
   int keyval_ = MPI_KEYVAL_INVALID;

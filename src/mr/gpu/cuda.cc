@@ -1,5 +1,4 @@
-// NVIDIA's GPUs, through the driver API. The driver is never linked or loaded: a process that has
-// device memory has loaded it already.
+// NVIDIA's GPUs, through the driver API.
 
 #include <cuda.h>
 
@@ -10,37 +9,28 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "mr/gpu/driver.h"
-#include "os/shared_library.h"
+#include "mr/gpu/calls.h"
+#include "mr/gpu/vendors.h"
+#include "mr/shm/mapping.h"
+#include "os/pages.h"
 
 namespace transom::mr {
+namespace nvidia {
 namespace {
 
-// cuda.h maps some of these names to those of later versions, such as cuMemAlloc_v2.
 // clang-format off
 #define TRANSOM_CUDA_CALLS(CALL) \
   CALL(cuCtxGetCurrent) CALL(cuCtxGetDevice) CALL(cuCtxGetId) CALL(cuCtxGetStreamPriorityRange) \
   CALL(cuCtxPopCurrent) CALL(cuCtxPushCurrent) CALL(cuDeviceGet) CALL(cuDeviceGetAttribute) \
-  CALL(cuDevicePrimaryCtxGetState) \
+  CALL(cuDevicePrimaryCtxGetState) CALL(cuFlushGPUDirectRDMAWrites) CALL(cuMemGetHandleForAddressRange) \
   CALL(cuDevicePrimaryCtxRelease) CALL(cuDevicePrimaryCtxRetain) CALL(cuGetErrorName) \
   CALL(cuIpcCloseMemHandle) CALL(cuIpcGetMemHandle) CALL(cuIpcOpenMemHandle) CALL(cuMemAlloc) \
   CALL(cuMemAllocManaged) CALL(cuMemFree) CALL(cuMemFreeHost) CALL(cuMemHostAlloc) CALL(cuMemcpy2DAsync) \
   CALL(cuMemcpyAsync) CALL(cuPointerGetAttributes) CALL(cuPointerSetAttribute) \
   CALL(cuStreamCreateWithPriority) CALL(cuStreamQuery) CALL(cuThreadExchangeStreamCaptureMode)
 // clang-format on
-#define TRANSOM_TEXT(name) #name
 
-struct Calls {
-#define TRANSOM_DECLARE(name) decltype(&::name) name = nullptr;
-  TRANSOM_CUDA_CALLS(TRANSOM_DECLARE)
-  const char* missing = nullptr;
-
-  void bind(const SharedLibrary& library) noexcept {
-#define TRANSOM_BIND(name) \
-  if (!library.bind(TRANSOM_TEXT(name), name)) missing = #name;
-    TRANSOM_CUDA_CALLS(TRANSOM_BIND)
-  }
-} cuda;
+TRANSOM_DEFINE_CALLS(TRANSOM_CUDA_CALLS) cuda;
 
 void check(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
@@ -111,11 +101,17 @@ class Stream final : public CopyQueue {
   void copy(const Rows& rows) override {
     const Within within(context_);
     if (rows.height > 1 && copy_at_once(rows)) return;
-    for (std::uint64_t row = 0; row < rows.height; ++row) {
-      check(cuda.cuMemcpyAsync(rows.to + row * rows.to_pitch, rows.from + row * rows.from_pitch, rows.width,
-                               stream_),
-            "cuMemcpyAsync");
+    for (std::uint64_t index = 0; index < rows.height; ++index) {
+      const Rows row = rows.slice(index);
+      check(cuda.cuMemcpyAsync(row.to, row.from, row.width, stream_), "cuMemcpyAsync");
     }
+  }
+
+  void flush_nic_writes() override {
+    const Within within(context_);
+    check(cuda.cuFlushGPUDirectRDMAWrites(CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TARGET_CURRENT_CTX,
+                                          CU_FLUSH_GPU_DIRECT_RDMA_WRITES_TO_OWNER),
+          "cuFlushGPUDirectRDMAWrites");
   }
 
   bool idle() override {
@@ -151,20 +147,39 @@ class Context final : public Gpu {
   Context(CUcontext context, unsigned long long id) : context_(context), id_(id) {
     const Within within(context_);
     check(cuda.cuCtxGetDevice(&device_), "cuCtxGetDevice");
+    pci_address_ = {attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID), attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
+                    attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID), 0};
+    needs_flush_ = attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WRITES_ORDERING) <
+                   CU_GPU_DIRECT_RDMA_WRITES_ORDERING_OWNER;
+    can_flush_ = (attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+                  CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0;
   }
 
-  [[nodiscard]] fabric::Device device() const noexcept override {
-    return {fabric::Vendor::cuda, device_, context_};
+  [[nodiscard]] fabric::Device device() noexcept override {
+    return {fabric::Vendor::cuda, needs_flush_, device_, static_cast<Gpu*>(this)};
   }
 
-  [[nodiscard]] fabric::PciAddress pci_address() const override {
-    const auto attribute = [this](CUdevice_attribute name) {
-      int value = 0;
-      check(cuda.cuDeviceGetAttribute(&value, name, device_), "cuDeviceGetAttribute");
-      return static_cast<unsigned>(value);
-    };
-    return {attribute(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID), attribute(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID),
-            attribute(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID), 0};
+  [[nodiscard]] std::optional<fabric::PciAddress> pci_address() const noexcept override {
+    return pci_address_;
+  }
+
+  [[nodiscard]] bool takes_rdma() const noexcept override { return can_flush_ || !needs_flush_; }
+
+  void within(const std::function<void()>& work) override {
+    const Within within(context_);
+    work();
+  }
+
+  /// The driver exports only whole pages.
+  std::optional<DmabufExport> export_dmabuf(Address begin, std::uint64_t bytes) override {
+    const Within within(context_);
+    const std::uint64_t offset = begin % page_bytes();
+    const Address base = begin - static_cast<Address>(offset);
+    int file = -1;
+    if (cuda.cuMemGetHandleForAddressRange(&file, base, round_up(offset + bytes, page_bytes()),
+                                           CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD, 0) != CUDA_SUCCESS)
+      return std::nullopt;
+    return DmabufExport{{file, offset}, std::make_shared<File>(file)};
   }
 
   std::unique_ptr<CopyQueue> open_queue() override { return std::make_unique<Stream>(context_); }
@@ -192,13 +207,14 @@ class Context final : public Gpu {
     const Within within(context_);
     CUipcMemHandle handle{};
     if (cuda.cuIpcGetMemHandle(&handle, allocation.begin) != CUDA_SUCCESS) return std::nullopt;
-    return std::bit_cast<IpcHandle>(handle);
+    return IpcHandle{std::bit_cast<decltype(IpcHandle::opaque)>(handle),
+                     static_cast<std::uint64_t>(allocation.end - allocation.begin)};
   }
 
-  GpuMemory map(const IpcHandle& handle) override {
+  GpuMemory map(const IpcHandle& handle, const LocalPeer& /*owner*/) override {
     const Within within(context_);
     CUdeviceptr memory = 0;
-    check(cuda.cuIpcOpenMemHandle(&memory, std::bit_cast<CUipcMemHandle>(handle),
+    check(cuda.cuIpcOpenMemHandle(&memory, std::bit_cast<CUipcMemHandle>(handle.opaque),
                                   CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS),
           "cuIpcOpenMemHandle");
     return own(signed_address(memory), cuda.cuIpcCloseMemHandle);
@@ -206,6 +222,12 @@ class Context final : public Gpu {
 
  private:
   static Address signed_address(CUdeviceptr address) noexcept { return static_cast<Address>(address); }
+
+  [[nodiscard]] unsigned attribute(CUdevice_attribute name) const {
+    int value = 0;
+    check(cuda.cuDeviceGetAttribute(&value, name, device_), "cuDeviceGetAttribute");
+    return static_cast<unsigned>(value);
+  }
 
   GpuMemory own(Address memory, CUresult (*release)(CUdeviceptr)) {
     return {pointer_to(memory), [this, release](std::byte* data) {
@@ -222,12 +244,16 @@ class Context final : public Gpu {
   CUcontext context_;
   unsigned long long id_;
   CUdevice device_ = 0;
+  fabric::PciAddress pci_address_{};
+  bool needs_flush_ = true;
+  bool can_flush_ = false;
 };
 
 class Driver final : public GpuDriver {
  public:
   explicit Driver(const SharedLibrary& library) noexcept { cuda.bind(library); }
 
+  /// Makes the program's later copies to the allocation finish before their calls return.
   std::optional<Allocation> find(Address address) override {
     const Attributes of(address);
     if (of.in_system_memory()) return std::nullopt;
@@ -246,21 +272,16 @@ class Driver final : public GpuDriver {
   std::optional<Extent> extent_at(Address address) noexcept override {
     const Attributes of(address);
     if (of.type == 0 || of.bytes == 0) return std::nullopt;
-    return Extent{of.begin, of.begin + of.bytes, of.in_system_memory()};
+    return Extent{of.begin, of.begin + of.bytes, of.in_system_memory(), fabric::Vendor::cuda};
   }
 
-  void within(const fabric::Device& device, const std::function<void()>& work) override {
-    const Within within(static_cast<CUcontext>(device.context));
-    work();
-  }
-
-  Gpu* current() override {
+  std::vector<Gpu*> gpus() override {
     CUcontext context = nullptr;
     if (cuda.cuCtxGetCurrent == nullptr || cuda.cuCtxGetCurrent(&context) != CUDA_SUCCESS ||
         context == nullptr)
-      return nullptr;
+      return {};
     require_all_calls();
-    return &gpu_of(context);
+    return {&gpu_of(context)};
   }
 
  private:
@@ -302,14 +323,11 @@ class Driver final : public GpuDriver {
 };
 
 }  // namespace
+}  // namespace nvidia
 
-GpuDriver* find_cuda() {
-  const SharedLibrary library(kCudaLibrary, RTLD_LAZY | RTLD_NOLOAD);
-  if (!library.loaded()) return nullptr;
-  static auto* const driver = new Driver(library);
+GpuDriver& open_cuda(const SharedLibrary& library) {
+  static auto& driver = *new nvidia::Driver(library);
   return driver;
 }
-
-bool cuda_supported() noexcept { return true; }
 
 }  // namespace transom::mr

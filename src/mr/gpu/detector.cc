@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <mutex>
 
+#include "base/error.h"
 #include "os/engine_lock.h"
 
 namespace transom::mr {
@@ -60,46 +62,101 @@ void GpuDetector::claim_libraries_after(const std::string& earlier) {
   version_seen.store(0, std::memory_order_relaxed);
 }
 
+bool GpuDetector::any() {
+  search();
+  return std::ranges::any_of(drivers, [](const auto& driver) { return driver.load() != nullptr; });
+}
+
+std::optional<Allocation> GpuDetector::ask_known_drivers(Address address) {
+  for (const auto& entry : drivers) {
+    GpuDriver* driver = entry.load(std::memory_order_acquire);
+    if (auto allocation = driver != nullptr ? driver->find(address) : std::nullopt) return allocation;
+  }
+  return std::nullopt;
+}
+
+std::optional<Allocation> GpuDetector::find(Address address) {
+  search();
+  return ask_known_drivers(address);
+}
+
 bool GpuDetector::in_system_memory(const void* first, const void* second) noexcept {
   try {
-    for (GpuDriver* loaded : drivers()) {
-      if (loaded == nullptr) continue;
-      if (first != nullptr && loaded->find(address_of(first))) return false;
-      if (second != nullptr && second != first && loaded->find(address_of(second))) return false;
-    }
-    return true;
+    search();
+    return (first == nullptr || !ask_known_drivers(address_of(first))) &&
+           (second == nullptr || second == first || !ask_known_drivers(address_of(second)));
   } catch (...) {
     return false;
   }
 }
 
-std::optional<fabric::PciAddress> GpuDetector::current_gpu() noexcept {
-  try {
-    for (GpuDriver* loaded : drivers()) {
-      if (const Gpu* gpu = loaded != nullptr ? loaded->current() : nullptr) return gpu->pci_address();
-    }
-    return std::nullopt;
-  } catch (...) {
-    return std::nullopt;
+std::optional<Extent> GpuDetector::extent_at(Address address) noexcept {
+  for (const auto& entry : drivers) {
+    GpuDriver* driver = entry.load(std::memory_order_acquire);
+    if (auto extent = driver != nullptr ? driver->extent_at(address) : std::nullopt) return extent;
   }
+  return std::nullopt;
 }
 
-GpuDetector::Drivers GpuDetector::look() {
+Gpu& GpuDetector::gpu_of(const Extent& extent) {
+  const std::optional<Allocation> allocation = ask_known_drivers(extent.begin);
+  if (!allocation) fail(Errc::gpu, "GPU memory has been freed while an operation uses it");
+  return *allocation->gpu;
+}
+
+std::vector<Gpu*> GpuDetector::gpus(fabric::Vendor vendor) {
+  search();
+  GpuDriver* driver = drivers[static_cast<std::size_t>(vendor)].load(std::memory_order_acquire);
+  return driver != nullptr ? driver->gpus() : std::vector<Gpu*>();
+}
+
+std::vector<Gpu*> GpuDetector::gpus() noexcept {
+  std::vector<Gpu*> all;
+  for (const GpuVendor& vendor : gpu_vendors())
+    std::ignore = capture_error([&] { std::ranges::copy(gpus(vendor.id), std::back_inserter(all)); });
+  return all;
+}
+
+Gpu& GpuDetector::gpu_for(const MemoryRequest& request) {
+  const GpuVendor& vendor = vendor_of(request.vendor);
+  const auto refuse = [&](const auto&... reason) {
+    return Error(Errc::gpu, concat(vendor.name_of(request.kind), " memory was asked for, but ", reason...));
+  };
+  if (!vendor.supported()) throw refuse(vendor.refusal());
+  const std::vector<Gpu*> all = gpus(vendor.id);
+  if (all.empty()) throw refuse(vendor.no_gpu);
+  if (!request.number && (all.size() == 1 || request.kind == MemoryKind::pinned)) return *all.front();
+  std::string numbers;
+  for (Gpu* gpu : all) {
+    if (gpu->number() == request.number) return *gpu;
+    numbers += concat(numbers.empty() ? "" : ", ", gpu->number());
+  }
+  throw refuse("the info key transom_gpu must name a GPU that this thread can use: ", numbers);
+}
+
+void GpuDetector::search() {
+  if (!has_successor(watched)) return;
   TRANSOM_ASSERT(engine_unlocked());
   const std::uint64_t version = list_version();
-  if (version == version_seen.load(std::memory_order_acquire)) return known_drivers();
+  if (version == version_seen.load(std::memory_order_acquire)) return;
 
   const std::lock_guard lock(mutex);
   // In this order, a driver that is loaded meanwhile is either found, or follows the entry.
   link_map* entry = last_library() == claimed() ? hold(claimed()) : nullptr;
-  for (std::size_t i = 0; i < kGpuVendors.size(); ++i) {
-    if (GpuDriver* loaded = kGpuVendors[i].find()) found[i].store(loaded, std::memory_order_release);
+  bool found = false;
+  for (const GpuVendor& vendor : gpu_vendors()) {
+    std::atomic<GpuDriver*>& driver = drivers[static_cast<std::size_t>(vendor.id)];
+    if (driver.load(std::memory_order_relaxed) == nullptr) {
+      const SharedLibrary library(vendor.library, RTLD_LAZY | RTLD_NOLOAD);
+      if (!library.loaded()) continue;
+      driver.store(vendor.supported() ? &vendor.open(library) : &open_refusing_driver(vendor.id, library),
+                   std::memory_order_release);
+    }
+    found = true;
   }
-  const Drivers known = known_drivers();
-  if (first_of(known) != nullptr) entry = &endless;
-  if (entry != nullptr) last.store(entry, std::memory_order_release);
+  if (found || entry != nullptr) gate.store(found ? &endless : entry, std::memory_order_release);
+  if (entry != nullptr) watched.store(entry, std::memory_order_release);
   version_seen.store(version, std::memory_order_release);
-  return known;
 }
 
 }  // namespace transom::mr

@@ -1,5 +1,5 @@
 // All that Transom needs from a GPU's driver. Each vendor has a file that implements these classes, and a row
-// in kGpuVendors; see cuda.cc.
+// in vendors.cc.
 #pragma once
 
 #include <array>
@@ -7,19 +7,40 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/bytes.h"
 #include "fabric/api/types.h"
 
 namespace transom::mr {
 
+class Gpu;
+class LocalPeer;
+
 enum class MemoryKind : std::uint8_t { system, pinned, device, managed };
+
+/// The memory that a program wants for an allocated window.
+struct MemoryRequest {
+  MemoryKind kind = MemoryKind::system;
+  fabric::Vendor vendor{};
+  std::optional<int> number{};  ///< Unset if the program has named no GPU.
+};
 
 /// Frees or unmaps the memory when the last copy goes.
 using GpuMemory = std::shared_ptr<std::byte>;
 
 /// `height` rows of `width` bytes. Each side lies within one allocation, and its rows ascend.
 struct Rows {
+  /// `count` of the rows, from number `first` on.
+  [[nodiscard]] Rows slice(std::uint64_t first, std::uint64_t count = 1) const noexcept {
+    return {to + static_cast<Address>(first * to_pitch),
+            to_pitch,
+            from + static_cast<Address>(first * from_pitch),
+            from_pitch,
+            width,
+            count};
+  }
+
   Address to;
   std::uint64_t to_pitch;
   Address from;
@@ -33,13 +54,14 @@ class CopyQueue {
  public:
   virtual ~CopyQueue() = default;
 
-  /// Either side may be the memory of any GPU, or system memory.
+  /// Each side is memory that the queue's GPU reaches, or that it has allocated, and one is not system
+  /// memory. Does not wait.
   virtual void copy(const Rows& rows) = 0;
-  /// True once all copies have finished.
+  /// Lets running kernels see what a NIC has written to the GPU's memory, by the time that the queue is idle.
+  virtual void flush_nic_writes() = 0;
+  /// True once all copies have finished. A failure is thrown once, and ends them too.
   virtual bool idle() = 0;
 };
-
-class Gpu;
 
 /// Memory that the CPU must not touch: a GPU's own, or managed.
 struct Allocation {
@@ -53,70 +75,72 @@ struct Allocation {
   }
 };
 
-/// Memory that the driver knows of. No copy may cross its ends.
+/// Memory that a driver knows of. No copy may cross its ends.
 struct Extent {
   Address begin;
   Address end;
   bool in_system_memory;
+  fabric::Vendor vendor;
+  const Gpu* owner = nullptr;  ///< The one GPU that reaches it. Null if all of the vendor's do.
 };
 
 /// What another process of the node needs to map an allocation.
-using IpcHandle = std::array<std::byte, 64>;
+struct IpcHandle {
+  std::array<std::byte, 64> opaque;
+  std::uint64_t bytes;
+};
 
-/// One of the program's contexts. A Gpu is never destroyed. Any thread may call its methods, and a failure
-/// throws Errc::gpu. All but `device` may wait for running kernels, so never call them under the engine's
-/// lock.
+/// A range of device memory as a file, for the provider.
+struct DmabufExport {
+  fabric::Dmabuf dmabuf;
+  std::shared_ptr<void> file;  ///< Keeps the descriptor open. Null if the driver does that.
+};
+
+/// A GPU, in a context through which its driver knows the program's memory. A Gpu is never destroyed. Any
+/// thread may call its methods, and a failure throws Errc::gpu.
 class Gpu {
  public:
-  [[nodiscard]] virtual fabric::Device device() const noexcept = 0;
-  [[nodiscard]] virtual fabric::PciAddress pci_address() const = 0;
+  static Gpu& of(const fabric::Device& device) noexcept { return *static_cast<Gpu*>(device.gpu); }
+
+  [[nodiscard]] virtual fabric::Device device() noexcept = 0;
+  /// As users count the vendor's GPUs.
+  [[nodiscard]] virtual int number() noexcept { return device().ordinal; }
+  [[nodiscard]] virtual std::optional<fabric::PciAddress> pci_address() const noexcept = 0;
+  /// False if nothing could flush a NIC's writes to its memory.
+  [[nodiscard]] virtual bool takes_rdma() const noexcept { return true; }
+  /// Runs `work` in whatever state of the thread a provider needs, to ask the driver about the GPU's memory.
+  virtual void within(const std::function<void()>& work) { work(); }
+  /// Nothing if the driver or the memory does not allow it.
+  virtual std::optional<DmabufExport> export_dmabuf(Address begin, std::uint64_t bytes) = 0;
+
+  // These may wait for running kernels, and so may the end of what they return.
+
   virtual std::unique_ptr<CopyQueue> open_queue() = 0;
   /// `kind` is not `system`, and `bytes` not zero.
   virtual GpuMemory allocate(MemoryKind kind, std::uint64_t bytes) = 0;
   /// Nothing if the allocation cannot have a handle.
   virtual std::optional<IpcHandle> handle_of(const Allocation& allocation) = 0;
-  virtual GpuMemory map(const IpcHandle& handle) = 0;
+  virtual GpuMemory map(const IpcHandle& handle, const LocalPeer& owner) = 0;
 
  protected:
   ~Gpu() = default;
 };
 
-/// One vendor's driver, which the program has loaded. Thread-safe. No method starts the driver or creates a
-/// context.
+/// One vendor's driver, which the process has loaded. Thread-safe. No method starts the driver, and until the
+/// program has, the driver knows of no memory and no GPU.
 class GpuDriver {
  public:
-  /// Returns nothing for system memory, pinned or not. Makes the program's later copies to the allocation
-  /// finish before their calls return, and so may wait for a copy.
+  /// Returns nothing for system memory, pinned or not. Needs the engine's lock free the first time that it
+  /// meets an allocation.
   virtual std::optional<Allocation> find(Address address) = 0;
-  /// Nothing for ordinary memory. Neither waits nor needs a context.
+  /// Nothing for memory that the driver cannot copy. Does not wait.
   virtual std::optional<Extent> extent_at(Address address) noexcept = 0;
-  /// Runs `work` with the device's context as the thread's own.
-  virtual void within(const fabric::Device& device, const std::function<void()>& work) = 0;
-  /// The calling thread's context, or null.
-  virtual Gpu* current() = 0;
+  /// The GPUs that the calling thread may mean: that of its context or, with a driver that gives threads
+  /// none, all.
+  virtual std::vector<Gpu*> gpus() = 0;
 
  protected:
   ~GpuDriver() = default;
 };
-
-// cuda.cc, or cuda_absent.cc in a build without the CUDA Toolkit.
-inline constexpr const char* kCudaLibrary = "libcuda.so.1";
-GpuDriver* find_cuda();
-bool cuda_supported() noexcept;
-
-/// What a vendor's file offers.
-struct GpuVendor {
-  fabric::Vendor vendor;
-  GpuDriver* (*find)();          ///< Returns null unless the process has loaded the vendor's driver.
-  bool (*supported)() noexcept;  ///< See `supports`.
-};
-
-/// In the order of fabric::Vendor.
-inline constexpr std::array kGpuVendors{GpuVendor{fabric::Vendor::cuda, find_cuda, cuda_supported}};
-
-/// False if Transom was built without the vendor's toolkit. Its GpuDriver then only refuses device memory.
-inline bool supports(fabric::Vendor vendor) noexcept {
-  return kGpuVendors[static_cast<std::size_t>(vendor)].supported();
-}
 
 }  // namespace transom::mr

@@ -1,6 +1,7 @@
 #include "mr/shm/local_peer.h"
 
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -32,6 +33,14 @@ bool LocalPeer::alive() const {
   std::ifstream file(concat("/proc/", name_.process, "/stat"));
   std::string line;
   return !std::getline(file, line) || line.substr(line.rfind(')') + 1, 2) != " Z";
+}
+
+File LocalPeer::duplicate_file(int descriptor) const {
+  const File process(static_cast<int>(::syscall(SYS_pidfd_open, name_.process, 0)));
+  File file(process.get() >= 0 ? static_cast<int>(::syscall(SYS_pidfd_getfd, process.get(), descriptor, 0))
+                               : -1);
+  if (file.get() < 0) fail(Errc::setup, "pidfd_getfd failed: ", std::generic_category().message(errno));
+  return file;
 }
 
 /// The file is opened anew for each mapping, so that a crowded node uses up no descriptors.

@@ -31,6 +31,10 @@ class LocalPeer {
   /// Maps whole pages of a large block.
   [[nodiscard]] Mapping map_pages(Place place) const;
 
+  /// A descriptor of this process's for a file that the peer has open. Throws unless the kernel is Linux 5.6
+  /// or later, and lets this process trace the peer.
+  [[nodiscard]] File duplicate_file(int descriptor) const;
+
   /// False once the process has ended, even if nobody has reaped it. That does not show across PID
   /// namespaces.
   [[nodiscard]] bool alive() const;

@@ -144,8 +144,12 @@ struct ProviderTerms {
 CommContext::CommContext(Runtime& runtime, const Communicator& communicator)
     : runtime_(runtime), rank_(communicator.rank()) {
   const bool provider_asked_for = exchange_procs(communicator);
-  const std::optional<fabric::PciAddress> gpu = mr::GpuDetector::current_gpu();
-  fabric::Locality locality{{}, describe_local_ranks(), gpu.has_value(), gpu, runtime_.world_size()};
+  const std::vector<mr::Gpu*> gpus = mr::GpuDetector::gpus();
+  fabric::Locality locality{{},
+                            describe_local_ranks(),
+                            !gpus.empty(),
+                            gpus.size() == 1 ? gpus.front()->pci_address() : std::nullopt,
+                            runtime_.world_size()};
   const Survey survey = exchange_needs(communicator, locality);
   plan_barrier(communicator, survey);
   // Among a node's ranks, a lock of each is a matter of shared memory, unless each must be asked for its

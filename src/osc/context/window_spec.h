@@ -20,10 +20,10 @@ struct WindowSpec {
   void* base = nullptr;
   std::int64_t size = 0;
   std::int64_t disp_unit = 1;
-  bool page_per_rank = false;                    ///< MPI's alloc_shared_noncontig.
-  std::uint64_t alignment = 1;                   ///< Of allocated memory; a power of two.
-  mr::MemoryKind kind = mr::MemoryKind::system;  ///< Of allocated memory.
-  bool system_buffers_only = false;              ///< The program's promise, which covers `base` too.
+  bool page_per_rank = false;        ///< MPI's alloc_shared_noncontig.
+  std::uint64_t alignment = 1;       ///< Of allocated memory; a power of two.
+  mr::MemoryRequest memory{};        ///< Of an allocated window.
+  bool system_buffers_only = false;  ///< The program's promise, which covers `base` too.
   bool single_elements = false;  ///< The program's promise that accumulates on this rank are of few elements.
   WindowName name = [] { return std::string(); };
   std::shared_ptr<const Error> failure{};  ///< Met by this rank's adapter. The other ranks must fail too.

@@ -111,7 +111,9 @@ std::optional<WaitFailure> StallMonitor::conclude(Lock& lock, RankLookup& lookup
   Diagnosis diagnosis = diagnose(lock, lookup, wait_, awaited, *poll_);
   poll_.reset();
   shown_->awaited = diagnosis.peer;
-  TimedWait::charge(wait_.reason, diagnosis.peer);
+  // While a grant is on its way, the target names this rank as the holder.
+  if (wait_.reason != WaitReason::lock || diagnosis.peer != runtime_.engine().node().proc().world_rank)
+    TimedWait::charge(wait_.reason, diagnosis.peer);
   Fields& fields = diagnosis.fields.add("vendor_err", 0).add("waited_s", in_seconds(waited()));
   if (diagnosis.error != Errc::none || occasion_ == Occasion::timeout) {
     const bool hopeless = diagnosis.error != Errc::none;

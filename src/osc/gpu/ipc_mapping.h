@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "mr/gpu/driver.h"
+#include "osc/gpu/gpu_wait.h"
 
 namespace transom::osc {
 
@@ -11,9 +11,11 @@ namespace transom::osc {
 struct IpcExport {
   mr::IpcHandle handle;
   std::uint64_t offset;  ///< From the allocation's start to the window's base.
+  fabric::Vendor vendor;
 };
 
-/// A local peer's window on a GPU. It is mapped at its first use with a context. Thread-safe.
+/// A local peer's window on a GPU. It is mapped at its first use by a thread that has a GPU of that vendor.
+/// Thread-safe.
 class IpcMapping {
  public:
   struct View {
@@ -21,15 +23,17 @@ class IpcMapping {
     Address base;
   };
 
-  explicit IpcMapping(const IpcExport& exported) noexcept : export_(exported) {}
+  IpcMapping(const IpcExport& exported, const mr::LocalPeer& owner) noexcept
+      : export_(exported), owner_(owner) {}
 
-  /// Nothing if the window is not mapped yet, and cannot be mapped on `gpu`, which may be null.
-  std::optional<View> view(mr::Gpu* gpu);
+  /// Nothing if the window is not mapped yet, and cannot be now. `preferred` may be null.
+  std::optional<View> view(mr::Gpu* preferred, const GpuLimits& limits);
   /// Must come before the owner frees the memory. No copy may be under way.
   void unmap();
 
  private:
   const IpcExport export_;
+  const mr::LocalPeer& owner_;
   std::mutex mutex_;
   mr::Gpu* gpu_ = nullptr;  ///< Set by the one attempt to map.
   mr::GpuMemory memory_;

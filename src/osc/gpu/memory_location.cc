@@ -18,14 +18,24 @@ std::optional<MemoryLocation> locate_memory(const Buffer& buffer, bool absolute)
   const std::optional<Bounds> bounds = buffer.bounds();
   if (!bounds) fail(Errc::buffer, "the buffer reaches beyond the address space");
   const std::optional<MemoryLocation> first = locate_memory(*bounds);
-  if (first || !absolute || buffer.contiguous() || mr::GpuDetector::driver() == nullptr) return first;
+  if (first || !absolute || buffer.contiguous() || !mr::GpuDetector::any()) return first;
+  const std::vector<mr::Allocation> all = allocations_of(buffer);
+  return all.empty() ? std::nullopt : std::optional(MemoryLocation{all.front(), false});
+}
+
+std::vector<mr::Allocation> allocations_of(const Buffer& buffer) {
+  std::vector<mr::Allocation> all;
   Cursor cursor(buffer);
   for (std::uint64_t left = buffer.bytes(); left != 0;) {
-    const Run block = cursor.take(cursor.contiguous());
-    if (const auto found = mr::GpuDetector::find(block.offset)) return MemoryLocation{*found, false};
-    left -= block.bytes();
+    const Address at = cursor.address();
+    const auto found = !all.empty() && all.back().covers(at, at + 1) ? all.back() : mr::GpuDetector::find(at);
+    if (found && (all.empty() || all.back().begin != found->begin)) all.push_back(*found);
+    left -=
+        cursor
+            .take(found ? std::min<std::uint64_t>(cursor.contiguous(), found->end - at) : cursor.contiguous())
+            .bytes();
   }
-  return std::nullopt;
+  return all;
 }
 
 std::optional<MemoryLocation> GpuRegions::find(Bounds bounds) const noexcept {

@@ -18,7 +18,7 @@ struct MemoryLocation {
   [[nodiscard]] mr::Gpu& gpu() const noexcept { return *allocation.gpu; }
   /// What to tell a provider, if the memory can be registered at all.
   [[nodiscard]] std::optional<fabric::Device> device() const noexcept {
-    return whole && !allocation.managed ? std::optional(gpu().device()) : std::nullopt;
+    return whole && !allocation.managed && gpu().takes_rdma() ? std::optional(gpu().device()) : std::nullopt;
   }
 };
 
@@ -27,6 +27,8 @@ struct MemoryLocation {
 std::optional<MemoryLocation> locate_memory(Bounds bounds);
 /// Only a buffer of absolute addresses may reach several objects, so only there is each block looked up.
 std::optional<MemoryLocation> locate_memory(const Buffer& buffer, bool absolute);
+/// The allocations in which the buffer's blocks lie. One may recur.
+std::vector<mr::Allocation> allocations_of(const Buffer& buffer);
 
 /// The parts of a window's memory that are on GPUs. Not thread-safe.
 class GpuRegions {

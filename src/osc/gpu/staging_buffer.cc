@@ -1,10 +1,8 @@
 #include "osc/gpu/staging_buffer.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <map>
 #include <mutex>
-#include <thread>
 
 #include "base/error.h"
 #include "datatype/kernels.h"
@@ -15,20 +13,17 @@
 namespace transom::osc {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr std::size_t kMaxLent = 4;
+/// A thread of the program's waits for the relay when so many copies have piled up there.
+constexpr std::size_t kMaxBacklog = 16384;
 
 /// The pool's mutex is never held across a call to the driver.
 struct Pool {
   struct OfGpu {
     std::unique_ptr<StagingBuffer> engine;
     std::vector<std::unique_ptr<StagingBuffer>> idle;
-    std::size_t lent = 0;
   };
 
   std::mutex mutex;
-  std::condition_variable returned;
   std::map<mr::Gpu*, OfGpu> gpus;
 };
 
@@ -56,6 +51,14 @@ class StagingBuffer::Side {
   }
 
   [[nodiscard]] bool on_gpu() const noexcept { return extent_ && !extent_->in_system_memory; }
+  /// Null for system memory.
+  [[nodiscard]] mr::Gpu* gpu() const { return on_gpu() ? &mr::GpuDetector::gpu_of(*extent_) : nullptr; }
+  /// Ordinary memory is out of every queue's reach: one driver refuses it, and the others may wait.
+  [[nodiscard]] bool reached_from(mr::Gpu& gpu) const noexcept {
+    if (staged_) return true;
+    return extent_ && extent_->vendor == gpu.device().vendor &&
+           (extent_->owner == nullptr || extent_->owner == &gpu);
+  }
 
   /// The rows of that width which one copy can take from here.
   [[nodiscard]] Run rows(std::uint64_t width) const {
@@ -73,64 +76,52 @@ class StagingBuffer::Side {
   Cursor& cursor;
 
  private:
-  static std::optional<mr::Extent> extent_at(Address address) {
-    return mr::GpuDetector::driver()->extent_at(address);
-  }
+  static std::optional<mr::Extent> extent_at(Address address) { return mr::GpuDetector::extent_at(address); }
 
   bool staged_;
   std::optional<mr::Extent> extent_;
 };
 
-StagingBuffer::StagingBuffer(mr::Gpu& gpu, const Settings& settings)
+StagingBuffer::StagingBuffer(mr::Gpu& gpu, const GpuLimits& limits)
     : gpu_(gpu),
-      warn_after_(settings.warn_after),
-      queue_(gpu.open_queue()),
-      pinned_(gpu.allocate(mr::MemoryKind::pinned, kPinnedBytes)) {}
+      limits_(limits),
+      queue_(WatchedGpu(gpu, limits).open_queue()),
+      pinned_(WatchedGpu(gpu, limits).allocate(mr::MemoryKind::pinned, kPinnedBytes + Relay::kBounceBytes)),
+      relay_([this](mr::Gpu& met) { return stop_at(met); }) {}
 
-StagingBuffer::Loan StagingBuffer::borrow(mr::Gpu& gpu, const Settings& settings) {
+StagingBuffer::Loan StagingBuffer::borrow(mr::Gpu& gpu, const GpuLimits& limits) {
   TRANSOM_ASSERT(engine_unlocked());
   std::unique_lock lock(pool().mutex);
-  Pool::OfGpu& buffers = pool().gpus[&gpu];
-  pool().returned.wait(lock, [&] { return buffers.lent < kMaxLent; });
-  ++buffers.lent;
-  if (!buffers.idle.empty()) {
-    Loan loan(buffers.idle.back().release());
-    buffers.idle.pop_back();
-    return loan;
+  std::vector<std::unique_ptr<StagingBuffer>>& idle = pool().gpus[&gpu].idle;
+  if (idle.empty()) {
+    lock.unlock();
+    return Loan(new StagingBuffer(gpu, limits));
   }
+  Loan loan(idle.back().release());
+  idle.pop_back();
   lock.unlock();
-  try {
-    return Loan(new StagingBuffer(gpu, settings));
-  } catch (...) {
-    lock.lock();
-    --buffers.lent;
-    pool().returned.notify_all();
-    throw;
-  }
+  loan->require_free();
+  return loan;
 }
 
 void StagingBuffer::GiveBack::operator()(StagingBuffer* staging) const noexcept {
   // After an error, copies may still be under way on the caller's buffers.
   std::ignore = capture_error([&] { staging->wait(); });
   const std::lock_guard lock(pool().mutex);
-  Pool::OfGpu& buffers = pool().gpus[&staging->gpu_];
-  buffers.idle.emplace_back(staging);
-  --buffers.lent;
-  pool().returned.notify_all();
+  pool().gpus[&staging->gpu_].idle.emplace_back(staging);
 }
 
-void StagingBuffer::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
+void StagingBuffer::prepare_engine(mr::Gpu& gpu, const GpuLimits& limits) {
   TRANSOM_ASSERT(engine_unlocked());
   std::unique_lock lock(pool().mutex);
   std::unique_ptr<StagingBuffer>& engine = pool().gpus[&gpu].engine;
   if (engine) return;
   lock.unlock();
-  Loan loan = borrow(gpu, settings);
+  Loan loan = borrow(gpu, limits);
   lock.lock();
   if (!engine) {
     engine.reset(loan.release());
-    --pool().gpus[&gpu].lent;
-    pool().returned.notify_all();
+    engine->of_engine_ = true;
   }
   lock.unlock();
 }
@@ -138,7 +129,33 @@ void StagingBuffer::prepare_engine(mr::Gpu& gpu, const Settings& settings) {
 StagingBuffer& StagingBuffer::of_engine(mr::Gpu& gpu) {
   TRANSOM_ASSERT(engine_locked());
   const std::lock_guard lock(pool().mutex);
-  return *pool().gpus.at(&gpu).engine;
+  StagingBuffer* engine = pool().gpus[&gpu].engine.get();
+  if (engine == nullptr)
+    fail(Errc::gpu, "memory has moved to another GPU while an operation or a window uses it");
+  return *engine;
+}
+
+/// The engine uses one of its staging buffers at a time, so the others are free.
+Relay::Stop StagingBuffer::stop_at(mr::Gpu& gpu) {
+  StagingBuffer* there = this;
+  if (&gpu != &gpu_ && of_engine_) {
+    there = &of_engine(gpu);
+  } else if (&gpu != &gpu_) {
+    const auto known = std::ranges::find(helpers_, &gpu, [](const Loan& helper) { return &helper->gpu_; });
+    there = (known != helpers_.end() ? *known : helpers_.emplace_back(borrow(gpu, limits_))).get();
+  }
+  if (there != this) there->require_free();
+  return {there->queue_.get(), there->pinned() + kPinnedBytes};
+}
+
+void StagingBuffer::enqueue(const mr::Rows& rows, const Side& to, const Side& from) {
+  counters.add(Counter::gpu_copies);
+  if (relay_.done() && to.reached_from(gpu_) && from.reached_from(gpu_)) {
+    queued_ = true;
+    return queue_->copy(rows);
+  }
+  relay_.add(rows, to.gpu(), from.gpu());
+  if (relay_.backlog() >= kMaxBacklog && !of_engine_) wait();
 }
 
 void StagingBuffer::copy(Side to, Side from, std::uint64_t bytes) {
@@ -149,13 +166,9 @@ void StagingBuffer::copy(Side to, Side from, std::uint64_t bytes) {
       const Run into = to.rows(width);
       const Run out_of = from.rows(width);
       height = std::min({bytes / width, into.count, out_of.count});
-      if (!busy_since_) {
-        busy_since_ = Clock::now();
-        next_warning_ = warn_after_;
-      }
-      counters.add(Counter::gpu_copies);
-      queue_->copy({into.offset, static_cast<std::uint64_t>(into.stride), out_of.offset,
-                    static_cast<std::uint64_t>(out_of.stride), width, height});
+      enqueue({into.offset, static_cast<std::uint64_t>(into.stride), out_of.offset,
+               static_cast<std::uint64_t>(out_of.stride), width, height},
+              to, from);
     } else {
       copy_bytes(pointer_to(to.cursor.address()), pointer_to(from.cursor.address()), width);
     }
@@ -196,30 +209,38 @@ void StagingBuffer::update(std::span<const Run> runs, Address base, std::uint64_
   }
 }
 
-bool StagingBuffer::idle() {
-  // A failure ends the copies too.
-  const std::optional<Time> since = std::exchange(busy_since_, std::nullopt);
-  if (!since || queue_->idle()) return true;
-  busy_since_ = since;
-  if (const Duration waited = busy_for(); waited >= next_warning_) {
-    next_warning_ = 2 * waited;
-    Fields fields;
-    fields.add("status", "gpu_busy").add("gpu", gpu_.device().ordinal).add("waited_s", in_seconds(waited));
-    log(LogLevel::warn, "stall",
-        fields.add("hint", "waiting for a copy on the GPU; a kernel may be in its way"));
-  }
+void StagingBuffer::require_free() {
+  if (wait_) idle();
+}
+
+bool StagingBuffer::advance() {
+  if (queued_ && !queue_->idle()) return false;
+  queued_ = false;
+  const std::uint64_t steps = relay_.steps();
+  if (relay_.advance()) return true;
+  if (relay_.steps() != steps) begin_wait();  // Only a wait for one step is a stall.
   return false;
+}
+
+bool StagingBuffer::idle() {
+  if (!queued_ && relay_.done()) return true;
+  if (!wait_) begin_wait();
+  bool done = true;  // A failure ends the copies too.
+  auto failure = capture_error([&] { done = advance(); });
+  if (!done) failure = capture_error([&] { wait_->review(); });
+  if (failure) relay_.cancel();
+  if (done) {
+    queued_ = false;
+    wait_.reset();
+    helpers_.clear();
+  }
+  if (failure) throw Error(*failure);
+  return done;
 }
 
 void StagingBuffer::wait() {
   TRANSOM_ASSERT(engine_unlocked());
-  while (!idle()) {
-    if (const Duration waited = busy_for(); waited > 10ms) {
-      std::this_thread::sleep_for(100us);
-    } else if (waited > 100us) {
-      std::this_thread::yield();
-    }
-  }
+  while (!idle() && wait_) wait_->pause();
 }
 
 }  // namespace transom::osc

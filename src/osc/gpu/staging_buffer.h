@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
-#include "base/settings.h"
 #include "datatype/cursor.h"
-#include "mr/gpu/driver.h"
+#include "osc/gpu/gpu_wait.h"
+#include "osc/gpu/relay.h"
 
 namespace transom::osc {
 
@@ -14,7 +14,7 @@ namespace transom::osc {
 /// CPU. Copies are under way until `wait`. One thread at a time.
 ///
 /// A GPU has one staging buffer for the engine, so that no long copy of the program's holds the engine up,
-/// and a few for the program's threads. They last as long as the process.
+/// and one for each of the program's threads that copy at once. They last as long as the process.
 class StagingBuffer {
  public:
   /// Long enough to reach most of the bus's speed, and short enough to overlap with the network.
@@ -26,12 +26,11 @@ class StagingBuffer {
   };
   using Loan = std::unique_ptr<StagingBuffer, GiveBack>;
 
-  StagingBuffer(mr::Gpu& gpu, const Settings& settings);
+  StagingBuffer(mr::Gpu& gpu, const GpuLimits& limits);
 
   // These two may wait for a kernel, the first time, so the engine's lock must be free.
-  /// Waits if the program's other threads have all of them.
-  static Loan borrow(mr::Gpu& gpu, const Settings& settings);
-  static void prepare_engine(mr::Gpu& gpu, const Settings& settings);
+  static Loan borrow(mr::Gpu& gpu, const GpuLimits& limits);
+  static void prepare_engine(mr::Gpu& gpu, const GpuLimits& limits);
   /// `prepare_engine` must have been called for the GPU. Needs the engine's lock.
   static StagingBuffer& of_engine(mr::Gpu& gpu);
 
@@ -52,12 +51,12 @@ class StagingBuffer {
   void update(std::span<const Run> runs, Address base, std::uint64_t bytes, Element element, Op op,
               const std::byte* operand, std::byte* scratch);
 
-  /// True once all copies have finished. Reports a stall if they take long.
+  /// Comes before each new use. Throws while copies that have timed out may still touch the pinned memory.
+  void require_free();
+  /// True once all copies have finished. Reports a stall if they take long, and throws from the timeout on.
   bool idle();
-  /// For how long copies have been under way.
-  [[nodiscard]] Duration busy_for() const noexcept {
-    return busy_since_ ? Clock::now() - *busy_since_ : Duration{};
-  }
+  /// For how long the copies have been awaited.
+  [[nodiscard]] Duration busy_for() const noexcept { return wait_ ? wait_->waited() : Duration{}; }
   /// The engine's lock must be free.
   void wait();
 
@@ -65,13 +64,20 @@ class StagingBuffer {
   class Side;
 
   void copy(Side to, Side from, std::uint64_t bytes);
+  void enqueue(const mr::Rows& rows, const Side& to, const Side& from);
+  void begin_wait() { wait_.emplace(gpu_, limits_, "a copy on the GPU"); }
+  bool advance();
+  Relay::Stop stop_at(mr::Gpu& gpu);
 
   mr::Gpu& gpu_;
-  const Duration warn_after_;
+  const GpuLimits limits_;
   std::unique_ptr<mr::CopyQueue> queue_;
-  mr::GpuMemory pinned_;
-  std::optional<Time> busy_since_;
-  Duration next_warning_{};
+  mr::GpuMemory pinned_;         ///< Ends with the bounce buffer of relays.
+  Relay relay_;                  ///< Its copies follow those in the queue.
+  std::vector<Loan> helpers_;    ///< On the other GPUs that the relay has met.
+  std::optional<GpuWait> wait_;  ///< Set from the first look at copies until they end.
+  bool queued_ = false;          ///< The queue has copies that are not the relay's.
+  bool of_engine_ = false;
 };
 
 }  // namespace transom::osc

@@ -24,6 +24,7 @@ std::byte* GpuBatch::reserve(mr::Gpu& gpu, progress::Peer& peer, std::size_t byt
     peer_ = &peer;
     peer.copying = true;
     ++batches_;
+    failure_ = capture_error([&] { staging_->require_free(); });
   }
   return staging_->pinned() + std::exchange(used_, used_ + round_up(bytes, kCacheLine));
 }

@@ -6,23 +6,11 @@
 #include "osc/diagnostics/instrument.h"
 #include "osc/diagnostics/stall_monitor.h"
 #include "osc/gpu/ipc_mapping.h"
+#include "osc/gpu/nic_flush.h"
 #include "osc/gpu/staging_buffer.h"
 #include "osc/handlers/leases.h"
 
 namespace transom::osc {
-namespace {
-
-mr::Gpu& current_gpu() {
-  if (!mr::supports(fabric::Vendor::cuda))
-    fail(Errc::gpu, "CUDA memory was asked for, but Transom was built without CUDA");
-  mr::GpuDriver* driver = mr::GpuDetector::driver();
-  mr::Gpu* gpu = driver != nullptr ? driver->current() : nullptr;
-  if (gpu == nullptr)
-    fail(Errc::gpu, "CUDA memory was asked for, but the thread has no context; call cudaSetDevice first");
-  return *gpu;
-}
-
-}  // namespace
 
 WindowMemory::WindowMemory(WindowContext& context, const Communicator& communicator, const WindowSpec& spec)
     : context_(context), addresses_given_(context.flavor == Flavor::shared) {
@@ -50,12 +38,7 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
   const Bounds bounds{exposure_.base, static_cast<Address>(exposure_.base + exposure_.size)};
   const auto on_gpu =
       admit(bounds, context_.flavor == Flavor::create ? spec.system_buffers_only : !gpu_memory_);
-  if (const auto handle = on_gpu ? on_gpu->gpu().handle_of(on_gpu->allocation) : std::nullopt;
-      handle && on_gpu->whole) {
-    block_ = arena.allocate(sizeof(IpcExport));
-    store(block_.data(),
-          IpcExport{*handle, static_cast<std::uint64_t>(bounds.begin - on_gpu->allocation.begin)});
-  }
+  if (on_gpu && on_gpu->whole && comm.has_local_peers()) export_to_local_peers(on_gpu->allocation);
   if (context_.flavor == Flavor::create && exposure_.size != 0 && !on_gpu)
     heap_block_ = context_.runtime.heap().find(exposure_.base, exposure_.size);
   mr::Place place = block_.place();
@@ -79,6 +62,7 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
   const Part part{.dynamic = context_.flavor == Flavor::dynamic,
                   .on_gpu = on_gpu.has_value(),
                   .single_elements = spec.single_elements,
+                  .needs_flush = on_gpu && on_gpu->gpu().device().needs_flush,
                   .window = context_.window,
                   .base = exposure_.base,
                   .size = exposure_.size,
@@ -94,8 +78,9 @@ Part WindowMemory::expose(const WindowSpec& spec, bool on_request) {
 /// Returns the bytes that were skipped to align the base.
 std::uint64_t WindowMemory::allocate(const WindowSpec& spec) {
   const std::uint64_t bytes = spec.size + spec.slack();
-  if (spec.kind != mr::MemoryKind::system && spec.size != 0) {
-    gpu_memory_ = current_gpu().allocate(spec.kind, bytes);
+  if (spec.memory.kind != mr::MemoryKind::system && spec.size != 0) {
+    gpu_memory_ =
+        WatchedGpu(mr::GpuDetector::gpu_for(spec.memory), gpu_limits()).allocate(spec.memory.kind, bytes);
   } else {
     mr::Arena& arena = context_.engine().node().arena();
     block_ = context_.comm.has_local_peers() ? arena.allocate(bytes) : arena.allocate_private(bytes);
@@ -105,13 +90,24 @@ std::uint64_t WindowMemory::allocate(const WindowSpec& spec) {
   return spec.skip(block);
 }
 
+void WindowMemory::export_to_local_peers(const mr::Allocation& allocation) {
+  const std::optional<mr::IpcHandle> handle = WatchedGpu(*allocation.gpu, gpu_limits()).handle_of(allocation);
+  if (!handle) return;
+  block_ = context_.engine().node().arena().allocate(sizeof(IpcExport));
+  store(block_.data(), IpcExport{*handle, static_cast<std::uint64_t>(exposure_.base - allocation.begin),
+                                 allocation.gpu->device().vendor});
+}
+
 /// Locates memory that peers are to reach and, if that is on a GPU, readies the engine for it.
 std::optional<MemoryLocation> WindowMemory::admit(Bounds bounds, bool in_system_memory) {
   const auto on_gpu = in_system_memory ? std::nullopt : locate_memory(bounds);
   if (!on_gpu) return std::nullopt;
-  StagingBuffer::prepare_engine(on_gpu->gpu(), context_.runtime.settings());
+  StagingBuffer::prepare_engine(on_gpu->gpu(), gpu_limits());
   // This rank's own operations get a buffer now too, since a kernel may be waiting for the first of them.
-  StagingBuffer::borrow(on_gpu->gpu(), context_.runtime.settings());
+  StagingBuffer::borrow(on_gpu->gpu(), gpu_limits());
+  if (const progress::Network* network = context_.comm.network();
+      network != nullptr && network->traits().device_memory)
+    prepare_nic_flush(on_gpu->gpu(), gpu_limits());
   return on_gpu;
 }
 

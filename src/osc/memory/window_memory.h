@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "osc/diagnostics/rank_lookup.h"
+#include "osc/gpu/gpu_wait.h"
 #include "osc/memory/shared_memory.h"
 
 namespace transom::osc {
@@ -51,7 +52,9 @@ class WindowMemory {
   }
 
  private:
+  [[nodiscard]] GpuLimits gpu_limits() const noexcept { return GpuLimits(context_.runtime.settings()); }
   std::uint64_t allocate(const WindowSpec& spec);
+  void export_to_local_peers(const mr::Allocation& allocation);
   std::optional<MemoryLocation> admit(Bounds bounds, bool in_system_memory);
   [[nodiscard]] std::unique_ptr<mr::Registration> register_memory(
       const std::optional<MemoryLocation>& on_gpu) const;

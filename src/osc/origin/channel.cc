@@ -44,6 +44,12 @@ std::uint64_t Channel::submit(progress::Transfer transfer) {
   return issued_.transfer;
 }
 
+void Channel::note_bounced(progress::Transfer::Kind kind, std::byte* local,
+                           const fabric::RemoteSpan& remote) {
+  streams().note_bounced(*peer, kind, local, remote);
+  note_transfer(remote.bytes(), kind == progress::Transfer::Kind::write);
+}
+
 void Channel::note_transfer(std::uint64_t bytes, bool copied) {
   last_ = {current_call, bytes};
   issued_.transfer = peer->transfers_submitted();

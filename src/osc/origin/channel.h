@@ -119,11 +119,11 @@ class Channel {
 
   /// As Streams::submit. Returns the transfer's number.
   std::uint64_t submit(progress::Transfer transfer);
-  /// As Streams::post_bounced, for a provider whose NIC does it.
+  /// As Network::post_bounced, for a provider whose NIC does it.
   template <progress::Transfer::Kind kKind>
   [[gnu::always_inline]] bool post_bounced(std::byte* local, const fabric::RemoteSpan& remote) {
-    if (!streams().post_bounced<kKind>(*peer, local, remote)) return false;
-    note_transfer(remote.bytes(), kKind == progress::Transfer::Kind::write);
+    if (!streams().network()->post_bounced<kKind>(*peer, local, remote)) return false;
+    note_bounced(kKind, local, remote);
     return true;
   }
   [[nodiscard]] bool transfers_pending() const noexcept {
@@ -176,6 +176,7 @@ class Channel {
   [[nodiscard]] bool ack_on_its_way() const noexcept { return peer->acked < peer->ack_asked; }
   void select();
   void send_with_operation();
+  void note_bounced(progress::Transfer::Kind kind, std::byte* local, const fabric::RemoteSpan& remote);
   void note_transfer(std::uint64_t bytes, bool copied);
   [[gnu::always_inline]] std::byte* append(RecordHeader header) {
     if (peer->selected != handle_) [[unlikely]]

@@ -122,7 +122,7 @@ void TargetTable::map_local_peer(Target& target, mr::LocalPeer& local_peer) {
   if (const SharedMemory* shared = memory_.shared()) {
     paths.mapped = address_of(shared->of(target.rank));
   } else if (part.memory.bytes != 0 && part.on_gpu) {
-    paths.ipc = std::make_unique<IpcMapping>(load<IpcExport>(local_peer.map(part.memory).data));
+    paths.ipc = std::make_unique<IpcMapping>(load<IpcExport>(local_peer.map(part.memory).data), local_peer);
   } else if (part.memory.bytes != 0) {
     // A created window does without, as one on any other memory must.
     const auto failure = capture_error([&] { paths.memory_view = local_peer.map(part.memory); });

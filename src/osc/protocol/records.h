@@ -37,6 +37,7 @@ struct Part {
   bool dynamic = false;
   bool on_gpu = false;
   bool single_elements = false;  ///< See WindowSpec.
+  bool needs_flush = false;      ///< See fabric::Device.
   Handle window = Handle::none;
   Address base = 0;
   std::uint64_t size = 0;

@@ -65,22 +65,24 @@ inline std::lock_guard<AccumulateLock> hold_accumulate_lock(Target& target) {
 
 template <Opcode kOpcode>
 [[gnu::always_inline]] inline void issue_mapped_fast(Target& target, const ContiguousOp& operation) {
-  std::byte* memory = pointer_to(*target.paths.mapped + static_cast<Address>(operation.offset));
-  const auto read = [&] { copy_bytes(operation.result, memory, operation.bytes); };
+  // A lambda that refers to `operation` would keep all of it in memory, on every route.
+  const std::uint64_t offset = operation.offset;
+  const std::uint64_t bytes = operation.bytes;
+  std::byte* memory = pointer_to(*target.paths.mapped + static_cast<Address>(offset));
+  const auto read = [=, result = operation.result] { copy_bytes(result, memory, bytes); };
   if constexpr (kOpcode == Opcode::get) {
     read();
   } else if constexpr (kOpcode == Opcode::put) {
-    copy_bytes(memory, operation.operand, operation.bytes);
+    copy_bytes(memory, operation.operand, bytes);
     mapped_stores = true;
   } else if (!reads(kOpcode) || operation.op != Op::no_op ||
              !target.paths.shared_state->accumulate.try_read([&] { by_proxy(read); })) {
     const auto held = hold_accumulate_lock(target);
     if (reads(kOpcode)) read();
-    kernels_for(operation.element)[operation.op](memory, operation.operand, operation.bytes);
+    kernels_for(operation.element)[operation.op](memory, operation.operand, bytes);
     mapped_stores = true;
   }
-  target.note(Route::mapped, kOpcode, operation.bytes,
-              [&] { return range_of(operation.offset, operation.bytes); });
+  target.note(Route::mapped, kOpcode, bytes, [=] { return range_of(offset, bytes); });
 }
 
 /// Takes the operation in parts, which stay in the caller's registers.

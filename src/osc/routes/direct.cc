@@ -1,5 +1,6 @@
 // Puts and gets by fi_write and fi_read: no copy, and no record for the target's engine.
 
+#include "osc/gpu/nic_flush.h"
 #include "osc/routes/lease.h"
 #include "osc/routes/routes.h"
 
@@ -25,12 +26,17 @@ void submit_pieces(Lock& lock, Target& target, const Operation& operation, const
   // Only the target knows where attached memory is, but it lets no lease on a GPU's be kept.
   const bool on_gpu =
       target.part.on_gpu || (target.part.dynamic && target.paths.traits.device_memory && !kept);
+  const bool flushes = kind == Transfer::Kind::read
+                           ? device && device->needs_flush
+                           : on_gpu && (target.part.needs_flush || target.part.dynamic);
   operation.for_each_piece([&](std::byte* here, Address there, std::uint64_t bytes) {
     target.submit(lock, {.kind = kind,
                          .local = here,
                          .remote = key.span(there - start, bytes),
                          .device = device,
-                         .remote_on_gpu = on_gpu});
+                         .remote_on_gpu = on_gpu,
+                         .flush = flushes ? Transfer::Flush::due : Transfer::Flush::none,
+                         .flush_device = flush_nic_writes});
   });
   if (operation.bytes <= target.paths.traits.small_bytes) count_in_burst(target.channel);
   operation.note(target, Route::direct);

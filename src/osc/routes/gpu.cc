@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "datatype/kernels.h"
-#include "mr/gpu/detector.h"
+#include "osc/gpu/nic_flush.h"
 #include "osc/gpu/staging_buffer.h"
 #include "osc/routes/routes.h"
 
@@ -12,6 +12,8 @@ namespace transom::osc {
 namespace {
 
 using MaybeGpu = std::optional<MemoryLocation>;
+
+GpuLimits limits_of(const Target& target) noexcept { return GpuLimits(target.runtime().settings()); }
 
 /// Takes the next `bytes` from the cursor, as one item at address zero.
 LayoutPtr cut(Cursor& cursor, std::uint64_t bytes, Basic basic) {
@@ -45,13 +47,13 @@ class Pipeline {
     limit_ = on_own_gpu ? StagingBuffer::kSliceBytes / 2 : StagingBuffer::kSliceBytes;
     if (accumulates(operation.opcode)) limit_ -= limit_ % kernels_for(operation.element()).element_bytes;
     if (!target.own() && !target.paths.mapped) {
-      // No staging buffer is kept while a lock is awaited: the lock's holder may need one to get on.
+      // Before the staging buffer is taken, or the lock's holder would have to make another.
       Lock lock = target.channel.lock();
       target.await_lock(lock);
       lock.unlock();
       if (target.part.dynamic && operation.bytes > limit_) probe_attached(target, operation);
     }
-    staging_ = StagingBuffer::borrow(gpu, target.runtime().settings());
+    staging_ = StagingBuffer::borrow(gpu, limits_of(target));
   }
 
   void run() {
@@ -125,21 +127,17 @@ void copy_by_driver(Target& target, const Operation& operation, mr::Gpu& gpu, Ad
   memory.address += base;
   Cursor there(memory);
   Cursor here(operation.local());
-  const StagingBuffer::Loan staging = StagingBuffer::borrow(gpu, target.runtime().settings());
+  const StagingBuffer::Loan staging = StagingBuffer::borrow(gpu, limits_of(target));
   operation.opcode == Opcode::put ? staging->copy(there, here, operation.bytes)
                                   : staging->copy(here, there, operation.bytes);
   staging->wait();
 }
 
-/// False if the local peer's memory cannot be mapped, as when the thread has no context to map that memory
-/// in.
+/// False if the local peer's memory cannot be mapped, as when the thread has no GPU to map that memory on.
 bool copy_by_ipc(Target& target, const Operation& operation) {
   if (!target.paths.ipc) return false;
-  mr::GpuDriver* driver = mr::GpuDetector::driver();
-  mr::Gpu* gpu = operation.local_gpu != nullptr ? &operation.local_gpu->gpu()
-                 : driver != nullptr            ? driver->current()
-                                                : nullptr;
-  const std::optional<IpcMapping::View> view = target.paths.ipc->view(gpu);
+  mr::Gpu* gpu = operation.local_gpu != nullptr ? &operation.local_gpu->gpu() : nullptr;
+  const std::optional<IpcMapping::View> view = target.paths.ipc->view(gpu, limits_of(target));
   if (!view) return false;
   Lock lock = target.channel.lock();
   target.await_direct_access(lock);
@@ -160,10 +158,16 @@ void move_data(Target& target, Operation operation, const MaybeGpu& local, const
   if (local) operation.local_gpu = &*local;
   if (copy_by_ipc(target, operation)) return;
   if (!local) return issue(target, operation);
-  if (choose_route(target.paths.traits, operation) == RouteKind::direct && issue_direct(target, operation))
-    return;
+  if (choose_route(target.paths.traits, operation) == RouteKind::direct) {
+    if (operation.opcode == Opcode::get) prepare_nic_flush(local->gpu(), limits_of(target));
+    if (issue_direct(target, operation)) return;
+  }
   if (operation.opcode == Opcode::put) return Pipeline(target, operation, local->gpu(), false).run();
-  StagingBuffer::prepare_engine(local->gpu(), target.runtime().settings());
+  StagingBuffer::prepare_engine(local->gpu(), limits_of(target));
+  if (!local->whole) {
+    for (const mr::Allocation& one : allocations_of(operation.result))
+      StagingBuffer::prepare_engine(*one.gpu, limits_of(target));
+  }
   issue_frames(target, operation);
 }
 

@@ -24,7 +24,7 @@ inline bool in_crowd(const Target& target, bool active_target) noexcept {
 /// or the operation would have to wait for that.
 inline bool awaits_frames(const Target& target) noexcept {
   const Channel& channel = target.channel;
-  return std::max(channel.issued().frame, channel.order.frame()) > channel.peer->acked ||
+  return channel.issued().frame > channel.peer->acked || channel.order.frame() > channel.peer->acked ||
          channel.awaits_lock() || target.sync.lock_state() == LockState::lazy;
 }
 
@@ -70,8 +70,8 @@ template <Opcode kOpcode>
                                                      bool active_target) {
   using enum Offloading;
   const TargetPaths& paths = target.paths;
-  const bool in_frame = (in_crowd(target, active_target) && operation.bytes <= paths.traits.small_bytes) ||
-                        !(reads(kOpcode) ? paths.offloaded.read : paths.offloaded.write);
+  const bool in_frame = !(reads(kOpcode) ? paths.offloaded.read : paths.offloaded.write) ||
+                        (in_crowd(target, active_target) && operation.bytes <= paths.traits.small_bytes);
   if constexpr (accumulates(kOpcode)) {
     const bool moves = operation.op == (reads(kOpcode) ? Op::no_op : Op::replace);
     if (!in_frame && moves && is_uncontended(target, operation.op)) return undecided;

@@ -22,7 +22,7 @@ struct KeptLeases {
   /// Null unless a lease covers the bounds. The target grants few.
   [[nodiscard]] Entry* find(Bounds bounds) noexcept {
     for (Entry& entry : entries) {
-      if (entry.region.begin <= bounds.begin && bounds.end <= entry.region.end && !entry.recalled)
+      if (entry.region.begin <= bounds.begin && bounds.end <= entry.region.end && !entry.recalled) [[likely]]
         return &entry;
     }
     return nullptr;

@@ -63,7 +63,10 @@ class Network {
   /// The fast path for a read or write of system memory that fits a bounce buffer: posts it before all
   /// bookkeeping. Does nothing, and returns false, if the transfer would have to wait for anything.
   template <Transfer::Kind kKind>
-  [[gnu::always_inline]] bool post_bounced(Peer& peer, std::byte* local, const fabric::RemoteSpan& remote);
+  [[gnu::always_inline]] bool post_bounced(Peer& peer, const std::byte* local,
+                                           const fabric::RemoteSpan& remote);
+  /// That bookkeeping. It follows each such post, before any other call.
+  void note_bounced(Peer& peer, Transfer::Kind kind, std::byte* local, const fabric::RemoteSpan& remote);
   /// Posts pieces of the peer's transfers while its window allows. False if the provider pushed
   /// back. Throws if the peer cannot be reached.
   bool post_transfers(Peer& peer);
@@ -115,10 +118,12 @@ class Network {
   bool post_confirmation(Peer& peer, fabric::Destination to);
   bool track(Peer& peer, Posting piece, fabric::Posted posted);
   void note_posted(Peer& peer, Transfer& transfer, std::size_t bytes) noexcept;
-  void note_bounced(Peer& peer, Transfer::Kind kind, std::byte* local, const fabric::RemoteSpan& remote);
   void finish_piece(const Posting& posting);
   void retire_transfers(Peer& peer);
   bool close_drained_endpoints();
+
+  // gpu_flush.cc
+  [[gnu::cold]] bool flush_gpu(Peer& peer);
 
   fabric::Domain domain_;
   mr::Registry registry_;
@@ -138,24 +143,22 @@ class Network {
 };
 
 template <Transfer::Kind kKind>
-inline bool Network::post_bounced(Peer& peer, std::byte* local, const fabric::RemoteSpan& remote) {
+inline bool Network::post_bounced(Peer& peer, const std::byte* local, const fabric::RemoteSpan& remote) {
   RmaEndpoint* rma = rma_endpoints_.bouncing();
-  if (rma == nullptr || !peer.destination || peer.has_unposted()) [[unlikely]]
+  if (!peer.destination || rma == nullptr || peer.has_unposted() || peer.confirmation.due_on_gpu())
+      [[unlikely]]
     return false;
+  const Handle handle = postings_.next_handle();
   const SlabPool& slots = rma->slots_for(remote.bytes());
   if (slots.exhausted()) [[unlikely]]
     return false;
-  const Handle handle = postings_.next_handle();
   const fabric::LocalSpan& slot = slots.next();
-  fabric::Posted posted;
   if constexpr (kKind == Transfer::Kind::write) {
     copy_bytes(slot.data, local, remote.bytes());
-    posted = rma->endpoint().write(*peer.destination, slot, remote, handle);
+    return rma->endpoint().write(*peer.destination, slot, remote, handle).accepted();
   } else {
-    posted = rma->endpoint().read(*peer.destination, slot, remote, handle);
+    return rma->endpoint().read(*peer.destination, slot, remote, handle).accepted();
   }
-  if (posted.accepted()) note_bounced(peer, kKind, local, remote);
-  return posted.accepted();
 }
 
 }  // namespace transom::progress

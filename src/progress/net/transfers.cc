@@ -1,6 +1,7 @@
 // Transfers, from their queue to their retirement.
 
 #include <algorithm>
+#include <memory>
 
 #include "progress/net/network.h"
 #include "telemetry/counters.h"
@@ -10,8 +11,10 @@ namespace {
 
 // Some providers take any number of posts, and hold 16 KiB for each, so Transom must set the limits.
 constexpr std::size_t kPiecesPerPeer = 64;
-/// The rest of the completion queue is kept for frames.
 constexpr std::size_t kPiecesInAll = fabric::CompletionQueue::kDepth / 2;
+/// Beyond that, only a peer with nothing in flight gets a piece, so that silent ones do not hold it up. The
+/// rest of the completion queue is kept for frames.
+constexpr std::size_t kFirstPiecesInAll = kPiecesInAll + fabric::CompletionQueue::kDepth / 8;
 constexpr std::size_t kBytesPerPeer = 4 * kMiB;
 /// Going by its source, `sockets` can deadlock when atomics fill a connection in both directions.
 constexpr std::size_t kAtomicBytesPerPeer = 16 * kKiB;
@@ -50,7 +53,10 @@ void Network::prepare(Lock& lock, Transfer& transfer) {
 
 /// Moves a spare entry to the end of the peer's queue.
 Transfer& Network::enqueue(Peer& peer, RmaEndpoint& rma) {
-  if (peer.transfers.empty() || peer.transfers.back().rma != &rma) rma.outbound_peers.insert(&peer);
+  if (peer.outbound_on != rma.number) [[unlikely]] {
+    rma.outbound_peers.insert(&peer);
+    peer.outbound_on = rma.number;
+  }
   const auto entry = spare_transfers_.begin();
   if (!peer.has_unposted()) peer.unposted = entry;
   peer.transfers.splice(peer.transfers.end(), spare_transfers_, entry);
@@ -99,7 +105,7 @@ bool Network::post_transfers(Peer& peer) {
                         ? destination(peer)
                         : rma_endpoints_.destination(peer);
     if (!to || peer.failure) return true;
-    if (postings_.size() >= kPiecesInAll) return false;
+    if (postings_.size() >= (peer.pieces_in_flight == 0 ? kFirstPiecesInAll : kPiecesInAll)) return false;
     if (!(confirms ? post_confirmation(peer, *to) : post_piece(peer, *to, *peer.unposted))) return false;
   }
 }
@@ -192,13 +198,16 @@ void Network::retire_transfers(Peer& peer) {
     const bool arrived = oldest.kind != Transfer::Kind::write || traits().delivery_complete ||
                          oldest.number <= peer.confirmation.done;
     if (oldest.pieces_in_flight != 0 || !arrived) return;
+    if (oldest.flush != Transfer::Flush::none && !flush_gpu(peer)) return;
     std::list<Transfer> done;
     done.splice(done.begin(), peer.transfers, peer.transfers.begin());
     ++peer.transfers_done;
     RmaEndpoint::deliver(oldest);
     if (oldest.on_complete) oldest.on_complete(oldest);
     oldest.rma->dismiss(oldest);
-    oldest = {};
+    // Cheaper than an assignment, which would make, move and destroy a second one.
+    std::destroy_at(&oldest);
+    std::construct_at(&oldest);
     if (spare_transfers_.size() < kMaxSpareTransfers) spare_transfers_.splice(spare_transfers_.begin(), done);
   }
 }

@@ -138,6 +138,7 @@ struct Peer {
   std::size_t bytes_in_flight = 0;
   bool transfers_abandoned = false;  ///< See Network::abandon_transfers.
   RemoteEndpoint rma;
+  std::optional<std::uint32_t> outbound_on;  ///< The number of the RMA endpoint that had the last transfer.
   std::size_t endpoints_lent = 0;  ///< RMA endpoints of this process to which the peer may be sending.
 };
 

@@ -16,10 +16,15 @@ class RmaEndpoint;
 struct Transfer {
   enum class Kind : std::uint8_t { write, read, atomic };
 
+  /// How far the GPU that it writes to is from showing the data to kernels; see gpu_flush.cc.
+  enum class Flush : std::uint8_t { none, due, running };
+
   /// The length of what the provider is given.
   [[nodiscard]] std::size_t buffer_bytes() const noexcept {
     return remote.bytes() * (kind == Kind::atomic ? 3 : 1);
   }
+  /// True while it waits only for this process's GPU.
+  [[nodiscard]] bool awaits_own_gpu() const noexcept { return kind == Kind::read && flush == Flush::running; }
   /// Where an atomic has left the old values.
   [[nodiscard]] const std::byte* results() const noexcept { return buffer.data + 2 * remote.bytes(); }
 
@@ -32,6 +37,9 @@ struct Transfer {
   std::optional<fabric::Device> device{};  ///< Where `local` is, unless in system memory.
   bool remote_on_gpu =
       false;  ///< It may be. Reads and writes keep their order only within one kind of memory.
+  Flush flush = Flush::none;
+  /// For a read whose flush is due. Runs with the engine's lock free, and may throw.
+  void (*flush_device)(const fabric::Device& device) = nullptr;
 
   // Set by the Network.
   RmaEndpoint* rma = nullptr;
@@ -49,6 +57,11 @@ struct Transfer {
 /// anyway, it is posted only once somebody waits. Each number is that of a transfer, and stands for the
 /// earlier ones too.
 struct Confirmation {
+  /// No other transfer may be posted first, since no other read could stand for this one.
+  [[nodiscard]] bool due_on_gpu() const noexcept {
+    return last_write != nullptr && last_write->remote_on_gpu;
+  }
+
   Transfer* last_write = nullptr;  ///< The last to be posted in full, unless a read has followed.
   std::uint64_t wanted = 0;
   std::uint64_t posted = 0;

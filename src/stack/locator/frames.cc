@@ -22,7 +22,8 @@ bool fits(const char* pattern, const std::string& text) {
 }
 
 Layer layer_of(const std::string& file, const std::string& function) {
-  if (fits("*/@(libtransom.so*|interposer-*.so|mca_osc_transom.so)", file)) return Layer::transom;
+  if (fits("*/@(libtransom.so*|libtransom-races.so|interposer-*.so|mca_osc_transom.so)", file))
+    return Layer::transom;
   if (fits("*/@(libmpi?(ch)?(fort|cxx)[._-]*|libopen-@(pal|rte)*|mca_*.so|mpi4py/MPI*)", file) ||
       fits("?(P)MPI?(X)_[A-Z][a-z_]*", function)) {
     return Layer::mpi;

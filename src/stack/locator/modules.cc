@@ -40,8 +40,9 @@ constexpr Dwfl_Thread_Callbacks kThreads{
         [](Dwfl_Thread* thread, void* unwinding) {
           const Snapshot& snapshot = snapshot_in(unwinding);
           dwfl_thread_state_register_pc(thread, snapshot.pc);
-          return dwfl_thread_state_registers(thread, 0, snapshot.registers.size(),
-                                             snapshot.registers.data()) &&
+          const auto& registers = snapshot.registers;
+          return (registers.empty() ||
+                  dwfl_thread_state_registers(thread, 0, registers.size(), registers.data())) &&
                  dwfl_thread_state_registers(thread, kStackPointer, 1, &snapshot.sp);
         },
     .detach = nullptr,

@@ -20,6 +20,8 @@ class Transom(AutotoolsPackage):
 
     variant("component", default=False, description="Build the osc component for Open MPI 4.1 too")
     variant("cuda", default=False, description="Serve CUDA memory")
+    variant("level_zero", default=False, description="Serve Level Zero memory")
+    variant("rocm", default=False, description="Serve ROCm memory")
 
     depends_on("c", type="build")
     depends_on("cxx", type="build")
@@ -33,6 +35,8 @@ class Transom(AutotoolsPackage):
     depends_on("libfabric@1.17", type="build")
     depends_on("pmix", type="build")
     depends_on("cuda@12:", type="build", when="+cuda")
+    depends_on("oneapi-level-zero", type="build", when="+level_zero")
+    depends_on("hsa-rocr-dev@5:", type="build", when="+rocm")
 
     # Spack installs Open MPI without the headers that a component needs, so this must be an external one.
     depends_on("openmpi@4.1", when="+component")
@@ -45,4 +49,6 @@ class Transom(AutotoolsPackage):
         return [
             f"MPICC={spec['openmpi'].prefix.bin.mpicc}" if spec.satisfies("+component") else "--without-mpi",
             f"--with-cuda={spec['cuda'].prefix}" if spec.satisfies("+cuda") else "--without-cuda",
+            f"--with-level-zero={spec['oneapi-level-zero'].prefix if spec.satisfies('+level_zero') else 'no'}",
+            f"--with-rocm={spec['hsa-rocr-dev'].prefix if spec.satisfies('+rocm') else 'no'}",
         ]
