@@ -46,7 +46,7 @@ unit_tests_CPPFLAGS = -I$(srcdir) -I$(top_srcdir)/src $(FABRIC_CPPFLAGS)
 unit_tests_LDADD = ../libcore.la
 unit_sources = unit/arena.cc unit/base.cc unit/dispatcher.cc unit/engine.cc unit/flow.cc unit/fuzz.cc \
 	unit/hangs.cc unit/heap.cc unit/host_queue.cc \
-	unit/job.h unit/joint_copy.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
+	unit/job.h unit/joint_copy.cc unit/kernels.cc unit/keys.cc unit/layouts.cc unit/locks.cc unit/matchers.h \
 	unit/origin.cc unit/os.cc unit/pair.h unit/placement.cc unit/races.cc unit/routes.cc unit/scale.cc \
 	unit/sync.cc unit/target_array.cc unit/watchdog.cc
 unit_tests_SOURCES =

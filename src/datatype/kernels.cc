@@ -47,14 +47,22 @@ template <class T, auto kCombine>
 }
 
 #ifdef __x86_64__
+constexpr std::size_t kWideBytes = 256;
+
+/// The processors that have AVX-512 but not VBMI2 slow down after it, and the program's own work with them.
+bool has_fast_avx512() noexcept {
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vbmi2");
+}
+
 template <class T, auto kCombine>
 [[gnu::target("avx2")]] void combine_avx2(std::byte* target, const std::byte* operand, std::size_t bytes) {
   combine_each<T, kCombine>(target, operand, bytes);
 }
 
 template <class T, auto kCombine>
-[[gnu::target("avx512f,avx512dq")]] void combine_avx512(std::byte* target, const std::byte* operand,
-                                                        std::size_t bytes) {
+[[gnu::target("avx512bw,avx512dq")]] void combine_avx512(std::byte* target, const std::byte* operand,
+                                                         std::size_t bytes) {
   combine_each<T, kCombine>(target, operand, bytes);
 }
 #endif
@@ -63,13 +71,9 @@ template <class T, auto kCombine>
 void combine(std::byte* target, const std::byte* operand, std::size_t bytes) {
   if (bytes == sizeof(T)) return combine_each<T, kCombine>(target, operand, sizeof(T));
 #ifdef __x86_64__
-  // For the types of long vectors; each copy of a kernel costs its space.
-  if constexpr (std::is_arithmetic_v<T> && (sizeof(T) == 4 || sizeof(T) == 8)) {
-    constexpr std::size_t kWideBytes = 256;
-    // The processors that have AVX-512 but not VBMI2 slow down after it, and the program's own work with
-    // them.
-    if (bytes >= kWideBytes && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi2"))
-      return combine_avx512<T, kCombine>(target, operand, bytes);
+  // For the types that vector registers hold; each copy of a kernel costs its space.
+  if constexpr (std::is_arithmetic_v<T> && sizeof(T) <= 8) {
+    if (bytes >= kWideBytes && has_fast_avx512()) return combine_avx512<T, kCombine>(target, operand, bytes);
     if (bytes >= kWideBytes && __builtin_cpu_supports("avx2"))
       return combine_avx2<T, kCombine>(target, operand, bytes);
   }
@@ -103,19 +107,21 @@ constexpr Kernels table(std::initializer_list<std::pair<Op, Kernel>> rows) {
   return kernels;
 }
 
-template <class T>
+/// Only `min` and `max` depend on the sign, so the other kernels serve both integers of a size.
+template <class T, class Bits = T>
 constexpr Kernels integer() {
-  return table<T>({{Op::sum, combine<T, kSum<Wrapping<T>>>},
-                   {Op::prod, combine<T, kProd<Wrapping<T>>>},
+  static_assert(sizeof(Bits) == sizeof(T));
+  return table<T>({{Op::sum, combine<Bits, kSum<Wrapping<T>>>},
+                   {Op::prod, combine<Bits, kProd<Wrapping<T>>>},
                    {Op::min, combine<T, kMin>},
                    {Op::max, combine<T, kMax>},
-                   {Op::land, combine<T, kLand>},
-                   {Op::lor, combine<T, kLor>},
-                   {Op::lxor, combine<T, kLxor>},
-                   {Op::band, combine<T, std::bit_and<T>{}>},
-                   {Op::bor, combine<T, std::bit_or<T>{}>},
-                   {Op::bxor, combine<T, std::bit_xor<T>{}>},
-                   {Op::compare_and_swap, compare_and_swap<T>}});
+                   {Op::land, combine<Bits, kLand>},
+                   {Op::lor, combine<Bits, kLor>},
+                   {Op::lxor, combine<Bits, kLxor>},
+                   {Op::band, combine<Bits, std::bit_and<Bits>{}>},
+                   {Op::bor, combine<Bits, std::bit_or<Bits>{}>},
+                   {Op::bxor, combine<Bits, std::bit_xor<Bits>{}>},
+                   {Op::compare_and_swap, compare_and_swap<Bits>}});
 }
 
 template <class T>
@@ -149,13 +155,13 @@ constexpr Kernels pair() {
 }  // namespace
 
 // In the order of Element.
-constinit const std::array<Kernels, kElements> kKernels{integer<std::int8_t>(),
+constinit const std::array<Kernels, kElements> kKernels{integer<std::int8_t, std::uint8_t>(),
                                                         integer<std::uint8_t>(),
-                                                        integer<std::int16_t>(),
+                                                        integer<std::int16_t, std::uint16_t>(),
                                                         integer<std::uint16_t>(),
-                                                        integer<std::int32_t>(),
+                                                        integer<std::int32_t, std::uint32_t>(),
                                                         integer<std::uint32_t>(),
-                                                        integer<std::int64_t>(),
+                                                        integer<std::int64_t, std::uint64_t>(),
                                                         integer<std::uint64_t>(),
                                                         integer<__int128_t>(),
                                                         floating<Float16>(),
