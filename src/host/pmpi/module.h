@@ -39,6 +39,9 @@ bool host_is_open() noexcept;
 
 /// Returns a request of the host MPI's that follows `request`.
 MPI_Request wrap_request(osc::Request request, MPI_Win win);
+/// True if the handle is that of this thread's last request to be wrapped while pending. The host MPI may
+/// have given the handle to another request since.
+bool is_latest_request(MPI_Request handle) noexcept;
 void finish_request(void* token, int code);
 /// For a thread that waits for such a request.
 int poll_request(void* token, MPI_Status* status);

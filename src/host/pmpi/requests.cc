@@ -22,6 +22,8 @@ struct State {
   }
 };
 
+[[gnu::tls_model("initial-exec")]] thread_local MPI_Request latest{};
+
 int query(void* token, MPI_Status* status) {
   const State& state = *static_cast<State*>(token);
   status->MPI_SOURCE = MPI_ANY_SOURCE;
@@ -48,11 +50,14 @@ MPI_Request wrap_request(osc::Request request, MPI_Win win) {
   MPI_Request handle = owner->request;
   if (request.pending()) {
     Process::current()->requests.add(std::move(request), owner.release());
+    latest = handle;
   } else {
     finish_request(owner.release(), MPI_SUCCESS);
   }
   return handle;
 }
+
+bool is_latest_request(MPI_Request handle) noexcept { return handle == latest; }
 
 void finish_request(void* token, int code) {
   State& state = *static_cast<State*>(token);
