@@ -37,6 +37,11 @@ mpi "$far" 2 +fi_writes alloc_mem
 # Open MPI's MPI_T_finalize would unload libfabric, which ThreadSanitizer forbids for a library that it suppresses.
 resident=()
 [[ ${sanitize:-} != *thread* ]] || resident=(LD_PRELOAD=libfabric.so.1)
+if (($(nproc) > 1)); then
+  alone=1 mpi node 2 "${resident[@]}" +cma_ops +frame_ops middle_sizes
+else
+  skip middle_sizes "a target that waits needs a core of its own"
+fi
 for flavor in create allocate dynamic shared; do
   if (($(nproc) > 1)); then
     alone=1 mpi node 2 "${resident[@]}" +helped_bytes joint_copies $flavor

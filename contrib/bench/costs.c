@@ -5,7 +5,8 @@
  *   costs window     the same with an idle window open
  *   costs scale      any ranks: time and memory for windows, a fence and lock_all, on the last rank
  *   costs pair       any ranks: microseconds between two ranks of one host, while all others sleep
- *   costs computing  2 ranks: microseconds for one get a millisecond, on a target that waits or computes */
+ *   costs computing  2 ranks: microseconds for one get a millisecond, on a target that waits or computes
+ *   costs leaving    2 ranks: mean microseconds for a get from a target that has just left a long wait */
 #define _GNU_SOURCE
 #include <malloc.h>
 #include <mpi.h>
@@ -199,6 +200,39 @@ static void computing(void) {
   MPI_Win_free(&win);
 }
 
+static void locked_get(char* into, int bytes) {
+  MPI_Win_lock(MPI_LOCK_SHARED, 1, MPI_MODE_NOCHECK, win);
+  MPI_Get(into, bytes, MPI_CHAR, 1, 0, bytes, MPI_CHAR, win);
+  MPI_Win_unlock(1, win);
+}
+
+static void leaving(void) {
+  enum { GETS = 60, BYTES = 16 << 10 };
+  static char memory[BYTES], got[BYTES];
+  MPI_Win_create(memory, BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
+  for (int bytes = 8; bytes <= BYTES; bytes *= BYTES / 8) {
+    double seconds = 0;
+    for (int i = 0; i < GETS; i++) {
+      if (rank == 0) {
+        /* Traffic during the target's wait sends its progress thread to nap. */
+        compute_until(now() + 1e-3);
+        locked_get(got, 8);
+        compute_until(now() + 6e-3 + 2e-3 * i / GETS);
+      }
+      MPI_Barrier(MPI_COMM_WORLD);
+      const double start = now();
+      if (rank == 0) {
+        compute_until(start + 2e-6);
+        locked_get(got, bytes);
+        seconds += now() - start;
+      }
+      compute_until(start + 3e-3);
+    }
+    if (rank == 0) printf("get_%d_us=%.1f\n", bytes, seconds / GETS * 1e6);
+  }
+  MPI_Win_free(&win);
+}
+
 /* Prints what has been used since the last call. */
 static void note(const char* name, int times) {
   static double start;
@@ -250,13 +284,16 @@ int main(int argc, char** argv) {
     pair();
   } else if (ranks == 2 && strcmp(mode, "computing") == 0) {
     computing();
+  } else if (ranks == 2 && strcmp(mode, "leaving") == 0) {
+    leaving();
   } else if (ranks == 2 && strcmp(mode, "threads") == 0) {
     threads();
   } else if (ranks == 2 && (strcmp(mode, "plain") == 0 || strcmp(mode, "window") == 0)) {
     two_sided(strcmp(mode, "window") == 0, init_seconds);
   } else {
     if (rank == 0)
-      fprintf(stderr, "usage: costs scale|pair; or on 2 ranks: costs threads|plain|window|computing\n");
+      fprintf(stderr,
+              "usage: costs scale|pair; or on 2 ranks: costs threads|plain|window|computing|leaving\n");
     MPI_Abort(MPI_COMM_WORLD, 2);
   }
   MPI_Finalize();

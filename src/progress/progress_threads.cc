@@ -22,6 +22,7 @@ void ProgressThreads::start_for_shm() {
   TRANSOM_ASSERT(engine_locked());
   if (shm_thread_) return;
   shm_thread_.emplace(ProgressThread::Duties{[this] { return app_is_polling(Sources::rings); },
+                                             [this](Duration limit) { mailbox_.nap(limit); },
                                              [this] { serve_rings(); }, [this] { mailbox_.wake(); }});
 }
 
@@ -29,6 +30,7 @@ void ProgressThreads::start_for_network(fabric::Domain& domain) {
   TRANSOM_ASSERT(engine_locked());
   if (network_thread_) return;
   network_thread_.emplace(ProgressThread::Duties{[this] { return app_is_polling(Sources::all); },
+                                                 [](Duration limit) { std::this_thread::sleep_for(limit); },
                                                  [this, &domain] { serve_domain(domain); },
                                                  [&domain] { domain.queue().wake(); }});
 }

@@ -191,11 +191,9 @@ void Streams::run_deferred(Lock& lock) {
   serve_active();
 }
 
-bool Streams::is_polling(Peer& peer) {
+bool Streams::is_polling(Peer& peer, Duration span) {
   TRANSOM_ASSERT(engine_locked() && peer.local_peer != nullptr);
-  // Under another time namespace, the peer's clock may be ahead.
-  return peer.backlog.empty() &&
-         std::chrono::abs(Clock::now() - outbox_of(peer).last_poll()) < intervals::kAttentionSpan;
+  return peer.backlog.empty() && outbox_of(peer).has_polled_within(span);
 }
 
 /// Takes the frame, unless the ring or the provider pushes back.
@@ -204,7 +202,9 @@ bool Streams::hand_over(Peer& peer, FramePtr& frame) {
     if (!network_) throw Error(Errc::transport, "there is no way to the peer", peer.fields());
     return network_->send(peer, frame);
   }
-  if (!outbox_of(peer).send({frame->data.data(), frame->size})) return false;
+  Outbox& outbox = outbox_of(peer);
+  rouser_.watch(outbox);
+  if (!outbox.send({frame->data.data(), frame->size})) return false;
   pool_.give_back(std::move(frame));
   return true;
 }
@@ -314,6 +314,7 @@ bool Streams::poll(Time now, Sources sources) {
   } else if (last_traffic() != Time{} && now - last_traffic() > kLinger) {
     last_traffic_.store(Time{}, std::memory_order_relaxed);
   }
+  rouser_.run(now);
   if (unfinished()) now - last_sweep_ > kSweepGap ? sweep() : serve_active();
   return arrived;
 }

@@ -16,6 +16,7 @@
 #include "progress/net/network.h"
 #include "progress/node.h"
 #include "progress/peer/peer.h"
+#include "progress/shm/rouser.h"
 
 namespace transom::progress {
 
@@ -96,8 +97,9 @@ class Streams final : private Listener {
   /// already on its way, and nothing needs to be sent.
   bool want_ack(Peer& peer, std::uint64_t number);
 
-  /// True if an application thread of that local peer's would execute a frame at once, as far as can be told.
-  static bool is_polling(Peer& peer);
+  /// True if that local peer's ring has had room for every frame, and an application thread of the peer's has
+  /// polled within `span`.
+  static bool is_polling(Peer& peer, Duration span);
 
   /// As Network::submit, and posts what can be.
   void submit(Peer& peer, Transfer transfer);
@@ -197,6 +199,7 @@ class Streams final : private Listener {
   std::unordered_map<ProcessId, Peer*> by_id_;
   Peer* last_sender_ = nullptr;
   std::vector<Peer*> active_;
+  Rouser rouser_;
   std::vector<Deferred> deferred_;
   bool receiver_unfinished_ = false;
   std::uint64_t dropped_ = 0;

@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A nap bounds how long peers wait after the application has stopped polling. The nap grows while the
+// A nap bounds how long remote peers wait after the application has stopped polling. The nap grows while the
 // application keeps polling, since each waking costs the application a few microseconds.
 constexpr Duration kShortestNap = 100us;
 constexpr Duration kLongestNap = 2ms;
@@ -55,7 +55,7 @@ void ProgressThread::run() const {
   ++on_duty;
   for (Duration nap = kShortestNap; !stopping_ && !halted;) {
     if (duties_.app_is_polling()) {
-      std::this_thread::sleep_for(nap);
+      duties_.nap(nap);
       nap = std::min(2 * nap, kLongestNap);
     } else {
       duties_.serve();

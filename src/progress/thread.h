@@ -6,6 +6,7 @@
 #include <functional>
 #include <thread>
 
+#include "base/clock.h"
 #include "fabric/providers/topology.h"
 
 namespace transom::progress {
@@ -19,6 +20,8 @@ class ProgressThread {
   struct Duties {
     /// True if an application thread is polling now.
     std::function<bool()> app_is_polling;
+    /// Sleeps for at most that long, whatever traffic comes.
+    std::function<void(Duration)> nap;
     /// Does what there is to do, then sleeps until there is more.
     std::function<void()> serve;
     /// Ends that sleep.

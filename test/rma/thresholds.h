@@ -23,7 +23,7 @@ inline constexpr std::array kOperationThresholds{
     30 << 10,   // Half of kLargeBatch, likewise.
     32 << 10,   // kDirectBlockBytes
     60 << 10,   // kLargeBatch
-    64 << 10,   // Ring::kBytes, kJointCmaBytes, and the longest fi_atomic.
+    64 << 10,   // Ring::kBytes, kAlwaysCmaBytes, kJointCmaBytes, and the longest fi_atomic.
     120 << 10,  // Twice kLargeBatch.
     124 << 10,  // kLargePayload
     127 << 10,  // kStreamPieceBytes

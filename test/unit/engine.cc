@@ -109,7 +109,7 @@ TEST_CASE_METHOD(Polled, "even a tight loop that awaits a write executes a frame
 TEST_CASE_METHOD(Polled, "a local peer can tell whether an application thread is polling") {
   const auto seems_to_poll = [&] {
     const Lock lock = sender.lock();
-    return Streams::is_polling(sender.streams().connect(node.proc(), {}));
+    return Streams::is_polling(sender.streams().connect(node.proc(), {}), intervals::kAttentionSpan);
   };
   CHECK_FALSE(seems_to_poll());
   bool seen = false;
@@ -120,6 +120,32 @@ TEST_CASE_METHOD(Polled, "a local peer can tell whether an application thread is
   CHECK(seen);
   std::this_thread::sleep_for(2 * intervals::kAttentionSpan);
   CHECK_FALSE(seems_to_poll());
+}
+
+TEST_CASE_METHOD(Polled, "a local peer whose ring is full does not count as polling") {
+  poller.poll();
+  const auto seems_to_poll = [&] {
+    const Lock lock = sender.lock();
+    return Streams::is_polling(sender.streams().connect(node.proc(), {}), 1h);
+  };
+  CHECK(seems_to_poll());
+  for (std::size_t frames = 0; frames < Ring::kBytes / kCacheLine; ++frames) send_frame();
+  CHECK_FALSE(seems_to_poll());
+}
+
+TEST_CASE_METHOD(Polled, "a sender ends the nap of a peer that leaves a frame unread, and of no other") {
+  const auto naps_in_full = [&](Duration limit) {
+    std::this_thread::sleep_for(2 * intervals::kRouseAfter);
+    sender.poll();
+    const Time start = Clock::now();
+    node.mailbox().nap(limit);
+    return Clock::now() - start >= limit;
+  };
+  send_frame();
+  CHECK_FALSE(naps_in_full(20s));
+  CHECK_FALSE(naps_in_full(20s));
+  REQUIRE(poller.poll());
+  CHECK(naps_in_full(10ms));
 }
 
 TEST_CASE_METHOD(Polled, "a wait spins first, then drives the host MPI, and is reviewed once it is long") {

@@ -9,10 +9,11 @@ namespace transom::osc {
 namespace {
 
 TEST_CASE("origin and target together take each byte of a copy exactly once") {
+  const auto pace = GENERATE(JointCopy::Pace::same, JointCopy::Pace::slower);
   JointCopy joint;
   for (std::uint64_t bytes = 1; bytes <= JointCopy::kMaxBytes; bytes += bytes / 4 + 1) {
-    const std::uint32_t serial = joint.open(bytes).value();
-    CHECK_FALSE(joint.open(bytes));
+    const std::uint32_t serial = joint.open(bytes, pace).value();
+    CHECK_FALSE(joint.open(bytes, pace));
     std::uint64_t front = 0;
     std::uint64_t back = bytes;
     bool adjacent = true;
@@ -32,7 +33,7 @@ TEST_CASE("origin and target together take each byte of a copy exactly once") {
 TEST_CASE(
     "a copy stays open while the target is in a piece, and a piece that fails goes back to the origin") {
   JointCopy joint;
-  const std::uint32_t serial = joint.open(2 * JointCopy::kUnitBytes).value();
+  const std::uint32_t serial = joint.open(2 * JointCopy::kUnitBytes, JointCopy::Pace::same).value();
   const JointCopy::Piece last = joint.take_back(serial).value();
   CHECK((joint.take_front() && !joint.take_front()));
   CHECK((joint.target_is_copying() && !joint.try_close()));
@@ -42,10 +43,17 @@ TEST_CASE(
   CHECK(joint.try_close());
 }
 
+TEST_CASE("a slower target takes a piece that it can finish while the origin copies the rest") {
+  JointCopy joint;
+  const std::uint32_t serial = joint.open(JointCopy::kMaxBytes, JointCopy::Pace::slower).value();
+  const JointCopy::Piece last = joint.take_back(serial).value();
+  CHECK(5 * last.bytes(JointCopy::kMaxBytes) <= last.offset());
+}
+
 struct Offered : Pair {
   /// Returns whether the target has left nothing for the origin.
   bool offer(Opcode opcode, Address offset, const void* from, std::uint32_t serial_error = 0) {
-    const std::uint32_t serial = shared_state.copy.open(sizeof buffer).value();
+    const std::uint32_t serial = shared_state.copy.open(sizeof buffer, JointCopy::Pace::same).value();
     add({Opcode::offer_copy, static_cast<std::uint8_t>(opcode)},
         CopyOffer{offset, address_of(from), sizeof buffer, serial + serial_error});
     REQUIRE(exchange());

@@ -112,8 +112,9 @@ int complete_one(const Call& host_call) {
 int wait_one(MPI_Request* request, MPI_Status* status) {
   if (request != nullptr && status == MPI_STATUS_IGNORE && FinishedRequests::give_back(*request))
     return MPI_SUCCESS;
-  // A turn of the host MPI's loop has system calls, and takes longer than a local peer's reply.
-  if (request != nullptr && is_latest_request(*request)) poll_requests();
+  // A turn of the host MPI's loop has system calls, and takes longer than a local peer's reply. The wait for
+  // a two-sided request must not be held up, and only the latest of Transom's is known at no cost.
+  if (kHostPollsRequests && request != nullptr && is_latest_request(*request)) poll_requests();
   return complete_one([=] {
     return host_wait([=] { return real.Wait(request, status); },
                      [=](int* done) { return real.Test(request, done, status); });

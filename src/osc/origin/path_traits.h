@@ -16,6 +16,9 @@ namespace transom::osc {
 inline constexpr std::uint64_t kCmaBytes = 8 * kKiB;
 inline constexpr std::uint64_t kCmaBlockBytes = 4 * kKiB;
 inline constexpr std::uint64_t kDirectBlockBytes = 32 * kKiB;
+/// Below this, frames are quicker still if the target is waiting: two cores pass the data through the ring
+/// sooner than the kernel pins its pages.
+inline constexpr std::uint64_t kAlwaysCmaBytes = 64 * kKiB;
 // From these sizes on, a local peer that is polling is offered a share of one block's copy.
 inline constexpr std::uint64_t kJointCmaBytes = 64 * kKiB;
 inline constexpr std::uint64_t kJointMappedBytes = 512 * kKiB;

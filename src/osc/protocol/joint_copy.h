@@ -28,6 +28,10 @@ class JointCopy {
   /// Bounds how long the target's engine does nothing else.
   static constexpr std::uint64_t kMaxBytes = 4 * kMiB;
 
+  /// How fast the target copies, against the origin. Cross-memory attach may take five times as long as
+  /// memcpy.
+  enum class Pace : std::uint8_t { same, slower };
+
   /// In units. The copy's last unit may be short.
   struct Piece {
     std::uint8_t first;
@@ -42,10 +46,10 @@ class JointCopy {
   // The origin's side.
 
   /// Returns the copy's serial number, or nothing if another copy is open. `bytes` is at most kMaxBytes.
-  std::optional<std::uint32_t> open(std::uint64_t bytes) noexcept {
+  std::optional<std::uint32_t> open(std::uint64_t bytes, Pace pace) noexcept {
     State seen = state_.load();
     const auto units = static_cast<std::uint8_t>((bytes + kUnitBytes - 1) / kUnitBytes);
-    const State opened{seen.serial + 1, 0, units, Phase::open};
+    const State opened{seen.serial + 1, 0, units, Phase::open, pace};
     if (seen.phase != Phase::closed || !state_.compare_exchange_strong(seen, opened)) return std::nullopt;
     return opened.serial;
   }
@@ -53,8 +57,9 @@ class JointCopy {
   std::optional<Piece> take_front() noexcept {
     for (State seen = state_.load(); seen.front != seen.back;) {
       State next = seen;
-      next.front += seen.share();
-      if (state_.compare_exchange_weak(seen, next)) return Piece{seen.front, seen.share()};
+      const std::uint8_t count = seen.share(kUsualDivisor);
+      next.front += count;
+      if (state_.compare_exchange_weak(seen, next)) return Piece{seen.front, count};
     }
     return std::nullopt;
   }
@@ -65,7 +70,7 @@ class JointCopy {
   bool try_close() noexcept {
     State seen = state_.load();
     return seen.front == seen.back && seen.phase != Phase::helping &&
-           state_.compare_exchange_strong(seen, {seen.serial, 0, 0, Phase::closed});
+           state_.compare_exchange_strong(seen, {seen.serial, 0, 0, Phase::closed, seen.pace});
   }
 
   /// For an origin that gives up on a target within a piece. Every call to the kernel that the target has not
@@ -84,9 +89,11 @@ class JointCopy {
   std::optional<Piece> take_back(std::uint32_t serial) noexcept {
     for (State seen = state_.load();
          seen.serial == serial && seen.phase == Phase::open && seen.front != seen.back;) {
-      const State next{serial, seen.front, static_cast<std::uint8_t>(seen.back - seen.share()),
-                       Phase::helping};
-      if (state_.compare_exchange_weak(seen, next)) return Piece{next.back, seen.share()};
+      State next = seen;
+      const std::uint8_t count = seen.share(seen.pace == Pace::same ? kUsualDivisor : kSlowDivisor);
+      next.back -= count;
+      next.phase = Phase::helping;
+      if (state_.compare_exchange_weak(seen, next)) return Piece{next.back, count};
     }
     return std::nullopt;
   }
@@ -96,12 +103,16 @@ class JointCopy {
     State seen = state_.load();
     while (!state_.compare_exchange_weak(
         seen, {seen.serial, seen.front, static_cast<std::uint8_t>(seen.back + (copied ? 0 : piece.count)),
-               copied ? Phase::open : Phase::refused})) {
+               copied ? Phase::open : Phase::refused, seen.pace})) {
     }
   }
 
  private:
-  enum class Phase : std::uint16_t { closed, open, helping, refused };
+  // A piece is what is left, divided by one of these.
+  static constexpr int kUsualDivisor = 3;
+  static constexpr int kSlowDivisor = 8;
+
+  enum class Phase : std::uint8_t { closed, open, helping, refused };
 
   /// The units from `front` up to `back` are still to be taken.
   struct alignas(8) State {
@@ -109,9 +120,12 @@ class JointCopy {
     std::uint8_t front;
     std::uint8_t back;
     Phase phase;
+    Pace pace;
 
     /// Long pieces at first, for few system calls; short ones at the end, for both to finish together.
-    [[nodiscard]] std::uint8_t share() const noexcept { return std::max((back - front) / 3, 1); }
+    [[nodiscard]] std::uint8_t share(int divisor) const noexcept {
+      return std::max((back - front) / divisor, 1);
+    }
   };
   static_assert(kMaxBytes / kUnitBytes <= UINT8_MAX && std::atomic<State>::is_always_lock_free);
 

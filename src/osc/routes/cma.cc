@@ -51,6 +51,9 @@ bool issue_cma(Target& target, const Operation& operation) {
   progress::Peer& peer = *target.channel.peer;
   if (!peer.local_peer->attachable()) return false;
   Lock lock = target.channel.lock();
+  const auto has_polled = [&](Duration span) { return progress::Streams::is_polling(peer, span); };
+  if (operation.bytes < kAlwaysCmaBytes && target.channel.guess.is_waiting(Clock::now(), has_polled))
+    return false;
   bool copied = false;
   with_direct_access(lock, target, operation, LeaseKey::none, [&](const Lease&) {
     const auto failure = capture_error([&] {

@@ -2,14 +2,19 @@
 
 #include <thread>
 
+#include "progress/intervals.h"
+
 namespace transom::osc {
 namespace {
 
 /// False, with no copy open, if the target is unlikely to help.
 bool open_and_offer(Target& target, Opcode opcode, CopyOffer offer) {
   const Lock lock = target.channel.lock();
-  if (target.failed() || !progress::Streams::is_polling(*target.channel.peer)) return false;
-  const std::optional<std::uint32_t> serial = target.paths.shared_state->copy.open(offer.bytes);
+  progress::Peer& peer = *target.channel.peer;
+  if (target.failed() || !progress::Streams::is_polling(peer, progress::intervals::kAttentionSpan))
+    return false;
+  const auto pace = target.paths.mapped ? JointCopy::Pace::slower : JointCopy::Pace::same;
+  const std::optional<std::uint32_t> serial = target.paths.shared_state->copy.open(offer.bytes, pace);
   if (!serial) return false;
   offer.serial = *serial;
   store(target.channel.append_sync(Opcode::offer_copy, static_cast<std::uint8_t>(opcode)), offer);

@@ -18,8 +18,8 @@ void issue_mapped(Target& target, const Operation& operation);
 /// Packed into frames, for the target's engine to execute.
 void issue_frames(Target& target, const Operation& operation);
 
-/// A put or get by cross-memory attach, complete on return. Returns false if the kernel refuses, or a dynamic
-/// window grants no lease.
+/// A put or get by cross-memory attach, complete on return. Returns false if the kernel refuses, a dynamic
+/// window grants no lease, or the target is waiting and frames are quicker.
 bool issue_cma(Target& target, const Operation& operation);
 
 /// A put or get, or an accumulate that is as good as one, by fi_write or fi_read. Returns false if a dynamic

@@ -9,27 +9,45 @@
 #include "base/error.h"
 
 namespace transom::progress {
+namespace {
+
+void futex_wake(std::atomic<std::uint32_t>& word) noexcept {
+  ::syscall(SYS_futex, &word, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+}
+
+void futex_wait(std::atomic<std::uint32_t>& word, std::uint32_t while_equal_to, Duration limit) noexcept {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
+  const timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
+  ::syscall(SYS_futex, &word, FUTEX_WAIT, while_equal_to, &timeout, nullptr, 0);
+}
+
+}  // namespace
 
 void MailboxHeader::wake() noexcept {
-  if (asleep.exchange(0) != 0) ::syscall(SYS_futex, &asleep, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+  if (asleep.exchange(0) != 0) futex_wake(asleep);
+}
+
+void MailboxHeader::end_nap() noexcept {
+  if (nap_ended.load(std::memory_order_relaxed) == 0 && nap_ended.exchange(1) == 0) futex_wake(nap_ended);
 }
 
 Mailbox::Mailbox(mr::Arena& arena)
     : header_block_(arena.allocate(sizeof(MailboxHeader))),
       rings_block_(arena.allocate_sparse(kRings * sizeof(Ring))),
-      header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}, {}}) {}
+      header_(*new (header_block_.data()) MailboxHeader{rings_block_.place(), {}, {}, {}, {}}) {}
 
 void Mailbox::sleep(Duration limit) noexcept {
   header_.asleep.store(1);
   // Pairs with the fence in Outbox::send: this thread sees the message, or the sender sees this thread
   // asleep.
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (!has_mail()) {
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(limit);
-    const timespec timeout{seconds.count(), std::chrono::nanoseconds(limit - seconds).count()};
-    ::syscall(SYS_futex, &header_.asleep, FUTEX_WAIT, 1, &timeout, nullptr, 0);
-  }
+  if (!has_mail()) futex_wait(header_.asleep, 1, limit);
   header_.asleep.store(0);
+}
+
+void Mailbox::nap(Duration limit) noexcept {
+  futex_wait(header_.nap_ended, 0, limit);
+  header_.nap_ended.store(0);
 }
 
 /// A failure may pass, as when the process is out of address space for a moment. Giving up would
@@ -51,14 +69,19 @@ bool Outbox::open() {
   return !failure;
 }
 
-Time Outbox::last_poll() {
-  if (ring_.data() == nullptr && capture_error([this] { open(); })) return {};
-  return ring_.data() != nullptr ? header().last_poll.load(std::memory_order_relaxed) : Time{};
+bool Outbox::has_polled_within(Duration span) {
+  if (ring_.data() == nullptr && capture_error([this] { open(); })) return false;
+  if (ring_.data() == nullptr) return false;
+  // Under another time namespace, the peer's clock may be ahead.
+  const auto recent = [&, now = Clock::now()] { return std::chrono::abs(now - last_poll_seen_) < span; };
+  // Each look costs both sides a cache miss.
+  if (!recent()) last_poll_seen_ = header().last_poll.load(std::memory_order_relaxed);
+  return recent();
 }
 
 bool Outbox::send(Bytes message) {
   if (ring_.data() == nullptr && !open()) return false;
-  const bool sent = reinterpret_cast<Ring*>(ring_.data())->push(writer_, message);
+  const bool sent = ring().push(writer_, message);
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (header().asleep.load(std::memory_order_relaxed) != 0) header().wake();
   return sent;

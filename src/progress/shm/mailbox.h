@@ -17,9 +17,11 @@ struct MailboxHeader {
   mr::Place rings;
   std::atomic<std::uint32_t> claimed;
   alignas(kCacheLine) std::atomic<std::uint32_t> asleep;  ///< A futex.
+  std::atomic<std::uint32_t> nap_ended;                   ///< Another.
   alignas(kCacheLine) std::atomic<Time> last_poll;        ///< By an application thread of the owner's.
 
   void wake() noexcept;
+  void end_nap() noexcept;
 };
 
 /// Where the frames of local peers arrive: one ring for each that has sent any.
@@ -65,6 +67,8 @@ class Mailbox {
   /// Returns when there is mail, on `wake`, or at the limit. One thread at a time.
   void sleep(Duration limit) noexcept;
   void wake() noexcept { header_.wake(); }
+  /// The same, but mail alone does not end it. An Outbox::end_nap since the last nap does.
+  void nap(Duration limit) noexcept;
 
  private:
   mr::Block header_block_;
@@ -82,13 +86,22 @@ class Outbox {
   /// if it sleeps. Throws if the mailbox has no ring left.
   bool send(Bytes message);
 
-  /// See Mailbox::last_poll. The epoch if a message could not be sent just now.
-  Time last_poll();
+  /// Whether Mailbox::last_poll is within `span` of now. False if a message could not be sent just now.
+  bool has_polled_within(Duration span);
+
+  [[nodiscard]] bool has_unread() const noexcept {
+    return ring_.data() != nullptr && !ring().is_read(writer_);
+  }
+  /// See Mailbox::nap. A message has been sent.
+  void end_nap() noexcept { header().end_nap(); }
+
+  bool watched = false;  ///< On the Rouser's list.
 
  private:
   [[nodiscard]] MailboxHeader& header() const noexcept {
     return *reinterpret_cast<MailboxHeader*>(view_.data);
   }
+  [[nodiscard]] Ring& ring() const noexcept { return *reinterpret_cast<Ring*>(ring_.data()); }
   bool open();
 
   mr::LocalPeer& local_peer_;
@@ -98,6 +111,7 @@ class Outbox {
   bool warned_ = false;
   mr::Mapping ring_;
   Ring::Writer writer_;
+  Time last_poll_seen_;
 };
 
 }  // namespace transom::progress

@@ -25,6 +25,10 @@ class Ring {
 
   /// False if there is no room. `message` is not empty, and at most a third of the ring.
   bool push(Writer& writer, Bytes message) noexcept;
+  /// True if all that was pushed has been popped.
+  [[nodiscard]] bool is_read(const Writer& writer) const noexcept {
+    return read_.load(std::memory_order_relaxed) == writer.written;
+  }
 
   /// Any thread of the reading process may ask.
   [[nodiscard]] bool has_message() noexcept {
