@@ -276,6 +276,7 @@ void Streams::on_failure(Peer& peer, const Error& error) {
   peer.failure = error;
   peer.held.clear();
   peer.resume_at = 0;
+  if (peer.outbox) rouser_.forget(*peer.outbox);
   if (network_) network_->on_failure(peer);
   receiver_->on_failure(peer);
   note_change();

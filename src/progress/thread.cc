@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A nap bounds how long remote peers wait after the application has stopped polling. The nap grows while the
+// A nap bounds how long peers wait after the application has stopped polling. The nap grows while the
 // application keeps polling, since each waking costs the application a few microseconds.
 constexpr Duration kShortestNap = 100us;
 constexpr Duration kLongestNap = 2ms;

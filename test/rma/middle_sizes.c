@@ -42,9 +42,16 @@ static void target_is_outside_mpi(const struct window* on, struct counter frames
 /* On a busy machine it may be long before both ranks run at once. */
 static void target_waits(const struct window* on, struct counter frames) {
   const long before = counted(frames);
-  for (int pass = 0; rank == ORIGIN && pass < 10000 && counted(frames) - before < ROUNDS; ++pass)
+  const double end = MPI_Wtime() + 20;
+  double quickest = 1;
+  if (rank == TARGET) return;
+  while (counted(frames) - before < ROUNDS && MPI_Wtime() < end) {
+    const double start = MPI_Wtime();
     copy_back_and_forth(on);
-  CHECK(rank == TARGET || counted(frames) - before >= ROUNDS);
+    if (MPI_Wtime() - start < quickest) quickest = MPI_Wtime() - start;
+  }
+  /* On a machine too slow for WaitingGuess::kStreamGap, as under a sanitizer, there are no streams. */
+  CHECK(counted(frames) - before >= ROUNDS || quickest / ROUNDS > 40e-6);
 }
 
 int main(int argc, char** argv) {

@@ -4,6 +4,7 @@
 
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <future>
 
 #include "progress/progress_threads.h"
 
@@ -29,7 +30,10 @@ struct Counting final : Receiver {
 
 /// A poller, and another process's from which frames come.
 struct Polled {
-  Polled() { poller.streams().set_receiver(receiver); }
+  Polled() {
+    sender.streams().set_receiver(senders_receiver);
+    poller.streams().set_receiver(receiver);
+  }
 
   void send_frame() {
     const Lock lock = sender.lock();
@@ -40,6 +44,7 @@ struct Polled {
 
   const Settings settings = parse_settings([](const Setting& setting) { return setting.fallback; });
   Node sender_node{settings, 1, 0};
+  Counting senders_receiver;
   Poller sender{settings, sender_node};
   Counting receiver;
   Node node{settings, 0, 0};
@@ -135,10 +140,9 @@ TEST_CASE_METHOD(Polled, "a local peer whose ring is full does not count as poll
 
 TEST_CASE_METHOD(Polled, "a sender ends the nap of a peer that leaves a frame unread, and of no other") {
   const auto naps_in_full = [&](Duration limit) {
-    std::this_thread::sleep_for(2 * intervals::kRouseAfter);
-    sender.poll();
     const Time start = Clock::now();
-    node.mailbox().nap(limit);
+    auto nap = std::async(std::launch::async, [&] { node.mailbox().nap(limit); });
+    while (nap.wait_for(1ms) == std::future_status::timeout) sender.poll();
     return Clock::now() - start >= limit;
   };
   send_frame();

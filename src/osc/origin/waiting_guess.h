@@ -16,7 +16,7 @@ class WaitingGuess {
  public:
   /// A target that polled this recently may be waiting still.
   static constexpr Duration kPollSpan = std::chrono::microseconds(5);
-  /// A longer gap between operations ends a stream.
+  /// A longer time from the start of one operation to that of the next ends a stream.
   static constexpr Duration kStreamGap = std::chrono::microseconds(40);
   /// From the start of a stream to its first guess.
   static constexpr Duration kLead = std::chrono::microseconds(100);

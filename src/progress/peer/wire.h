@@ -11,7 +11,7 @@
 namespace transom::progress {
 
 /// Changes with any record that travels between ranks, here or in osc/protocol.
-inline constexpr std::uint32_t kWireVersion = 8;
+inline constexpr std::uint32_t kWireVersion = 9;
 
 /// Names a process. The id is random and reaches others only through the host MPI, so a frame that
 /// carries its receiver's id does not come from a stranger. Never logged.

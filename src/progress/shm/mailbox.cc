@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <ctime>
+#include <thread>
 
 #include "base/error.h"
+#include "progress/intervals.h"
 
 namespace transom::progress {
 namespace {
@@ -46,8 +48,11 @@ void Mailbox::sleep(Duration limit) noexcept {
 }
 
 void Mailbox::nap(Duration limit) noexcept {
-  futex_wait(header_.nap_ended, 0, limit);
+  // One long poll looks like none to senders, who would keep the thread awake beside it.
+  if (roused_) std::this_thread::sleep_for(intervals::kRouseAfter);
   header_.nap_ended.store(0);
+  futex_wait(header_.nap_ended, 0, limit);
+  roused_ = header_.nap_ended.load() != 0;
 }
 
 /// A failure may pass, as when the process is out of address space for a moment. Giving up would

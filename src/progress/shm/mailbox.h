@@ -16,8 +16,8 @@ namespace transom::progress {
 struct MailboxHeader {
   mr::Place rings;
   std::atomic<std::uint32_t> claimed;
-  alignas(kCacheLine) std::atomic<std::uint32_t> asleep;  ///< A futex.
-  std::atomic<std::uint32_t> nap_ended;                   ///< Another.
+  alignas(kCacheLine) std::atomic<std::uint32_t> asleep;  ///< A futex for `sleep`.
+  std::atomic<std::uint32_t> nap_ended;                   ///< A futex for `nap`.
   alignas(kCacheLine) std::atomic<Time> last_poll;        ///< By an application thread of the owner's.
 
   void wake() noexcept;
@@ -67,13 +67,15 @@ class Mailbox {
   /// Returns when there is mail, on `wake`, or at the limit. One thread at a time.
   void sleep(Duration limit) noexcept;
   void wake() noexcept { header_.wake(); }
-  /// The same, but mail alone does not end it. An Outbox::end_nap since the last nap does.
+  /// Returns on Outbox::end_nap, which may take more than one call, or at about the limit. One thread at a
+  /// time.
   void nap(Duration limit) noexcept;
 
  private:
   mr::Block header_block_;
   mr::Block rings_block_;
   MailboxHeader& header_;
+  bool roused_ = false;  ///< A sender ended the last nap.
 };
 
 /// This process's ring in a local peer's mailbox. Not thread-safe.
@@ -92,7 +94,7 @@ class Outbox {
   [[nodiscard]] bool has_unread() const noexcept {
     return ring_.data() != nullptr && !ring().is_read(writer_);
   }
-  /// See Mailbox::nap. A message has been sent.
+  /// See Mailbox::nap. Only if `has_unread`.
   void end_nap() noexcept { header().end_nap(); }
 
   bool watched = false;  ///< On the Rouser's list.

@@ -17,6 +17,11 @@ class Rouser {
     if (!std::exchange(outbox.watched, true)) watched_.push_back(&outbox);
   }
 
+  /// For a peer that has failed, and will read nothing more.
+  void forget(Outbox& outbox) noexcept {
+    if (std::exchange(outbox.watched, false)) std::erase(watched_, &outbox);
+  }
+
   /// For each poll.
   void run(Time now) {
     if (watched_.empty() || now - last_look_ < intervals::kRouseGap) [[likely]]
