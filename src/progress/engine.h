@@ -61,6 +61,7 @@ class Engine {
   bool poll() noexcept { return poller_.poll(); }
   bool poll_while_busy() noexcept { return policy_.poll_while_busy(); }
   bool poll_from_host() noexcept { return policy_.poll_from_host(); }
+  void expect_slow_host() noexcept { policy_.expect_slow_host(); }
   void poll_seldom() { policy_.poll_seldom(); }
   void poll_for_write() { policy_.poll_for_write(); }
 

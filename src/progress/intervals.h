@@ -44,6 +44,8 @@ inline constexpr Duration kRingRoundTrip = 3us;
 /// requests keep coming.
 inline constexpr Duration kPollBurst = 15us;
 inline constexpr Duration kServeBurst = 40us;
+/// The latter for a host MPI whose turn takes about as long itself.
+inline constexpr Duration kLongServeBurst = 250us;
 /// Without recent traffic, one in this many turns of the host MPI's loop polls.
 inline constexpr unsigned kColdPollTurns = 256;
 

@@ -33,7 +33,7 @@ bool PollPolicy::serve_while_busy() noexcept {
     return false;
   const unsigned before = streak_.exchange(streak + 1, std::memory_order_relaxed);
   if (!serving) last_streak_.store(before, std::memory_order_relaxed);
-  const Time end = poller_.last_app_poll() + kServeBurst;
+  const Time end = poller_.last_app_poll() + serve_burst_.load(std::memory_order_relaxed);
   while (!poller_.network_busy() && poller_.last_app_poll() < end && poll_while_busy()) {
   }
   served_version_.store(poller_.streams().version(), std::memory_order_relaxed);

@@ -26,6 +26,11 @@ class PollPolicy {
     return ++idle_calls % intervals::kColdPollTurns == 0 && poller_.poll();
   }
 
+  /// For a host MPI that spins for tens of microseconds between two such calls.
+  void expect_slow_host() noexcept {
+    serve_burst_.store(intervals::kLongServeBurst, std::memory_order_relaxed);
+  }
+
   /// For calls that have nothing to wait for, but that programs loop on. Nearly free.
   void poll_seldom() {
     TRANSOM_ASSERT(engine_unlocked());
@@ -82,6 +87,7 @@ class PollPolicy {
   Poller& poller_;
   const Mailbox& mailbox_;
   const DriveHost drive_host_;
+  std::atomic<Duration> serve_burst_{intervals::kServeBurst};
   std::atomic<Time> last_seldom_poll_{};
   std::atomic<Time> last_host_turn_{};
   /// One `poll_seldom` in this many, plus one, reads the clock: few in a tight loop, and all in a slow one.

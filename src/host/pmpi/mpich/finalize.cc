@@ -1,7 +1,7 @@
 // How the ranks meet before MPICH's MPI_Finalize. See docs/hosts.md.
 #include <algorithm>
 #include <numeric>
-#include <string_view>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -11,12 +11,7 @@
 namespace transom::host::pmpi::mpich {
 namespace {
 
-bool runs_over_ucx() {
-  std::vector<char> version(MPI_MAX_LIBRARY_VERSION_STRING);
-  int length = 0;
-  PMPI_Get_library_version(version.data(), &length);
-  return std::string_view(version.data()).find("ch4:ucx") != std::string_view::npos;
-}
+bool runs_over_ucx() { return library_version().find("ch4:ucx") != std::string::npos; }
 
 /// Not the blocking call: after a few of those, MVAPICH 4.1 reads a setting that MPI_T_finalize has freed.
 void barrier() {

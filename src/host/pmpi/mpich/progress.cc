@@ -1,5 +1,7 @@
 #include "host/pmpi/mpich/progress.h"
 
+#include <vector>
+
 #include "base/log.h"
 #include "host/pmpi/module.h"
 #include "os/engine_lock.h"
@@ -31,6 +33,13 @@ const char* enter_by_best_way() {
 
 }  // namespace
 
+std::string library_version() {
+  std::vector<char> version(MPI_MAX_LIBRARY_VERSION_STRING);
+  int length = 0;
+  PMPI_Get_library_version(version.data(), &length);
+  return version.data();
+}
+
 int start_request(MPI_Grequest_query_function* query, MPI_Grequest_free_function* free,
                   MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request) {
   has_just_issued = true;
@@ -57,6 +66,9 @@ void drive_host() {
 
 void enter_progress_loop() {
   in_progress_loop = true;
+  // While Intel MPI waits for a local peer, it spins for 20 to 60 microseconds between two turns of its
+  // hooks.
+  if (library_version().starts_with("Intel(R) MPI")) Process::current()->runtime.engine().expect_slow_host();
   log(LogLevel::info, "host_progress", Fields().add("hook", enter_by_best_way()));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <string>
 #include <utility>
 
 #include "host/process.h"
@@ -21,6 +22,9 @@ inline bool poll_from_host() noexcept {
   if (!std::exchange(has_just_issued, false)) Process::current()->runtime.engine().poll_from_host();
   return true;
 }
+
+/// The text of MPI_Get_library_version.
+std::string library_version();
 
 // See Family. The last is in finalize.cc.
 void drive_host();
