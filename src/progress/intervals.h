@@ -14,11 +14,6 @@ inline constexpr Duration kLinger = 10ms;
 /// Between its reads of a completion queue that has had no traffic for kLinger. A read may be a system call,
 /// which local peers would have to wait for.
 inline constexpr Duration kQuietNetworkGap = 50us;
-/// A local peer that has not polled for this long has its progress thread roused for frames that lie unread.
-/// That takes several microseconds from the peer's computation.
-inline constexpr Duration kRouseAfter = 40us;
-/// Between looks at such frames.
-inline constexpr Duration kRouseGap = 20us;
 
 // A thread that waits in Transom.
 

@@ -6,6 +6,7 @@
 #include "progress/peer/credits.h"
 #include "progress/peer/wire.h"
 #include "progress/shm/ring.h"
+#include "progress/shm/waiting_guess.h"
 
 namespace transom::progress {
 namespace {
@@ -78,6 +79,33 @@ TEST_CASE("a ring delivers messages of any size whole and in order, and refuses 
     REQUIRE(ring->has_message() == !expected.empty());
   }
   CHECK(refusals > 0);
+}
+
+TEST_CASE("a target is guessed to be waiting only in a stream of operations, and not soon after a stall") {
+  using namespace std::chrono_literals;
+  WaitingGuess guess;
+  Time now = Time{} + 1h;
+  bool polling = true;
+  const auto after = [&](Duration gap) {
+    return guess.is_waiting(now += gap, [&](Duration) { return polling; });
+  };
+  const auto time_to_guess = [&] {
+    const Time start = now;
+    while (!after(1us)) REQUIRE(now - start < 1s);
+    return now - start;
+  };
+  for (int lone = 0; lone < 100; ++lone) CHECK_FALSE(after(2 * WaitingGuess::kStreamGap));
+  CHECK(time_to_guess() == WaitingGuess::kLead);
+
+  polling = false;
+  CHECK_FALSE(after(1us));
+  polling = true;
+  CHECK(after(1us));
+
+  CHECK_FALSE(after(60us));
+  CHECK(time_to_guess() == WaitingGuess::kLeadAfterStall - 60us);
+  CHECK_FALSE(after(1s));
+  CHECK(time_to_guess() == WaitingGuess::kLead);
 }
 
 }  // namespace

@@ -183,32 +183,5 @@ TEST_CASE("allocated memory has the alignment that was asked for") {
   CHECK(address_of(windows[0]->memory.base()) % kMiB == 0);
 }
 
-TEST_CASE("a target is guessed to be waiting only in a stream of operations, and not soon after a stall") {
-  using namespace std::chrono_literals;
-  WaitingGuess guess;
-  Time now = Time{} + 1h;
-  bool polling = true;
-  const auto after = [&](Duration gap) {
-    return guess.is_waiting(now += gap, [&](Duration) { return polling; });
-  };
-  const auto time_to_guess = [&] {
-    const Time start = now;
-    while (!after(1us)) REQUIRE(now - start < 1s);
-    return now - start;
-  };
-  for (int lone = 0; lone < 100; ++lone) CHECK_FALSE(after(2 * WaitingGuess::kStreamGap));
-  CHECK(time_to_guess() == WaitingGuess::kLead);
-
-  polling = false;
-  CHECK_FALSE(after(1us));
-  polling = true;
-  CHECK(after(1us));
-
-  CHECK_FALSE(after(60us));
-  CHECK(time_to_guess() == WaitingGuess::kLeadAfterStall - 60us);
-  CHECK_FALSE(after(1s));
-  CHECK(time_to_guess() == WaitingGuess::kLead);
-}
-
 }  // namespace
 }  // namespace transom::osc

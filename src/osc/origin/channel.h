@@ -6,7 +6,7 @@
 #include "osc/origin/dirty_list.h"
 #include "osc/origin/put_reservations.h"
 #include "osc/origin/route_order.h"
-#include "osc/origin/waiting_guess.h"
+#include "progress/shm/waiting_guess.h"
 
 namespace transom::osc {
 
@@ -37,7 +37,7 @@ class Channel {
   ReplyState replies;
   PutReservations reservations;
   RouteOrder order;
-  WaitingGuess guess;
+  progress::WaitingGuess guess;
   /// The small transfers since the channel was last complete; see routes/offload.h. Any thread may read it.
   std::atomic<std::uint32_t> burst{0};
 

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "base/error.h"
-#include "progress/intervals.h"
 
 namespace transom::progress {
 namespace {
@@ -49,7 +48,7 @@ void Mailbox::sleep(Duration limit) noexcept {
 
 void Mailbox::nap(Duration limit) noexcept {
   // One long poll looks like none to senders, who would keep the thread awake beside it.
-  if (roused_) std::this_thread::sleep_for(intervals::kRouseAfter);
+  if (roused_) std::this_thread::sleep_for(kRouseAfter);
   header_.nap_ended.store(0);
   futex_wait(header_.nap_ended, 0, limit);
   roused_ = header_.nap_ended.load() != 0;

@@ -28,6 +28,9 @@ struct MailboxHeader {
 class Mailbox {
  public:
   static constexpr std::uint32_t kRings = 1024;
+  /// After this long without a poll, senders rouse the owner's progress thread for frames that lie unread.
+  /// That takes several microseconds from the owner's computation.
+  static constexpr Duration kRouseAfter = std::chrono::microseconds(40);
 
   explicit Mailbox(mr::Arena& arena);
   Mailbox(const Mailbox&) = delete;

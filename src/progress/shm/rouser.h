@@ -3,7 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "progress/intervals.h"
 #include "progress/shm/mailbox.h"
 
 namespace transom::progress {
@@ -24,17 +23,19 @@ class Rouser {
 
   /// For each poll.
   void run(Time now) {
-    if (watched_.empty() || now - last_look_ < intervals::kRouseGap) [[likely]]
+    if (watched_.empty() || now - last_look_ < kLookGap) [[likely]]
       return;
     last_look_ = now;
     std::erase_if(watched_, [](Outbox* outbox) {
       outbox->watched = outbox->has_unread();
-      if (outbox->watched && !outbox->has_polled_within(intervals::kRouseAfter)) outbox->end_nap();
+      if (outbox->watched && !outbox->has_polled_within(Mailbox::kRouseAfter)) outbox->end_nap();
       return !outbox->watched;
     });
   }
 
  private:
+  static constexpr Duration kLookGap = Mailbox::kRouseAfter / 2;
+
   std::vector<Outbox*> watched_;  ///< Those that may have frames unread.
   Time last_look_;
 };

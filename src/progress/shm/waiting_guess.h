@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-namespace transom::osc {
+namespace transom::progress {
 
 /// Guesses whether a local target will go on waiting in MPI, and so execute the next frame at once.
 ///
@@ -38,4 +38,4 @@ class WaitingGuess {
   bool guessed_ = false;
 };
 
-}  // namespace transom::osc
+}  // namespace transom::progress
