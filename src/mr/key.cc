@@ -89,7 +89,7 @@ RemoteKey::RemoteKey(const KeyDescriptor& descriptor, const KeyRules& rules, con
 }
 
 void RemoteKey::check_and_note(std::uint64_t offset, std::uint64_t bytes) const {
-  if (bytes == 0 || !within(offset, bytes, descriptor_.length)) {
+  if (bytes == 0 || !covers(offset, bytes)) {
     refuse(concat("it does not cover ", bytes, " bytes at offset ", offset));
   }
   if (!std::exchange(used_, true)) descriptor_.note(trace::KeyStep::first_used);

@@ -77,9 +77,13 @@ class RemoteKey {
   /// What the endpoint needs to reach these bytes. Throws unless the key covers them.
   [[nodiscard]] fabric::RemoteSpan span(std::uint64_t offset, std::uint64_t bytes) const {
     // Empty operations wedge some providers.
-    if (bytes == 0 || !within(offset, bytes, descriptor_.length) || noted_) [[unlikely]]
+    if (bytes == 0 || !covers(offset, bytes) || noted_) [[unlikely]]
       check_and_note(offset, bytes);
     return {descriptor_.start + offset, bytes, descriptor_.value};
+  }
+
+  [[nodiscard]] bool covers(std::uint64_t offset, std::uint64_t bytes) const noexcept {
+    return within(offset, bytes, descriptor_.length);
   }
 
   [[nodiscard]] const KeyDescriptor& descriptor() const noexcept { return descriptor_; }

@@ -22,7 +22,9 @@ struct KeptLeases {
   /// Null unless a lease covers the bounds. The target grants few.
   [[nodiscard]] Entry* find(Bounds bounds) noexcept {
     for (Entry& entry : entries) {
-      if (entry.region.begin <= bounds.begin && bounds.end <= entry.region.end && !entry.recalled) [[likely]]
+      // Bounds that begin before the region wrap around.
+      const auto offset = static_cast<std::uint64_t>(bounds.begin) - entry.region.begin;
+      if (entry.key.covers(offset, bounds.bytes()) && !entry.recalled) [[likely]]
         return &entry;
     }
     return nullptr;
