@@ -104,7 +104,7 @@ done
 # Where libfabric has no FI_MR_DMABUF, frames take over.
 needs_dmabuf() {
   job "$far" 2 "${cxi[@]}" FI_STRICT_NEEDS_DMABUF=1 "$gpu_tests/visibility" || return
-  if with_libraries "$bindir/transom-info" | grep -qE '^libfabric: +1\.1?[0-9]\b'; then
+  if grep -qE 'kind=endpoint .* libfabric=1\.1?[0-9]\b' job; then
     (($(counted direct_bytes) < 1024)) && grep -q 'kind=key .*frames will carry' job
   else
     (($(counted fi_reads) > 0)) && ! grep -q 'kind=key' job

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "fabric/cache/pinning.h"
+#include "fabric/providers/provider.h"
 #include "telemetry/counters.h"
 
 namespace transom::progress {
@@ -89,7 +90,7 @@ Fields Network::description() const {
   fields.add("flush", traits().delivery_complete ? "delivery" : "read");
   fields.add("gpu_direct", traits().device_memory ? "on" : "off");
   fields.add("offload", name_of(traits().offload)).add("sleep", name_of(traits().sleep));
-  return fields.add("cache_monitor", name_of(domain_.monitor()));
+  return fields.add("cache_monitor", name_of(domain_.monitor())).add("libfabric", fabric::library_version());
 }
 
 fabric::Destination Network::destination(Peer& peer) {
