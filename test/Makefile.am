@@ -16,7 +16,7 @@ TEST_CPPFLAGS = -DTEST_COMPONENT
 endif
 
 EXTRA_DIST = .clang-tidy gpu/.clang-tidy \
-	any_host.sh apps apps.sh abi.sh failures.sh gpu.sh hangs.sh hosting.sh hosts launch.sh matrix.sh nics.sh notify notify.sh process.sh profiler.c providers.sh rdma-guest \
+	any_host.sh apps apps.sh abi.sh asan.supp failures.sh gpu.sh hangs.sh hosting.sh hosts launch.sh matrix.sh nics.sh notify notify.sh process.sh profiler.c providers.sh rdma-guest \
 	rma/bindings.F90 rma/counters.h rma/memory.h rma/random_type.h rma/test.h report.py run sample.sh slurm.sh slurm-hosts stress.sh stress/stress.h \
 	tools.sh traces tsan.supp verbs.sh
 

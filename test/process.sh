@@ -21,7 +21,7 @@ mpi node 2 "$guests/throwing_handler"
 # A C program, so that the sanitizer starts without the C++ library. Transom throws within it.
 with_address_sanitizer() {
   "${cc[@]}" -fsanitize=address "$test_dir/rma/window_error_handler.c" -o sanitized "${mpi_libraries[@]}" &&
-    job node 2 ASAN_OPTIONS=detect_leaks=0 UCX_MEM_EVENTS=no ./sanitized
+    job node 2 "ASAN_OPTIONS=detect_leaks=0:suppressions=$test_dir/asan.supp" UCX_MEM_EVENTS=no ./sanitized
 }
 if [[ -z $sanitize && -f $("${cc[@]}" -print-file-name=libasan.so) ]]; then
   check "a program with AddressSanitizer" with_address_sanitizer
