@@ -51,6 +51,13 @@ hang "$far" window_test "$stall rank=0 .* peer=2 .*status=no_complete .* site=$(
 check "hangs: a timeout has the places" stuck "$far" 4 barrier TRANSOM_WARN_AFTER=1h TRANSOM_SYNC_TIMEOUT=1s \
   "level=error kind=timeout .* peer=2 .* site=$fence peer_call=MPI_Barrier peer_site=$barrier "
 
+# checked PLACE MODE REGEX   With the race checker, which has waits and a window of its own.
+checked() { [[ -n $sanitize ]] || check "hangs $1 $2, with the race checker" stuck "$1" 4 "$2" TRANSOM_RACES=on "$3"; }
+checked "$far" finalize "$stall .* status=in_checker .* call=MPI_Finalize .*site=$(at stuck finalize) "
+checked node no_post "$stall rank=0 .* peer=2 status=in_checker .* call=MPI_Put .*site=$(at stuck no_post) "
+checked "$far" flag "$stall rank=[23] .* peer=1 status=polling .*site=$(at stuck flag) "
+checked node shared_flag "$stall rank=2 .* status=polling .* site=$(at stuck shared_sync) "
+
 one_line_each() {
   stuck "$far" "$1" barrier TRANSOM_WARN_AFTER="$2" "kind=summary .* ranks=$1 .*\"0-1,3-$(($1 - 1)): MPI_Win_fence at $fence; 2: " &&
     (($(grep -c kind=summary job) == 1 && $(grep -c "$stall" job) <= 4))

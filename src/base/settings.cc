@@ -191,15 +191,6 @@ constexpr std::array kTable{
 };
 static_assert(kTable.size() <= 8 * sizeof(Settings::given));
 
-Settings with_row_from_environment(std::string_view name) {
-  const Setting& row = *std::ranges::find(kTable, name, &Setting::name);
-  const char* by_mca = std::getenv(row.mca_variable().c_str());
-  Settings settings;
-  if (!row.parse(trimmed(by_mca != nullptr ? by_mca : row.from_environment()), settings))
-    row.parse(row.fallback, settings);
-  return settings;
-}
-
 }  // namespace
 
 std::string Setting::variable() const { return "TRANSOM_" + upper(name); }
@@ -235,8 +226,13 @@ Settings parse_settings(const std::function<std::string(const Setting&)>& value_
   return settings;
 }
 
-RacesChoice races_in_environment() { return with_row_from_environment("races").races; }
-
-Duration races_watch_in_environment() { return with_row_from_environment("races_watch").races_watch; }
+Settings with_row_from_environment(std::string_view name) {
+  const Setting& row = *std::ranges::find(kTable, name, &Setting::name);
+  const char* by_mca = std::getenv(row.mca_variable().c_str());
+  Settings settings;
+  if (!row.parse(trimmed(by_mca != nullptr ? by_mca : row.from_environment()), settings))
+    row.parse(row.fallback, settings);
+  return settings;
+}
 
 }  // namespace transom

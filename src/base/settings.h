@@ -79,8 +79,12 @@ std::span<const Setting> setting_table() noexcept;
 
 Settings parse_settings(const std::function<std::string(const Setting&)>& value_of);
 
-/// For what must be decided before MPI starts. A bad value counts as the default; MPI_Init reports it.
-RacesChoice races_in_environment();
-Duration races_watch_in_environment();
+/// Reads one row, for what is decided before MPI starts or outside the runtime. A bad value counts as the
+/// default; MPI_Init reports it.
+Settings with_row_from_environment(std::string_view name);
+inline RacesChoice races_in_environment() { return with_row_from_environment("races").races; }
+
+/// The race checker's own window, whose operations are not the program's.
+inline constexpr const char* kCheckerWindowName = "transom_races";
 
 }  // namespace transom

@@ -114,15 +114,28 @@ static void two_fences(void) {
   MPI_Win_fence(0, rank == CULPRIT ? first : win);
 }
 
+static MPI_Group only_culprit(void) {
+  MPI_Group world = MPI_GROUP_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  MPI_Group_incl(world, 1, (int[]){CULPRIT}, &group);
+  return group;
+}
+
 static void window_test(void) {
   allocate();
   if (rank != 0) receive();
-  MPI_Group world = MPI_GROUP_NULL;
-  MPI_Group origins = MPI_GROUP_NULL;
-  MPI_Comm_group(MPI_COMM_WORLD, &world);
-  MPI_Group_incl(world, 1, (int[]){CULPRIT}, &origins);
-  MPI_Win_post(origins, 0, win);
+  MPI_Win_post(only_culprit(), 0, win);
   for (int done = 0; !done; pause_ms(20)) MPI_Win_test(win, &done); /* @window_test */
+}
+
+static void no_post(void) {
+  allocate();
+  if (rank != 0) receive();
+  MPI_Win_start(only_culprit(), 0, win);
+  /* clang-format off */
+  MPI_Put(&word, 1, MPI_LONG, CULPRIT, 0, 1, MPI_LONG, win), MPI_Win_complete(win); /* @no_post */
+  /* clang-format on */
 }
 
 /* The lock of a rank on another host is not awaited before the request. */
@@ -161,6 +174,7 @@ int main(int argc, char** argv) {
                {"flag", flag},
                {"own_flag", own_flag},
                {"window_test", window_test},
+               {"no_post", no_post},
                {"request_test", request_test},
                {"misuse", misuse},
                {"shared_flag", shared_flag},

@@ -115,7 +115,12 @@ static void siblings(void) {
 /* The later of two wildcards ends first, and many messages lie between theirs. */
 static void wildcards_and_a_backlog(void) {
   enum { BACKLOG = 200 };
+  MPI_Request backlog[BACKLOG];
+  MPI_Status statuses[BACKLOG];
   MPI_Request requests[2];
+  for (int i = 0; rank == 1 && i < BACKLOG; ++i)
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, &backlog[i]);
+  barrier();
   for (int i = 0; rank == 0 && i <= BACKLOG; ++i) tell(1, i != 0);
   produce();
   if (rank == 0) tell(1, 0);
@@ -125,7 +130,35 @@ static void wildcards_and_a_backlog(void) {
   MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
   consume();
   MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
-  for (int i = 0; i < BACKLOG; ++i) hear(0, 1);
+  MPI_Waitall(BACKLOG, backlog, statuses);
+}
+
+/* The receiver stays in one call while more clocks are sent than libfabric's tcp keeps unexpected. The sender
+ * then makes no more MPI calls. */
+static void many_messages_for_one_wait(void) {
+  enum { MESSAGES = 200 };
+  static const int raised = 1;
+  MPI_Request requests[MESSAGES];
+  MPI_Status statuses[MESSAGES];
+  for (int i = 0; rank == 1 && i < MESSAGES; ++i)
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, &requests[i]);
+  barrier();
+  for (int i = 1; rank == 0 && i < MESSAGES; ++i) tell(1, 0);
+  produce();
+  if (rank == 0) {
+    tell(1, 0);
+    while (*(volatile int*)base == 0) pause_ms(1);
+  } else if (rank == 1) {
+    MPI_Waitall(MESSAGES, requests, statuses);
+    consume();
+    MPI_Put(&raised, 1, MPI_INT, 0, 0, 1, MPI_INT, win);
+    MPI_Win_flush(0, win);
+  }
+  barrier(); /* Later messages must get their own clocks. */
+  produce();
+  if (rank == 0) tell(1, 0);
+  if (rank == 1) hear(0, 0);
+  consume();
 }
 
 /* The sender has much to tell the receiver's checker, but makes no more MPI calls. */
@@ -426,6 +459,7 @@ int main(int argc, char** argv) {
   run_case(messages, 1);
   run_case(siblings, 1);
   run_case(wildcards_and_a_backlog, 1);
+  run_case(many_messages_for_one_wait, 1);
   run_case(message_from_a_busy_rank, 1);
   run_case(epoch_of_a_busy_rank, 1);
   run_case(collectives, 1);

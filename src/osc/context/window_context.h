@@ -35,6 +35,7 @@ struct WindowContext {
   std::atomic<std::uint8_t> accumulate_orders{fabric::kAllOrders};
   /// The program promises that concurrent accumulates on one element have one operation. It changes likewise.
   std::atomic<bool> same_op{false};
+  std::atomic<bool> is_checkers{false};  ///< See kCheckerWindowName. Set before the first operation.
 };
 
 }  // namespace transom::osc

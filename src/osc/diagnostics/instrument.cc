@@ -20,6 +20,7 @@ std::uint8_t trace_number(Opcode opcode) noexcept {
 }
 
 void probe(const WindowContext& context, const IssuedOperation& operation, int peer) {
+  if (context.is_checkers) return;
   PollDetector& polls = context.runtime.hangs->polls;
   if (!reads(operation.opcode) || operation.range.bytes() > LocationQuery::kMaxWordBytes)
     return polls.note_other_operation();
@@ -61,6 +62,8 @@ void record_window(const WindowContext& context) {
 
 void note_name(WindowContext& context) {
   TRANSOM_ASSERT(engine_unlocked());
+  if (context.runtime.settings().races != RacesChoice::off)
+    context.is_checkers = context.name() == kCheckerWindowName;
   if (!statistics().enabled() && !trace::recorder.on()) return;
   std::string name = context.name();
   const Lock lock = context.runtime.engine().lock();

@@ -46,7 +46,7 @@ void Epochs::unlocking(WindowState& window, std::optional<int> target) {
 }
 
 void Epochs::receive(const Mailbox::Topic& topic) {
-  mailbox_.wait([&] { return mailbox_.letter(topic) != nullptr; });
+  mailbox_.wait([&] { return mailbox_.letter(topic) != nullptr; }, topic.peer);
   timeline_.acquire({reinterpret_cast<const Tick*>(mailbox_.letter(topic)->data()), timeline_.width()});
   mailbox_.pop(topic);
 }
@@ -64,7 +64,8 @@ void Epochs::started(WindowState& window, std::vector<int> targets) {
 
 void Epochs::await_post(WindowState& window, int target) {
   const Mailbox::Topic topic{window.id, kPostTag, target};
-  mailbox_.wait([&] { return !window.unseen_posts.contains(target) || mailbox_.letter(topic) != nullptr; });
+  mailbox_.wait([&] { return !window.unseen_posts.contains(target) || mailbox_.letter(topic) != nullptr; },
+                target);
   if (window.unseen_posts.erase(target) != 0) receive(topic);
 }
 

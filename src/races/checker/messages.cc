@@ -21,8 +21,8 @@ void Messages::lose_track(Tally::Unfollowed why) {
 
 void Messages::sending(const Communicator& comm, int destination, int tag) {
   if (comm.members->foreign || !is_peer(comm, destination) || tag < 0) return;
-  mailbox_.send({comm.context, tag, comm.members->peers[destination]},
-                std::as_bytes(std::span(timeline_.release())));
+  mailbox_.send_paced({comm.context, tag, comm.members->peers[destination]},
+                      std::as_bytes(std::span(timeline_.release())));
   if (std::exchange(sent_version_, timeline_.version()) != timeline_.version())
     board_.release({{rank_, Board::last_send}});
   if (concurrent_) senders_.insert(std::this_thread::get_id());
@@ -68,23 +68,26 @@ void Messages::acquire_letter(Communicator& comm, std::uint64_t receive, const C
                               bool peeks) {
   const Mailbox::Topic topic{comm.context, found.tag, comm.members->peers[found.source]};
   Earlier earlier = earlier_than(comm, receive, found);
-  const auto has_come = [&] { return mailbox_.letter(topic, earlier.surely) != nullptr; };
-  if (!comm.lost_count && !has_come()) {
+  const auto may_go_on = [&] {
+    return mailbox_.letter(topic, earlier.surely) != nullptr || mailbox_.may_hold_back(topic.peer);
+  };
+  if (mailbox_.letter(topic, earlier.surely) == nullptr) mailbox_.poll();
+  if (!comm.lost_count && !may_go_on()) {
     const Time until = Clock::now() + kLetterPatience;
-    mailbox_.wait([&] { return has_come() || Clock::now() > until; });
-    if (!has_come()) comm.lost_count = true;
+    mailbox_.wait([&] { return may_go_on() || Clock::now() > until; }, topic.peer);
+    if (!may_go_on()) comm.lost_count = true;
     if (concurrent_) earlier = earlier_than(comm, receive, found);
   }
   if (comm.lost_count) {
     lose_track(Tally::unmatched_messages);
-  } else if (const Mailbox::Letter* letter = mailbox_.letter(topic, earlier.perhaps)) {
+  } else if (const Letter* letter = mailbox_.letter(topic, earlier.perhaps)) {
     timeline_.acquire({reinterpret_cast<const Tick*>(letter->data()), timeline_.width()});
   } else {
-    // That letter may be on its way, or not exist.
+    // That letter may be on its way, be held back, or not exist.
     board_.acquire({{topic.peer, Board::last_send}});
   }
   board_.acquire({{rank_, Board::out_of_turn}});
-  if (!peeks) mailbox_.pop(topic);
+  if (!peeks && (!comm.lost_count || mailbox_.letter(topic) != nullptr)) mailbox_.pop(topic);
 }
 
 void Messages::received(Communicator& comm, std::uint64_t receive, const Communicator::Envelope& found,

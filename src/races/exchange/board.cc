@@ -1,5 +1,7 @@
 #include "races/exchange/board.h"
 
+#include "base/settings.h"
+
 namespace transom::races {
 
 Board::Board(int rank, Timeline& timeline, std::size_t archive_bytes)
@@ -9,7 +11,7 @@ Board::Board(int rank, Timeline& timeline, std::size_t archive_bytes)
       slots_(std::clamp<std::int64_t>(static_cast<std::int64_t>(kMiB / sizeof(Tick)) / width_, 64, 4096)) {
   call<"PMPI_Win_allocate">(archive_at() * sizeof(Tick) + archive_bytes, int{sizeof(Tick)}, abi.MPI_INFO_NULL,
                             abi.MPI_COMM_WORLD, &memory_, &window_);
-  call<"PMPI_Win_set_name">(window_, "transom_races");
+  call<"PMPI_Win_set_name">(window_, kCheckerWindowName);
   std::fill_n(memory_, archive_at(), 0);
   call<"PMPI_Win_lock_all">(abi.MPI_MODE_NOCHECK, window_);
   call<"PMPI_Barrier">(abi.MPI_COMM_WORLD);

@@ -70,6 +70,12 @@ int call(Arguments... arguments) {
   return reinterpret_cast<int (*)(Arguments...)>(function_named<kName>())(arguments...);
 }
 
+inline bool has_finished(HandleSlot& request) {
+  int done = 0;
+  call<"PMPI_Test">(&request, &done, abi.MPI_STATUS_IGNORE);
+  return done != 0;
+}
+
 /// Asks Transom for the bytes of a buffer. Null if there are none, or the datatype is not valid. The next
 /// call overwrites the list. Needs the checker's lock.
 const RunList* runs_of(Word datatype, std::int64_t count);

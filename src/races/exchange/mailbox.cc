@@ -2,40 +2,34 @@
 
 #include <sched.h>
 
-#include <set>
+#include "stack/locate.h"
 
 namespace transom::races {
 namespace {
 
 constexpr std::size_t kMaxParcelBytes = 16 * kMiB;
 
-bool has_finished(HandleSlot& request) {
-  int done = 0;
-  call<"PMPI_Test">(&request, &done, abi.MPI_STATUS_IGNORE);
-  return done != 0;
+void report_stall(std::optional<int> peer, Duration waited) {
+  if (with_row_from_environment("log").log < LogLevel::warn) return;
+  const Place place = locate(current_stack());
+  Fields fields;
+  if (peer) fields.add("peer", *peer);
+  fields.add("status", "in_checker").add("waited_s", in_seconds(waited));
+  if (!place.call.empty()) fields.add("call", place.call);
+  fields.add("hint", concat("the race checker waits for ", peer ? concat("rank ", *peer) : "the other ranks",
+                            " to make the matching call"));
+  if (!place.site.empty()) fields.add("site", place.site);
+  log_always(LogLevel::warn, "stall", fields);
 }
 
 }  // namespace
 
-/// All but letters are synchronous, so that they cannot pile up at a receiver that is busy.
-void Mailbox::start_send(int peer, Tag tag, Letter bytes) {
-  Transfer& transfer = sending_.emplace_back(Transfer{peer, tag, std::move(bytes)});
-  const void* data = transfer.bytes.data();
-  const auto count = static_cast<int>(transfer.bytes.size());
-  if (tag == letter_tag) {
-    call<"PMPI_Isend">(data, count, abi.MPI_BYTE, peer, int{tag}, comm_.handle(), &transfer.request);
-  } else {
-    call<"PMPI_Issend">(data, count, abi.MPI_BYTE, peer, int{tag}, comm_.handle(), &transfer.request);
-  }
-}
-
-void Mailbox::post(const Topic& topic, Tag tag, Bytes bytes) {
+void Mailbox::post(const Topic& topic, Mail kind, Bytes bytes) {
   Letter with_topic;
-  with_topic.reserve(bytes.size() + sizeof topic);
+  with_topic.reserve(bytes.size() + sizeof topic + 1);
   for (const Bytes part : {bytes, bytes_of(topic)})
     with_topic.insert(with_topic.end(), part.begin(), part.end());
-  start_send(topic.peer, tag, std::move(with_topic));
-  if (sending_.size() > reap_at_) reap();
+  outbox_.send(topic.peer, kind, std::move(with_topic));
 }
 
 void Mailbox::expect_packet(const Topic& topic, std::function<void(Bytes)> take) {
@@ -50,51 +44,47 @@ void Mailbox::hand_over(const Topic& topic) {
   pop(topic);
 }
 
-const Mailbox::Letter* Mailbox::letter(const Topic& topic, std::size_t index) const {
+const Letter* Mailbox::letter(const Topic& topic, std::size_t index) const {
   const auto found = letters_.find(topic);
   return found != letters_.end() && index < found->second.size() ? &found->second[index] : nullptr;
 }
 
 void Mailbox::pop(const Topic& topic) {
   const auto found = letters_.find(topic);
-  if (found == letters_.end()) return;
+  if (found == letters_.end()) {
+    popped_early_.insert(topic);
+    return;
+  }
   found->second.pop_front();
   if (found->second.empty()) letters_.erase(found);
 }
 
 bool Mailbox::send_parcel(int peer, Letter parcel) {
-  if (parcel_bytes_ > kMaxParcelBytes) return false;
-  parcel_bytes_ += parcel.capacity();
-  start_send(peer, parcel_tag, std::move(parcel));
+  if (outbox_.parcel_bytes() > kMaxParcelBytes) return false;
+  outbox_.send(peer, Mail::parcel, std::move(parcel));
   return true;
 }
 
 bool Mailbox::is_busy_with(const Members& members) const {
-  return std::ranges::any_of(
-             sending_, [&](const Transfer& one) { return one.tag != letter_tag && members.has(one.peer); }) ||
+  return outbox_.is_busy_with(members) ||
          std::ranges::any_of(receiving_, [&](const Transfer& one) { return members.has(one.peer); });
 }
 
-/// Tests only the oldest of a peer's that is not finished, since each test runs the host MPI's progress loop.
-void Mailbox::reap() {
-  std::set<int> behind;
-  sending_.remove_if([&](Transfer& transfer) {
-    if (behind.contains(transfer.peer)) return false;
-    if (!has_finished(transfer.request)) return behind.insert(transfer.peer), false;
-    if (transfer.tag == parcel_tag) parcel_bytes_ -= transfer.bytes.capacity();
-    return true;
-  });
-  reap_at_ = 2 * sending_.size() + 16;
-}
-
 void Mailbox::deliver(Transfer& transfer) {
-  if (transfer.tag == parcel_tag) return on_parcel_(transfer.bytes);
-  const std::size_t length = transfer.bytes.size() - sizeof(Topic);
-  auto topic = load<Topic>(transfer.bytes.data() + length);
+  Letter& bytes = transfer.bytes;
+  if (transfer.kind == Mail::parcel) return on_parcel_(bytes);
+  if (transfer.kind == Mail::paced_letter) {
+    holding_back_.erase(transfer.peer);
+    if (bytes.back() != std::byte{}) holding_back_.insert(transfer.peer);
+    bytes.pop_back();
+  }
+  const std::size_t length = bytes.size() - sizeof(Topic);
+  auto topic = load<Topic>(bytes.data() + length);
   topic.peer = transfer.peer;
-  transfer.bytes.resize(length);
-  letters_[topic].push_back(std::move(transfer.bytes));
-  if (transfer.tag == packet_tag) hand_over(topic);
+  if (!popped_early_.extract(topic).empty()) return;
+  bytes.resize(length);
+  letters_[topic].push_back(std::move(bytes));
+  if (transfer.kind == Mail::packet) hand_over(topic);
 }
 
 void Mailbox::poll() {
@@ -107,26 +97,33 @@ void Mailbox::poll() {
     if (found == 0) break;
     call<"PMPI_Get_count">(&status, abi.MPI_BYTE, &bytes);
     Transfer& transfer = receiving_.emplace_back(
-        Transfer{abi.source_in(&status), static_cast<Tag>(abi.tag_in(&status)), Letter(bytes)});
-    call<"PMPI_Irecv">(transfer.bytes.data(), bytes, abi.MPI_BYTE, transfer.peer, int{transfer.tag},
+        Transfer{abi.source_in(&status), static_cast<Mail>(abi.tag_in(&status)), Letter(bytes)});
+    call<"PMPI_Irecv">(transfer.bytes.data(), bytes, abi.MPI_BYTE, transfer.peer, abi.tag_in(&status),
                        comm_.handle(), &transfer.request);
   }
   // A parcel may need its sender's next MPI call, so no letter waits behind one.
-  std::set<std::pair<int, Tag>> behind;
+  std::set<std::pair<int, Mail>> behind;
   receiving_.remove_if([&](Transfer& transfer) {
-    if (behind.contains({transfer.peer, transfer.tag})) return false;
-    if (!has_finished(transfer.request)) return behind.emplace(transfer.peer, transfer.tag), false;
+    if (behind.contains({transfer.peer, transfer.kind})) return false;
+    if (!has_finished(transfer.request)) return behind.emplace(transfer.peer, transfer.kind), false;
     return deliver(transfer), true;
   });
-  if (!sending_.empty()) reap();
+  outbox_.advance();
 }
 
-void Mailbox::wait(const std::function<bool()>& done) {
+void Mailbox::wait(const std::function<bool()>& done, std::optional<int> peer) {
   constexpr int kSpins = 16;
+  const Time start = Clock::now();
+  Duration next_warning = warn_after_;
   for (int turn = 0; !done(); turn = std::min(turn + 1, kSpins)) {
     poll();
     const Unlocked unlocked;
-    if (turn == kSpins) ::sched_yield();
+    if (turn != kSpins) continue;
+    ::sched_yield();
+    if (const Duration waited = Clock::now() - start; waited >= next_warning) {
+      report_stall(peer, waited);
+      next_warning = 2 * waited;
+    }
   }
 }
 

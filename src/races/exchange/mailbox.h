@@ -1,11 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <list>
+#include <set>
 
-#include "base/clock.h"
-#include "races/exchange/communicators.h"
+#include "base/settings.h"
+#include "races/exchange/outbox.h"
 
 namespace transom::races {
 
@@ -13,7 +13,6 @@ namespace transom::races {
 /// those of MPI_COMM_WORLD. Needs the checker's lock.
 class Mailbox {
  public:
-  using Letter = std::vector<std::byte>;
   /// Letters of one topic stay in order.
   struct Topic {
     std::uint64_t context;  ///< Of a communicator or a window.
@@ -27,51 +26,53 @@ class Mailbox {
   /// Collective. `on_parcel` gets each parcel as it arrives.
   explicit Mailbox(std::function<void(Bytes)> on_parcel) : on_parcel_(std::move(on_parcel)) {}
 
-  /// A letter is kept until its receiver asks for it.
-  void send(const Topic& topic, Bytes bytes) { post(topic, letter_tag, bytes); }
+  /// A letter is kept until its receiver asks for it. It goes at once, so the caller must bound their number.
+  void send(const Topic& topic, Bytes bytes) { post(topic, Mail::letter, bytes); }
+  /// Likewise for any number, but it may be held back while the receiver takes none.
+  void send_paced(const Topic& topic, Bytes bytes) { post(topic, Mail::paced_letter, bytes); }
+  /// If so, that peer's next paced letter may need its next MPI call, and must not be waited for.
+  [[nodiscard]] bool may_hold_back(int peer) const { return holding_back_.contains(peer); }
   /// Null unless so many have arrived.
   [[nodiscard]] const Letter* letter(const Topic& topic, std::size_t index = 0) const;
-  /// Forgets the first.
+  /// Forgets the first, now or when that arrives.
   void pop(const Topic& topic);
 
   /// A packet may be long, and so need its sender's next MPI call. Nobody waits for it, and it holds up no
   /// letter.
-  void send_packet(const Topic& topic, Bytes bytes) { post(topic, packet_tag, bytes); }
+  void send_packet(const Topic& topic, Bytes bytes) { post(topic, Mail::packet, bytes); }
   /// `take` gets the topic's next packet, now or when that arrives.
   void expect_packet(const Topic& topic, std::function<void(Bytes)> take);
 
   /// False, with nothing sent, if too much is on its way to ranks that take nothing.
   bool send_parcel(int peer, Letter parcel);
-  /// True while a parcel or a packet to one of them has not begun to arrive, or a message from one has not
-  /// ended to.
+  /// As Outbox::is_busy_with, and also while a message from one of them has not wholly arrived.
   [[nodiscard]] bool is_busy_with(const Members& members) const;
 
   void poll();
-  /// Polls until `done`, and lets go of the lock in between.
-  void wait(const std::function<bool()>& done);
+  /// Polls until `done`, and lets go of the lock in between. The program's call has not reached Transom
+  /// meanwhile, so a stall is reported here, with the `peer` that is awaited.
+  void wait(const std::function<bool()>& done, std::optional<int> peer = {});
   void wait(HandleSlot& request);
 
  private:
-  enum Tag : int { letter_tag, parcel_tag, packet_tag };
   struct Transfer {
     int peer;
-    Tag tag;
+    Mail kind;
     Letter bytes;
     HandleSlot request = 0;
   };
 
-  void start_send(int peer, Tag tag, Letter bytes);
-  void post(const Topic& topic, Tag tag, Bytes bytes);
+  void post(const Topic& topic, Mail kind, Bytes bytes);
   void hand_over(const Topic& topic);
-  void reap();
   void deliver(Transfer& transfer);
 
   PrivateComm comm_{abi.MPI_COMM_WORLD};
+  Outbox outbox_{comm_.handle()};
   std::function<void(Bytes)> on_parcel_;
-  std::list<Transfer> sending_;
+  Duration warn_after_ = with_row_from_environment("warn_after").warn_after;
   std::list<Transfer> receiving_;
-  std::size_t parcel_bytes_ = 0;
-  std::size_t reap_at_ = 0;
+  std::set<int> holding_back_;
+  std::multiset<Topic> popped_early_;
   std::map<Topic, std::deque<Letter>> letters_;  ///< And packets.
   std::multimap<Topic, std::function<void(Bytes)>> takers_;
 };

@@ -53,7 +53,7 @@ class Watch {
   std::string obstacle_;
   std::optional<Duration> trap_time_;  ///< Unset if there are no traps.
   Time started_ = Clock::now();
-  Duration first_credit_ = races_watch_in_environment();
+  Duration first_credit_ = with_row_from_environment("races_watch").races_watch;
   Duration spent_{};
   std::map<Key, Pages> pages_;
   std::set<Key> untried_;        ///< Those of `pages_` that may yet get the key.

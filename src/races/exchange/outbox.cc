@@ -1,0 +1,54 @@
+#include "races/exchange/outbox.h"
+
+namespace transom::races {
+namespace {
+
+/// The epochs' own rules bound the number of letters and packets.
+constexpr std::size_t max_unmatched(Mail kind) noexcept {
+  return kind == Mail::paced_letter ? 24 : kind == Mail::parcel ? 8 : SIZE_MAX;
+}
+
+}  // namespace
+
+void Outbox::send(int peer, Mail kind, Letter bytes) {
+  if (kind == Mail::parcel) parcel_bytes_ += bytes.capacity();
+  auto& entry = *queues_.try_emplace({peer, kind}).first;
+  entry.second.messages.push_back({std::move(bytes)});
+  advance(entry);
+}
+
+/// Tests no further than the oldest that is not finished, since each test runs the host MPI's progress loop.
+void Outbox::advance(Queues::value_type& entry) {
+  const auto [peer, kind] = entry.first;
+  auto& [messages, started] = entry.second;
+  for (; started != 0 && has_finished(messages.front().request); --started) {
+    if (kind == Mail::parcel) parcel_bytes_ -= messages.front().bytes.capacity();
+    messages.pop_front();
+  }
+  while (started < std::min(messages.size(), max_unmatched(kind))) {
+    auto& [bytes, request] = messages[started++];
+    if (kind == Mail::paced_letter) bytes.push_back(static_cast<std::byte>(started == max_unmatched(kind)));
+    const auto count = static_cast<int>(bytes.size());
+    const auto tag = static_cast<int>(kind);
+    // The end of a synchronous send tells that the message has been matched.
+    if (kind == Mail::letter) {
+      call<"PMPI_Isend">(bytes.data(), count, abi.MPI_BYTE, peer, tag, comm_, &request);
+    } else {
+      call<"PMPI_Issend">(bytes.data(), count, abi.MPI_BYTE, peer, tag, comm_, &request);
+    }
+  }
+}
+
+void Outbox::advance() {
+  for (auto& entry : queues_) advance(entry);
+  std::erase_if(queues_, [](const auto& entry) { return entry.second.messages.empty(); });
+}
+
+bool Outbox::is_busy_with(const Members& members) const {
+  return std::ranges::any_of(queues_, [&](const auto& entry) {
+    const auto [peer, kind] = entry.first;
+    return kind != Mail::letter && members.has(peer);
+  });
+}
+
+}  // namespace transom::races
