@@ -7,6 +7,7 @@
 #include <cstring>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace transom {
 
@@ -29,6 +30,10 @@ constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) noexce
 /// True if [offset, offset + bytes) lies within [0, length). Cannot overflow.
 constexpr bool within(std::uint64_t offset, std::uint64_t bytes, std::uint64_t length) noexcept {
   return offset <= length && bytes <= length - offset;
+}
+
+inline void append(std::vector<std::byte>& to, Bytes bytes) {
+  to.insert(to.end(), bytes.begin(), bytes.end());
 }
 
 template <class Value>

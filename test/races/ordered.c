@@ -445,6 +445,27 @@ static void flag_in_shared_memory(void) {
   MPI_Win_free(&shared);
 }
 
+enum { SENDS = 300 };
+
+static void* send_beside_barriers(void* unused) {
+  for (int i = 0; i < SENDS; ++i) tell(1, 5), pause_ms(i % 2);
+  return unused;
+}
+
+/* The receiver's checker stops polling once it has passed its own part of a barrier. */
+static void sends_beside_barriers(void) {
+  pthread_t sender;
+  MPI_Request requests[SENDS];
+  MPI_Status statuses[SENDS];
+  for (int i = 0; rank == 1 && i < SENDS; ++i)
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 5, MPI_COMM_WORLD, &requests[i]);
+  barrier();
+  if (rank == 0) pthread_create(&sender, NULL, send_beside_barriers, NULL);
+  for (int i = 0; i < 100; ++i) barrier();
+  if (rank == 0) pthread_join(sender, NULL);
+  if (rank == 1) MPI_Waitall(SENDS, requests, statuses);
+}
+
 int main(int argc, char** argv) {
   const int unfollowed = argc > 1; /* The cases that the summary names. */
   start_test(&argc, &argv, unfollowed ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
@@ -452,6 +473,7 @@ int main(int argc, char** argv) {
   if (unfollowed) {
     run_case(lock_beside_another_threads_flushes, 1);
     run_case(threads_with_one_tag, 1);
+    run_case(sends_beside_barriers, 1);
     run_case(after_a_failed_send, 1);
     run_case(persistent_barrier_of_open_mpi_4, 1);
     return finish_test();

@@ -35,6 +35,7 @@ void Checker::finish() {
     operations.complete(*window, std::nullopt);
   }
   const std::shared_ptr<Communicator> world = communicators.find(abi.MPI_COMM_WORLD);
+  mailbox.finish_letters(*world->members);
   courier.checkpoint(abi.MPI_COMM_WORLD, *world->members);
   mailbox.poll();
   reporter.flush();

@@ -67,19 +67,19 @@ VectorClock Courier::floor() const {
 /// A rank joins the reduction only once its parcels have been matched, so all have been when that ends.
 void Courier::checkpoint(Word comm, const Members& members) {
   const std::size_t width = timeline_.width();
-  const auto is_quiet = [&] { return !mailbox_.is_busy_with(members); };
   // The floors are negated, so that one MPI_MAX gives both the clock and the lowest floor.
   VectorClock own = timeline_.release();
   for (const Tick tick : floor()) own.push_back(-tick);
   VectorClock all = own;
   if (members.sorted.size() > 1) {
     ship_all();
-    mailbox_.wait(is_quiet);
+    mailbox_.wait([&] { return !mailbox_.is_sending_to(members); });
     HandleSlot request = 0;
     call<"PMPI_Iallreduce">(own.data(), all.data(), static_cast<int>(all.size()), abi.MPI_INT64_T,
                             abi.MPI_MAX, comm, &request);
     mailbox_.wait(request);
-    mailbox_.wait(is_quiet);
+    // The others may have stopped polling, so what another thread has sent since is not waited for.
+    mailbox_.wait([&] { return !mailbox_.is_receiving_from(members); });
   }
   timeline_.acquire(std::span(all).first(width));
   const bool whole_job = std::ssize(members.sorted) == ranks_;

@@ -80,10 +80,11 @@ void Messages::acquire_letter(Communicator& comm, std::uint64_t receive, const C
   }
   if (comm.lost_count) {
     lose_track(Tally::unmatched_messages);
-  } else if (const Letter* letter = mailbox_.letter(topic, earlier.perhaps)) {
+  } else if (const Letter* letter = mailbox_.letter(topic, earlier.perhaps);
+             letter != nullptr && !letter->empty()) {
     timeline_.acquire({reinterpret_cast<const Tick*>(letter->data()), timeline_.width()});
   } else {
-    // That letter may be on its way, be held back, or not exist.
+    // That letter may be on its way, have been skipped, or not exist.
     board_.acquire({{topic.peer, Board::last_send}});
   }
   board_.acquire({{rank_, Board::out_of_turn}});

@@ -9,6 +9,13 @@ namespace {
 
 constexpr std::size_t kMaxParcelBytes = 16 * kMiB;
 
+template <class Value>
+Value take_last(Letter& letter) {
+  const auto value = load<Value>(letter.data() + letter.size() - sizeof(Value));
+  letter.resize(letter.size() - sizeof(Value));
+  return value;
+}
+
 void report_stall(std::optional<int> peer, Duration waited) {
   if (with_row_from_environment("log").log < LogLevel::warn) return;
   const Place place = locate(current_stack());
@@ -25,11 +32,27 @@ void report_stall(std::optional<int> peer, Duration waited) {
 }  // namespace
 
 void Mailbox::post(const Topic& topic, Mail kind, Bytes bytes) {
-  Letter with_topic;
-  with_topic.reserve(bytes.size() + sizeof topic + 1);
-  for (const Bytes part : {bytes, bytes_of(topic)})
-    with_topic.insert(with_topic.end(), part.begin(), part.end());
-  outbox_.send(topic.peer, kind, std::move(with_topic));
+  Letter letter;
+  letter.reserve(bytes.size() + sizeof topic);
+  for (const Bytes part : {bytes, bytes_of(topic)}) append(letter, part);
+  outbox_.send(topic.peer, kind, std::move(letter));
+}
+
+void Mailbox::send_paced(const Topic& topic, Bytes bytes) {
+  const std::size_t room = outbox_.room(topic.peer, Mail::paced_letter);
+  if (room == 0) {
+    ++skipped_[topic.peer][topic];
+    return;
+  }
+  Letter letter;
+  for (const Bytes part : {bytes, bytes_of(topic)}) append(letter, part);
+  PacedEnd end{0, room == 1};
+  if (const auto skipped = skipped_.extract(topic.peer)) {
+    for (const auto& [other, letters] : skipped.mapped()) append(letter, bytes_of(Skipped{other, letters}));
+    end.skipped_topics = skipped.mapped().size();
+  }
+  append(letter, bytes_of(end));
+  outbox_.send(topic.peer, Mail::paced_letter, std::move(letter));
 }
 
 void Mailbox::expect_packet(const Topic& topic, std::function<void(Bytes)> take) {
@@ -52,7 +75,7 @@ const Letter* Mailbox::letter(const Topic& topic, std::size_t index) const {
 void Mailbox::pop(const Topic& topic) {
   const auto found = letters_.find(topic);
   if (found == letters_.end()) {
-    popped_early_.insert(topic);
+    ++popped_early_[topic];
     return;
   }
   found->second.pop_front();
@@ -65,25 +88,33 @@ bool Mailbox::send_parcel(int peer, Letter parcel) {
   return true;
 }
 
-bool Mailbox::is_busy_with(const Members& members) const {
-  return outbox_.is_busy_with(members) ||
-         std::ranges::any_of(receiving_, [&](const Transfer& one) { return members.has(one.peer); });
+bool Mailbox::is_receiving_from(const Members& members) const {
+  return std::ranges::any_of(receiving_, [&](const Transfer& one) { return members.has(one.peer); });
+}
+
+void Mailbox::keep(const Topic& topic, Letter letter) {
+  const auto popped = popped_early_.find(topic);
+  if (popped == popped_early_.end()) return letters_[topic].push_back(std::move(letter));
+  if (--popped->second == 0) popped_early_.erase(popped);
+}
+
+void Mailbox::take_paced_end(int peer, Letter& bytes) {
+  const auto end = take_last<PacedEnd>(bytes);
+  holding_back_.erase(peer);
+  if (end.is_last != 0) holding_back_.insert(peer);
+  for (std::uint32_t i = 0; i < end.skipped_topics; ++i) {
+    auto [topic, letters] = take_last<Skipped>(bytes);
+    topic.peer = peer;
+    while (letters-- != 0) keep(topic, {});
+  }
 }
 
 void Mailbox::deliver(Transfer& transfer) {
-  Letter& bytes = transfer.bytes;
-  if (transfer.kind == Mail::parcel) return on_parcel_(bytes);
-  if (transfer.kind == Mail::paced_letter) {
-    holding_back_.erase(transfer.peer);
-    if (bytes.back() != std::byte{}) holding_back_.insert(transfer.peer);
-    bytes.pop_back();
-  }
-  const std::size_t length = bytes.size() - sizeof(Topic);
-  auto topic = load<Topic>(bytes.data() + length);
+  if (transfer.kind == Mail::parcel) return on_parcel_(transfer.bytes);
+  if (transfer.kind == Mail::paced_letter) take_paced_end(transfer.peer, transfer.bytes);
+  auto topic = take_last<Topic>(transfer.bytes);
   topic.peer = transfer.peer;
-  if (!popped_early_.extract(topic).empty()) return;
-  bytes.resize(length);
-  letters_[topic].push_back(std::move(bytes));
+  keep(topic, std::move(transfer.bytes));
   if (transfer.kind == Mail::packet) hand_over(topic);
 }
 

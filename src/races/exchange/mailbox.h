@@ -28,9 +28,9 @@ class Mailbox {
 
   /// A letter is kept until its receiver asks for it. It goes at once, so the caller must bound their number.
   void send(const Topic& topic, Bytes bytes) { post(topic, Mail::letter, bytes); }
-  /// Likewise for any number, but it may be held back while the receiver takes none.
-  void send_paced(const Topic& topic, Bytes bytes) { post(topic, Mail::paced_letter, bytes); }
-  /// If so, that peer's next paced letter may need its next MPI call, and must not be waited for.
+  /// Likewise for any number. While the receiver takes none they are only counted, and arrive empty.
+  void send_paced(const Topic& topic, Bytes bytes);
+  /// If so, that peer's next paced letter must not be waited for: it comes only with a later one.
   [[nodiscard]] bool may_hold_back(int peer) const { return holding_back_.contains(peer); }
   /// Null unless so many have arrived.
   [[nodiscard]] const Letter* letter(const Topic& topic, std::size_t index = 0) const;
@@ -45,8 +45,16 @@ class Mailbox {
 
   /// False, with nothing sent, if too much is on its way to ranks that take nothing.
   bool send_parcel(int peer, Letter parcel);
-  /// As Outbox::is_busy_with, and also while a message from one of them has not wholly arrived.
-  [[nodiscard]] bool is_busy_with(const Members& members) const;
+  /// True while a parcel or a packet to one of them has not begun to arrive.
+  [[nodiscard]] bool is_sending_to(const Members& members) const {
+    return outbox_.has_unmatched(Mail::parcel, members) || outbox_.has_unmatched(Mail::packet, members);
+  }
+  /// True while a message from one of them has begun to arrive, and not ended.
+  [[nodiscard]] bool is_receiving_from(const Members& members) const;
+  /// Waits until they have matched all paced letters, which they do only while they poll.
+  void finish_letters(const Members& members) {
+    wait([&] { return !outbox_.has_unmatched(Mail::paced_letter, members); });
+  }
 
   void poll();
   /// Polls until `done`, and lets go of the lock in between. The program's call has not reached Transom
@@ -61,10 +69,21 @@ class Mailbox {
     Letter bytes;
     HandleSlot request = 0;
   };
+  /// A paced letter ends with one of these for each topic that has had letters skipped, and a PacedEnd.
+  struct Skipped {
+    Topic topic;
+    std::size_t letters;
+  };
+  struct PacedEnd {
+    std::uint32_t skipped_topics;
+    std::uint32_t is_last;  ///< Not zero if the next may be skipped.
+  };
 
   void post(const Topic& topic, Mail kind, Bytes bytes);
   void hand_over(const Topic& topic);
+  void keep(const Topic& topic, Letter letter);
   void deliver(Transfer& transfer);
+  void take_paced_end(int peer, Letter& bytes);
 
   PrivateComm comm_{abi.MPI_COMM_WORLD};
   Outbox outbox_{comm_.handle()};
@@ -72,7 +91,8 @@ class Mailbox {
   Duration warn_after_ = with_row_from_environment("warn_after").warn_after;
   std::list<Transfer> receiving_;
   std::set<int> holding_back_;
-  std::multiset<Topic> popped_early_;
+  std::map<int, std::map<Topic, std::size_t>> skipped_;  ///< By receiver, since its last paced letter.
+  std::map<Topic, std::size_t> popped_early_;
   std::map<Topic, std::deque<Letter>> letters_;  ///< And packets.
   std::multimap<Topic, std::function<void(Bytes)>> takers_;
 };

@@ -3,9 +3,8 @@
 namespace transom::races {
 namespace {
 
-/// The epochs' own rules bound the number of letters and packets.
 constexpr std::size_t max_unmatched(Mail kind) noexcept {
-  return kind == Mail::paced_letter ? 24 : kind == Mail::parcel ? 8 : SIZE_MAX;
+  return kind == Mail::letter ? SIZE_MAX : kind == Mail::paced_letter ? 16 : 4;
 }
 
 }  // namespace
@@ -27,7 +26,6 @@ void Outbox::advance(Queues::value_type& entry) {
   }
   while (started < std::min(messages.size(), max_unmatched(kind))) {
     auto& [bytes, request] = messages[started++];
-    if (kind == Mail::paced_letter) bytes.push_back(static_cast<std::byte>(started == max_unmatched(kind)));
     const auto count = static_cast<int>(bytes.size());
     const auto tag = static_cast<int>(kind);
     // The end of a synchronous send tells that the message has been matched.
@@ -44,10 +42,16 @@ void Outbox::advance() {
   std::erase_if(queues_, [](const auto& entry) { return entry.second.messages.empty(); });
 }
 
-bool Outbox::is_busy_with(const Members& members) const {
+std::size_t Outbox::room(int peer, Mail kind) {
+  const auto found = queues_.find({peer, kind});
+  if (found == queues_.end()) return max_unmatched(kind);
+  advance(*found);
+  return max_unmatched(kind) - found->second.started;
+}
+
+bool Outbox::has_unmatched(Mail kind, const Members& members) const {
   return std::ranges::any_of(queues_, [&](const auto& entry) {
-    const auto [peer, kind] = entry.first;
-    return kind != Mail::letter && members.has(peer);
+    return entry.first.second == kind && members.has(entry.first.first) && !entry.second.messages.empty();
   });
 }
 

@@ -12,20 +12,20 @@ using Letter = std::vector<std::byte>;
 enum class Mail : int { letter, paced_letter, packet, parcel };
 
 /// The sending side of a Mailbox. A host MPI may stop reading from a peer that has sent too many unexpected
-/// messages, as libfabric's tcp does at 64, and the program's would be stuck behind them. So only a few paced
-/// letters and parcels are ever unmatched, and the rest wait here for a later MPI call. Needs the checker's
-/// lock.
+/// messages, as libfabric's tcp does at 64, and the program's would be stuck behind them. So only a few of
+/// a kind are ever unmatched, and the rest wait here for a later MPI call. Needs the checker's lock.
 class Outbox {
  public:
   explicit Outbox(Word comm) noexcept : comm_(comm) {}
 
-  /// Appends a byte to a paced letter, which is not zero if the next one may have to wait.
   void send(int peer, Mail kind, Letter bytes);
+  /// How many could be sent now without waiting.
+  [[nodiscard]] std::size_t room(int peer, Mail kind);
   /// Forgets what has been sent, and sends what has waited for that.
   void advance();
 
-  /// True while anything but a plain letter to one of them has not begun to arrive.
-  [[nodiscard]] bool is_busy_with(const Members& members) const;
+  /// True while one of that kind, to any of them, has not begun to arrive.
+  [[nodiscard]] bool has_unmatched(Mail kind, const Members& members) const;
   [[nodiscard]] std::size_t parcel_bytes() const noexcept { return parcel_bytes_; }
 
  private:

@@ -12,8 +12,6 @@ struct Record {
   bool has_clock;
 };
 
-void append(std::vector<std::byte>& to, Bytes bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
-
 template <class Value>
 bool extract(Bytes& from, std::span<Value> into) noexcept {
   if (from.size() < into.size_bytes()) return false;
