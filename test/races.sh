@@ -33,6 +33,8 @@ finds_marks() {
 # Without protection keys each instruction is a trap, and racy.c has more than the default time pays for.
 ample=()
 grep -qw ospke /proc/cpuinfo || ample=(TRANSOM_RACES_WATCH=1min)
+# The guest's emulated processor has them, whatever this machine's has.
+[[ ${TEST_SUITE:-} != verbs ]] || ample=('~watch=(keys|none) ')
 
 # MPICH over UCX loses a receive from MPI_ANY_SOURCE; see "Limits that the hosts set" in docs/semantics.md.
 wildcards=()
@@ -42,7 +44,7 @@ two_origins='kind=race rank=0 .*call=MPI_Put site=racy.c:[0-9]+ peer=2 peer_call
 two_origins+=' window="the grid" offset=40 bytes=8 hint="nothing orders'
 check "races are found, $far" finds_marks racy "$far" 3 "${ample[@]}" "~1~$two_origins" '~local flush is not enough' "$races/racy"
 check "races: none in ordered code, $far" job "$far" 3 "${no_race[@]}" "${wildcards[@]}" '~unfollowed=none unchecked=0' "$races/ordered"
-[[ ${TEST_SUITE:-} != host ]] || return 0
+[[ ${TEST_SUITE:-} != host && ${TEST_SUITE:-} != verbs ]] || return 0
 
 rest_is_thorough
 

@@ -32,6 +32,8 @@ fi
 
 # shellcheck source=test/notify.sh
 source "$test_dir/notify.sh"
+# shellcheck source=test/races.sh
+source "$test_dir/races.sh"
 
 if [[ -n $component ]]; then
   check "hooks stay with --mca osc transom" job hosts 2 '~2~provider=verbs' --bare --mca osc transom \
