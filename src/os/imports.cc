@@ -50,7 +50,8 @@ void Import::for_each(const Image& image, const std::function<void(std::string_v
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
       if (symbol.st_name == 0 || ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT) continue;
       visit(names + symbol.st_name,
-            Import(image.pointer<void*>(relocation.r_offset), is_protected(image, relocation.r_offset)));
+            Import(image.pointer<void*>(relocation.r_offset), is_protected(image, relocation.r_offset),
+                   ELF64_ST_BIND(symbol.st_info) == STB_WEAK));
     }
   }
 }

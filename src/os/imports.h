@@ -22,12 +22,15 @@ class Import {
   [[nodiscard]] void* function() const noexcept { return __atomic_load_n(slot_, __ATOMIC_RELAXED); }
   /// False if the system forbids the change. Other threads may be calling meanwhile.
   [[nodiscard]] bool redirect(void* function) const noexcept;
+  /// If so, the word is null where no library has the function, and the importer may test for that.
+  [[nodiscard]] bool is_weak() const noexcept { return weak_; }
 
  private:
-  Import(void** slot, bool read_only) noexcept : slot_(slot), read_only_(read_only) {}
+  Import(void** slot, bool read_only, bool weak) noexcept : slot_(slot), read_only_(read_only), weak_(weak) {}
 
   void** slot_;
   bool read_only_;
+  bool weak_;
 };
 
 }  // namespace transom

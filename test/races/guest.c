@@ -108,8 +108,16 @@ static void leave_a_window(void) {
   if (rank != 0) MPI_Win_free(&win);
 }
 
+#if MPI_VERSION < 4
+/* As mpi4py looks for it. The checker has one, but the host has none. */
+int MPI_Send_c(void) __attribute__((weak));
+#endif
+
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
+#if MPI_VERSION < 4
+  CHECK(MPI_Send_c == NULL);
+#endif
   operations = argc > 1 ? atol(argv[1]) : 0;
   CHECK(pipe(ends) == 0);
   run_case(system_calls, 0);

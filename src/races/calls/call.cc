@@ -120,7 +120,7 @@ int Call::pass() const {
   if (entry_.next == nullptr) entry_.next = next_symbol(entry_.symbol);
   if (entry_.next != nullptr)
     return std::apply(reinterpret_cast<int (*)(TRANSOM_WORDS)>(entry_.next.load()), arguments_);
-  // A program that looks for a function at run time finds this library's, whatever the host MPI has.
+  // A program that looks for a function by dlsym finds this library's, whatever the host MPI has.
   log(LogLevel::error, "setup", Fields().add("hint", concat("the host MPI has no ", entry_.symbol)));
   return std::max(abi.MPI_ERR_UNSUPPORTED_OPERATION, 1);
 }
@@ -152,6 +152,7 @@ int intercept_init(Entry& entry, const Words& arguments, const void* /*caller*/)
   const Call call(entry, arguments);
   if (this_thread.inside) return call.pass();
   const Inside inside;
+  withdraw_missing_functions();
   const int code = call.pass();
   if (code == 0) start_checker();
   return code;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "host/shim/abi.h"
-#include "os/image.h"
+#include "os/imports.h"
 
 namespace transom::races {
 
@@ -71,6 +71,20 @@ void* next_symbol(const char* name) {
   }
   ::dlerror();  // The program must not find the message of a failed lookup.
   return symbol;
+}
+
+void withdraw_missing_functions() {
+  std::vector<std::pair<std::string, Import>> weak;
+  Image::for_each([&](const Image& image) {
+    Import::for_each(image, [&](std::string_view name, const Import& import) {
+      if (import.is_weak() && name.find("MPI") <= 1) weak.emplace_back(name, import);
+    });
+  });
+  const std::uintptr_t own = Image::at(&abi).base;
+  for (const auto& [name, import] : weak) {
+    if (Image::at(import.function()).base == own && next_symbol(name.c_str()) == nullptr)
+      std::ignore = import.redirect(nullptr);
+  }
 }
 
 const RunList* runs_of(Word datatype, std::int64_t count) {
