@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <set>
 #include <vector>
 
 #include "host/shim/abi.h"
@@ -74,17 +75,24 @@ void* next_symbol(const char* name) {
 }
 
 void withdraw_missing_functions() {
-  std::vector<std::pair<std::string, Import>> weak;
-  Image::for_each([&](const Image& image) {
-    Import::for_each(image, [&](std::string_view name, const Import& import) {
-      if (import.is_weak() && name.find("MPI") <= 1) weak.emplace_back(name, import);
+  const auto for_each_weak = [](const std::function<void(std::string_view, const Import&)>& visit) {
+    Image::for_each([&](const Image& image) {
+      Import::for_each(image, [&](std::string_view name, const Import& import) {
+        if (import.is_weak() && name.find("MPI") <= 1) visit(name, import);
+      });
     });
+  };
+  // The lookups call the dynamic linker, so they come between two visits.
+  std::set<std::string, std::less<>> missing;
+  for_each_weak([&](std::string_view name, const Import& import) {
+    if (import.function() != nullptr) missing.emplace(name);
   });
-  const std::uintptr_t own = Image::at(&abi).base;
-  for (const auto& [name, import] : weak) {
-    if (Image::at(import.function()).base == own && next_symbol(name.c_str()) == nullptr)
+  std::erase_if(missing, [](const std::string& name) { return next_symbol(name.c_str()) != nullptr; });
+  const Image own = Image::at(&abi);
+  for_each_weak([&](std::string_view name, const Import& import) {
+    if (missing.contains(name) && own.has_code(address_of(import.function()) - own.base, 1))
       std::ignore = import.redirect(nullptr);
-  }
+  });
 }
 
 const RunList* runs_of(Word datatype, std::int64_t count) {

@@ -52,8 +52,8 @@ inline constinit Abi abi;
 /// The definition that would be used without this library; null if there is none.
 void* next_symbol(const char* name);
 
-/// This library has entry points for all of MPI 4, and mpi4py takes a weak reference that is not null for the
-/// host's. Makes those null that the host lacks, in all that is loaded by now.
+/// This library has entry points for calls of MPI 4, and mpi4py takes a weak reference that is not null for
+/// the host's. Makes those null that the host lacks, in all that is loaded by now.
 void withdraw_missing_functions();
 
 template <std::size_t kLength>

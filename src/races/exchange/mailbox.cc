@@ -89,7 +89,9 @@ bool Mailbox::send_parcel(int peer, Letter parcel) {
 }
 
 bool Mailbox::is_receiving_from(const Members& members) const {
-  return std::ranges::any_of(receiving_, [&](const Transfer& one) { return members.has(one.peer); });
+  return std::ranges::any_of(receiving_, [&](const Transfer& one) {
+    return one.kind != Mail::paced_letter && members.has(one.peer);
+  });
 }
 
 void Mailbox::keep(const Topic& topic, Letter letter) {

@@ -49,7 +49,7 @@ class Mailbox {
   [[nodiscard]] bool is_sending_to(const Members& members) const {
     return outbox_.has_unmatched(Mail::parcel, members) || outbox_.has_unmatched(Mail::packet, members);
   }
-  /// True while a message from one of them has begun to arrive, and not ended.
+  /// True while anything but a paced letter from one of them has begun to arrive, and not ended.
   [[nodiscard]] bool is_receiving_from(const Members& members) const;
   /// Waits until they have matched all paced letters, which they do only while they poll.
   void finish_letters(const Members& members) {
