@@ -131,8 +131,9 @@ const std::vector<const char*>& Hints::keys() {
 }
 
 const char* Hints::value(std::size_t row) const {
-  const auto found = changed_.find(row);
-  return found != changed_.end() ? found->second.c_str() : kRows[row].fallback;
+  if (row == kProvider && provider_ != nullptr) return provider_;
+  const auto* changed = changed_.peek();
+  return changed != nullptr && changed->contains(row) ? changed->at(row).c_str() : kRows[row].fallback;
 }
 
 std::vector<Hints::Hint> Hints::all() const {
@@ -180,11 +181,6 @@ std::uint8_t Hints::accumulate_orders() const {
   return orders;
 }
 
-void Hints::note_created(std::string provider) {
-  created_ = true;
-  changed_[kProvider] = std::move(provider);
-}
-
 const char* Hints::set(std::string_view key, std::string_view text) {
   const std::lock_guard lock(mutex_);
   const auto* found =
@@ -193,16 +189,16 @@ const char* Hints::set(std::string_view key, std::string_view text) {
   const auto row = static_cast<std::size_t>(found - kRows.begin());
   std::string bare(text);
   std::erase(bare, ' ');
-  const bool open = found->accepts != nullptr && (!created_ || row > kProvider);
+  const bool open = found->accepts != nullptr && (provider_ == nullptr || row > kProvider);
   if (open && (row == kMemoryKind || row == kGpu) && !found->accepts(bare)) {
     // Other hints can be ignored, but a kernel would crash on the wrong memory.
     fail(Errc::info, key, " cannot be '", text,
          "'; allowed: ", row == kGpu ? "a GPU's number, from 0" : allowed_memory_kinds());
   }
   if (open && found->accepts(bare)) {
-    if (bare != value(row)) changed_[row] = std::move(bare);
+    if (bare != value(row)) (*changed_)[row] = std::move(bare);
   } else if (row == kAssertedKinds) {
-    changed_.erase(row);  // The earlier promise no longer holds.
+    changed_->erase(row);  // The earlier promise no longer holds.
   }
   return *value(row) != '\0' ? value(row) : nullptr;
 }

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/on_demand.h"
 #include "mr/gpu/driver.h"
 
 namespace transom::host {
@@ -38,17 +39,18 @@ class Hints {
   /// As bits of fabric::Order.
   [[nodiscard]] std::uint8_t accumulate_orders() const;
 
-  /// Fixes what was decided when the window was created.
-  void note_created(std::string provider);
+  /// Fixes what was decided when the window was created. The provider's name must outlive the window.
+  void note_created(const char* provider) noexcept { provider_ = provider; }
 
   /// Takes the value if it is a valid one, and returns the one in use; null if the key has none.
   const char* set(std::string_view key, std::string_view text);
   void update(MPI_Info info);
 
  private:
-  mutable std::mutex mutex_;
-  std::map<std::size_t, std::string> changed_;  ///< By row. Programs have thousands of windows, and set few.
-  bool created_ = false;
+  // Programs have thousands of windows, and set few hints. So all share one mutex.
+  static inline std::mutex mutex_;
+  OnDemand<std::map<std::size_t, std::string>> changed_;  ///< By row.
+  const char* provider_ = nullptr;                        ///< Null until the window has been created.
 };
 
 }  // namespace transom::host

@@ -308,8 +308,8 @@ std::optional<std::size_t> CommContext::slot_of(int rank) const noexcept {
                                                        : std::nullopt;
 }
 
-std::string CommContext::provider() const {
-  return network_ != nullptr ? network_->traits().provider : "local";
+const char* CommContext::provider() const noexcept {
+  return network_ != nullptr ? network_->traits().provider.c_str() : "local";
 }
 
 progress::Peer& CommContext::connect(int rank) const {

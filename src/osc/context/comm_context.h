@@ -48,8 +48,8 @@ class CommContext {
   [[nodiscard]] bool has_global_lock() const noexcept { return has_global_lock_; }
   /// Null if no rank needs the provider.
   [[nodiscard]] progress::Network* network() const noexcept { return network_; }
-  /// The provider's name, or "local".
-  [[nodiscard]] std::string provider() const;
+  /// The provider's name, or "local". Valid as long as the Runtime.
+  [[nodiscard]] const char* provider() const noexcept;
 
   /// The stream to `rank`. The engine's lock must be free.
   progress::Peer& connect(int rank) const;
