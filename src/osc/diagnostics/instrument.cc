@@ -62,10 +62,10 @@ void record_window(const WindowContext& context) {
 
 void note_name(WindowContext& context) {
   TRANSOM_ASSERT(engine_unlocked());
-  if (context.runtime.settings().races != RacesChoice::off)
-    context.is_checkers = context.name() == kCheckerWindowName;
-  if (!statistics().enabled() && !trace::recorder.on()) return;
+  const bool checked = context.runtime.settings().races != RacesChoice::off;
+  if (!checked && !statistics().enabled() && !trace::recorder.on()) return;
   std::string name = context.name();
+  context.is_checkers = checked && name == kCheckerWindowName;
   const Lock lock = context.runtime.engine().lock();
   if (name == context.known_name) return;
   trace::recorder.add_name(context.window, name);

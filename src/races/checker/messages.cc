@@ -71,6 +71,7 @@ void Messages::acquire_letter(Communicator& comm, std::uint64_t receive, const C
   const auto may_go_on = [&] {
     return mailbox_.letter(topic, earlier.surely) != nullptr || mailbox_.may_hold_back(topic.peer);
   };
+  // Also once the count is lost, since the letters would pile up at their sender.
   if (mailbox_.letter(topic, earlier.surely) == nullptr) mailbox_.poll();
   if (!comm.lost_count && !may_go_on()) {
     const Time until = Clock::now() + kLetterPatience;

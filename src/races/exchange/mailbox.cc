@@ -31,28 +31,27 @@ void report_stall(std::optional<int> peer, Duration waited) {
 
 }  // namespace
 
-void Mailbox::post(const Topic& topic, Mail kind, Bytes bytes) {
+void Mailbox::post(const Topic& topic, Mail kind, Bytes bytes, Bytes trailer) {
   Letter letter;
-  letter.reserve(bytes.size() + sizeof topic);
-  for (const Bytes part : {bytes, bytes_of(topic)}) append(letter, part);
-  outbox_.send(topic.peer, kind, std::move(letter));
+  letter.reserve(bytes.size() + sizeof topic + trailer.size());
+  for (const Bytes part : {bytes, bytes_of(topic), trailer}) append(letter, part);
+  sending_.send(topic.peer, kind, std::move(letter));
 }
 
 void Mailbox::send_paced(const Topic& topic, Bytes bytes) {
-  const std::size_t room = outbox_.room(topic.peer, Mail::paced_letter);
+  const std::size_t room = sending_.room(topic.peer, Mail::paced_letter);
   if (room == 0) {
     ++skipped_[topic.peer][topic];
     return;
   }
-  Letter letter;
-  for (const Bytes part : {bytes, bytes_of(topic)}) append(letter, part);
+  Letter trailer;
   PacedEnd end{0, room == 1};
   if (const auto skipped = skipped_.extract(topic.peer)) {
-    for (const auto& [other, letters] : skipped.mapped()) append(letter, bytes_of(Skipped{other, letters}));
+    for (const auto& [other, letters] : skipped.mapped()) append(trailer, bytes_of(Skipped{other, letters}));
     end.skipped_topics = skipped.mapped().size();
   }
-  append(letter, bytes_of(end));
-  outbox_.send(topic.peer, Mail::paced_letter, std::move(letter));
+  append(trailer, bytes_of(end));
+  post(topic, Mail::paced_letter, bytes, trailer);
 }
 
 void Mailbox::expect_packet(const Topic& topic, std::function<void(Bytes)> take) {
@@ -83,8 +82,8 @@ void Mailbox::pop(const Topic& topic) {
 }
 
 bool Mailbox::send_parcel(int peer, Letter parcel) {
-  if (outbox_.parcel_bytes() > kMaxParcelBytes) return false;
-  outbox_.send(peer, Mail::parcel, std::move(parcel));
+  if (sending_.parcel_bytes() > kMaxParcelBytes) return false;
+  sending_.send(peer, Mail::parcel, std::move(parcel));
   return true;
 }
 
@@ -141,7 +140,7 @@ void Mailbox::poll() {
     if (!has_finished(transfer.request)) return behind.emplace(transfer.peer, transfer.kind), false;
     return deliver(transfer), true;
   });
-  outbox_.advance();
+  sending_.advance();
 }
 
 void Mailbox::wait(const std::function<bool()>& done, std::optional<int> peer) {

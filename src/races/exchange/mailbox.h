@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/settings.h"
-#include "races/exchange/outbox.h"
+#include "races/exchange/send_queues.h"
 
 namespace transom::races {
 
@@ -47,13 +47,13 @@ class Mailbox {
   bool send_parcel(int peer, Letter parcel);
   /// True while a parcel or a packet to one of them has not begun to arrive.
   [[nodiscard]] bool is_sending_to(const Members& members) const {
-    return outbox_.has_unmatched(Mail::parcel, members) || outbox_.has_unmatched(Mail::packet, members);
+    return sending_.has_unmatched(Mail::parcel, members) || sending_.has_unmatched(Mail::packet, members);
   }
   /// True while anything but a paced letter from one of them has begun to arrive, and not ended.
   [[nodiscard]] bool is_receiving_from(const Members& members) const;
   /// Waits until they have matched all paced letters, which they do only while they poll.
   void finish_letters(const Members& members) {
-    wait([&] { return !outbox_.has_unmatched(Mail::paced_letter, members); });
+    wait([&] { return !sending_.has_unmatched(Mail::paced_letter, members); });
   }
 
   void poll();
@@ -79,14 +79,14 @@ class Mailbox {
     std::uint32_t is_last;  ///< Not zero if the next may be skipped.
   };
 
-  void post(const Topic& topic, Mail kind, Bytes bytes);
+  void post(const Topic& topic, Mail kind, Bytes bytes, Bytes trailer = {});
   void hand_over(const Topic& topic);
   void keep(const Topic& topic, Letter letter);
   void deliver(Transfer& transfer);
   void take_paced_end(int peer, Letter& bytes);
 
   PrivateComm comm_{abi.MPI_COMM_WORLD};
-  Outbox outbox_{comm_.handle()};
+  SendQueues sending_{comm_.handle()};
   std::function<void(Bytes)> on_parcel_;
   Duration warn_after_ = with_row_from_environment("warn_after").warn_after;
   std::list<Transfer> receiving_;

@@ -1,4 +1,4 @@
-#include "races/exchange/outbox.h"
+#include "races/exchange/send_queues.h"
 
 namespace transom::races {
 namespace {
@@ -9,7 +9,7 @@ constexpr std::size_t max_unmatched(Mail kind) noexcept {
 
 }  // namespace
 
-void Outbox::send(int peer, Mail kind, Letter bytes) {
+void SendQueues::send(int peer, Mail kind, Letter bytes) {
   if (kind == Mail::parcel) parcel_bytes_ += bytes.capacity();
   auto& entry = *queues_.try_emplace({peer, kind}).first;
   entry.second.messages.push_back({std::move(bytes)});
@@ -17,7 +17,7 @@ void Outbox::send(int peer, Mail kind, Letter bytes) {
 }
 
 /// Tests no further than the oldest that is not finished, since each test runs the host MPI's progress loop.
-void Outbox::advance(Queues::value_type& entry) {
+void SendQueues::advance(Queues::value_type& entry) {
   const auto [peer, kind] = entry.first;
   auto& [messages, started] = entry.second;
   for (; started != 0 && has_finished(messages.front().request); --started) {
@@ -37,19 +37,19 @@ void Outbox::advance(Queues::value_type& entry) {
   }
 }
 
-void Outbox::advance() {
+void SendQueues::advance() {
   for (auto& entry : queues_) advance(entry);
   std::erase_if(queues_, [](const auto& entry) { return entry.second.messages.empty(); });
 }
 
-std::size_t Outbox::room(int peer, Mail kind) {
+std::size_t SendQueues::room(int peer, Mail kind) {
   const auto found = queues_.find({peer, kind});
   if (found == queues_.end()) return max_unmatched(kind);
   advance(*found);
   return max_unmatched(kind) - found->second.started;
 }
 
-bool Outbox::has_unmatched(Mail kind, const Members& members) const {
+bool SendQueues::has_unmatched(Mail kind, const Members& members) const {
   return std::ranges::any_of(queues_, [&](const auto& entry) {
     return entry.first.second == kind && members.has(entry.first.first) && !entry.second.messages.empty();
   });

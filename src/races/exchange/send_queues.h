@@ -14,9 +14,9 @@ enum class Mail : int { letter, paced_letter, packet, parcel };
 /// The sending side of a Mailbox. A host MPI may stop reading from a peer that has sent too many unexpected
 /// messages, as libfabric's tcp does at 64, and the program's would be stuck behind them. So only a few of
 /// a kind are ever unmatched, and the rest wait here for a later MPI call. Needs the checker's lock.
-class Outbox {
+class SendQueues {
  public:
-  explicit Outbox(Word comm) noexcept : comm_(comm) {}
+  explicit SendQueues(Word comm) noexcept : comm_(comm) {}
 
   void send(int peer, Mail kind, Letter bytes);
   /// How many could be sent now without waiting.
