@@ -63,11 +63,9 @@ by_handle() {
   says "${component:+component is loaded}$([[ -n $component ]] || echo 'has served nothing')" \
     launch "$job_seconds" 1 1 "$transom_run" "$late" --handle "$(host_library)" && (($(wc -l <said) == 1))
 }
-if [[ -z $sanitize ]]; then
-  check "two installations in one process" two_installations
-  check "a serial stub before the real MPI" stub_first
-  check "calls that are found by a handle" by_handle
-fi
+check "two installations in one process" two_installations
+check "a serial stub before the real MPI" stub_first
+check "calls that are found by a handle" by_handle
 
 rest_is_thorough
 

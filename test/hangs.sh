@@ -52,7 +52,10 @@ check "hangs: a timeout has the places" stuck "$far" 4 barrier TRANSOM_WARN_AFTE
   "level=error kind=timeout .* peer=2 .* site=$fence peer_call=MPI_Barrier peer_site=$barrier "
 
 # checked PLACE MODE REGEX   With the race checker, which has waits and a window of its own.
-checked() { [[ -n $sanitize ]] || check "hangs $1 $2, with the race checker" stuck "$1" 4 "$2" TRANSOM_RACES=on "$3"; }
+checked() {
+  unsanitized="the checker is never built with a sanitizer" \
+    check "hangs $1 $2, with the race checker" stuck "$1" 4 "$2" TRANSOM_RACES=on "$3"
+}
 checked "$far" finalize "$stall .* status=in_checker .* call=MPI_Finalize .*site=$(at stuck finalize) "
 checked node no_post "$stall rank=0 .* peer=2 status=in_checker .* call=MPI_Put .*site=$(at stuck no_post) "
 checked "$far" flag "$stall rank=[23] .* peer=1 status=polling .*site=$(at stuck flag) "
@@ -64,12 +67,13 @@ one_line_each() {
 }
 alone=1 check "hangs: a first window of 12 ranks" stuck "$far" 12 first_window "$stall rank=3 .* peer=2 status=not_entered "
 alone=1 check "hangs: one summary for 16 ranks" one_line_each 16 2s
-[[ -z ${EVERY_PROVIDER:-} || -n $sanitize ]] || alone=1 check "hangs: one summary for 128 ranks" one_line_each 128 20s
+[[ -z ${EVERY_PROVIDER:-} ]] || unsanitized="so many ranks would be too slow and too large" \
+  alone=1 check "hangs: one summary for 128 ranks" one_line_each 128 20s
 
 for how in sleep naps malloc loader; do
-  # A sanitizer replaces malloc, and takes the loader's lock in any thread.
-  [[ -z $sanitize || $how == sleep || $how == naps ]] || continue
-  mpi "$far" 2 TRANSOM_WARN_AFTER=200ms "~$stall .* peer=1 .* peer_call=none peer_site=looked_at.c:" "$build/test/hangs/looked_at" $how
+  reason=
+  [[ $how == sleep || $how == naps ]] || reason="a sanitizer replaces malloc, and takes the loader's lock in any thread"
+  unsanitized=$reason mpi "$far" 2 TRANSOM_WARN_AFTER=200ms "~$stall .* peer=1 .* peer_call=none peer_site=looked_at.c:" "$build/test/hangs/looked_at" $how
 done
 mpi "$far" 2 TRANSOM_WARN_AFTER=1s '~0~status=polling' "$build/test/hangs/slow" polls
 

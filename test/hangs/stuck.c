@@ -114,25 +114,17 @@ static void two_fences(void) {
   MPI_Win_fence(0, rank == CULPRIT ? first : win);
 }
 
-static MPI_Group only_culprit(void) {
-  MPI_Group world = MPI_GROUP_NULL;
-  MPI_Group group = MPI_GROUP_NULL;
-  MPI_Comm_group(MPI_COMM_WORLD, &world);
-  MPI_Group_incl(world, 1, (int[]){CULPRIT}, &group);
-  return group;
-}
-
 static void window_test(void) {
   allocate();
   if (rank != 0) receive();
-  MPI_Win_post(only_culprit(), 0, win);
+  MPI_Win_post(group_of(CULPRIT), 0, win);
   for (int done = 0; !done; pause_ms(20)) MPI_Win_test(win, &done); /* @window_test */
 }
 
 static void no_post(void) {
   allocate();
   if (rank != 0) receive();
-  MPI_Win_start(only_culprit(), 0, win);
+  MPI_Win_start(group_of(CULPRIT), 0, win);
   /* clang-format off */
   MPI_Put(&word, 1, MPI_LONG, CULPRIT, 0, 1, MPI_LONG, win), MPI_Win_complete(win); /* @no_post */
   /* clang-format on */

@@ -18,10 +18,7 @@ static void use_hints(void) {
 
 static void exchange(int value) {
   const int other = 1 - rank;
-  MPI_Group world = MPI_GROUP_NULL;
-  MPI_Group group = MPI_GROUP_NULL;
-  MPI_Comm_group(MPI_COMM_WORLD, &world);
-  MPI_Group_incl(world, 1, &other, &group);
+  MPI_Group group = group_of(other);
   MPI_Win_post(group, 0, on.win);
   MPI_Win_start(group, 0, on.win);
   MPI_Put(&value, 1, MPI_INT, other, 0, 1, MPI_INT, on.win);
@@ -29,7 +26,6 @@ static void exchange(int value) {
   MPI_Win_wait(on.win);
   CHECK(*(int*)on.base == value);
   MPI_Group_free(&group);
-  MPI_Group_free(&world);
 }
 
 /* Only a progress thread can serve the target, which makes no call. */

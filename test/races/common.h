@@ -17,15 +17,6 @@ static inline void hear(int peer, int tag) {
   MPI_Recv(NULL, 0, MPI_INT, peer, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
-static inline MPI_Group group_of(int member) {
-  MPI_Group world = MPI_GROUP_NULL;
-  MPI_Group group = MPI_GROUP_NULL;
-  MPI_Comm_group(MPI_COMM_WORLD, &world);
-  MPI_Group_incl(world, 1, &member, &group);
-  MPI_Group_free(&world);
-  return group;
-}
-
 /* Each `stride`th of so many words. */
 static inline MPI_Datatype column_of(int count, int stride) {
   MPI_Datatype column = MPI_DATATYPE_NULL;

@@ -45,10 +45,7 @@ static void held_lock(void) {
 
 static void late_post_and_complete(void) {
   struct window on = named("pscw");
-  MPI_Group world = MPI_GROUP_NULL;
-  MPI_Group other = MPI_GROUP_NULL;
-  MPI_Comm_group(MPI_COMM_WORLD, &world);
-  MPI_Group_incl(world, 1, (int[]){rank ^ 1}, &other);
+  MPI_Group other = group_of(rank ^ 1);
   if (rank == 1 || rank == 2) pause_ms(DELAY_MS);
   if (rank % 2 == 1) {
     MPI_Win_post(other, 0, on.win);
@@ -59,7 +56,6 @@ static void late_post_and_complete(void) {
   }
   MPI_Barrier(MPI_COMM_WORLD);
   MPI_Group_free(&other);
-  MPI_Group_free(&world);
   close_window(&on);
 }
 

@@ -56,6 +56,15 @@ static inline int check_that(int holds, const char* what, const char* file, int 
   return holds;
 }
 
+static inline MPI_Group group_of(int member) {
+  MPI_Group world = MPI_GROUP_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  MPI_Group_incl(world, 1, &member, &group);
+  MPI_Group_free(&world);
+  return group;
+}
+
 static inline int class_of(int code) {
   int error_class = MPI_SUCCESS;
   MPI_Error_class(code, &error_class);
