@@ -39,15 +39,12 @@ std::unique_ptr<Network> Streams::open_network(fabric::Offer offer, const Settin
 
 Peer* Streams::find(ProcessId id) const noexcept {
   TRANSOM_ASSERT(engine_locked());
-  const auto found = by_id_.find(id);
-  return found != by_id_.end() ? found->second : nullptr;
+  return peers_.find(id);
 }
 
 Peer& Streams::peer_with(ProcessId id) {
-  if (Peer* peer = find(id)) return *peer;
-  Peer& peer = *peers_.emplace_back(std::make_unique<Peer>(id, peers_.size()));
-  by_id_.emplace(id, &peer);
-  return peer;
+  Peer* known = find(id);
+  return known != nullptr ? *known : peers_.add(id);
 }
 
 Peer& Streams::connect(const ProcInfo& proc, const fabric::Name& name) {
@@ -78,15 +75,16 @@ void Streams::note_traffic(Time now) noexcept {
 }
 
 bool Streams::sending() const noexcept {
-  return std::any_of(peers_.begin(), peers_.end(), [](const auto& peer) {
+  return std::ranges::any_of(peers(), [](const auto& peer) {
     return !peer->failure && (peer->open || !peer->backlog.empty() || peer->sends_in_flight != 0);
   });
 }
 
 bool Streams::in_use() const noexcept {
   if (network_ && network_->registry().busy()) return true;
-  return std::ranges::any_of(
-      peers_, [](const auto& peer) { return std::ranges::any_of(peer->reservations, &Reservation::in_use); });
+  return std::ranges::any_of(peers(), [](const auto& peer) {
+    return std::ranges::any_of(peer->reservations, &Reservation::in_use);
+  });
 }
 
 FramePtr Streams::start_frame(bool with_hello) {

@@ -9,13 +9,12 @@
 
 #include <atomic>
 #include <memory>
-#include <unordered_map>
 #include <vector>
 
 #include "os/engine_lock.h"
 #include "progress/net/network.h"
 #include "progress/node.h"
-#include "progress/peer/peer.h"
+#include "progress/peer/peer_table.h"
 #include "progress/shm/rouser.h"
 
 namespace transom::progress {
@@ -65,7 +64,7 @@ class Streams final : private Listener {
   [[nodiscard]] Network* network() const noexcept { return network_.get(); }
 
   [[nodiscard]] Peer* find(ProcessId id) const noexcept;
-  [[nodiscard]] const std::vector<std::unique_ptr<Peer>>& peers() const noexcept { return peers_; }
+  [[nodiscard]] const std::vector<std::unique_ptr<Peer>>& peers() const noexcept { return peers_.all(); }
   /// `name` is empty if the provider is not needed to reach the peer.
   Peer& connect(const ProcInfo& proc, const fabric::Name& name);
   /// This process, as the provider reaches it.
@@ -195,8 +194,7 @@ class Streams final : private Listener {
   Receiver* receiver_ = nullptr;
   FramePool pool_;
   std::unique_ptr<Network> network_;
-  std::vector<std::unique_ptr<Peer>> peers_;
-  std::unordered_map<ProcessId, Peer*> by_id_;
+  PeerTable peers_;
   Peer* last_sender_ = nullptr;
   std::vector<Peer*> active_;
   Rouser rouser_;

@@ -136,6 +136,35 @@ TEST_CASE("an exposure epoch ends when its origin completes, with the data there
   CHECK(error_of([&] { origin.complete(); }) == Errc::sync);
 }
 
+TEST_CASE("a notification counts at its target, behind the data") {
+  Job job(2, GENERATE(default_settings(), apart()));
+  const auto windows = job.bare_windows();
+  Errc beyond = Errc::none;
+  std::int64_t seen = 0;
+  std::array<std::int64_t, 2> values{};
+  job.each([&](int rank) {
+    BareWindow& window = *windows[rank];
+    Barrier barrier = barrier_on(window);
+    Notifier notifier(window.context, window.memory.exposure(), window.targets, window.epochs, barrier);
+    notifier.replace_counters(rank == 0 ? 5 : 2, /*same_everywhere=*/false);
+    if (rank == 0) {
+      beyond = error_of([&] { notifier.prepare(1, 2); });
+      const Notifier::Pending pending = notifier.prepare(1, 1);
+      put_in_frame(pending.target, 6);
+      notifier.send(pending, /*reads=*/false);
+    } else {
+      for (const Time until = Clock::now() + 20s; notifier.value(1) == 0 && Clock::now() < until;)
+        std::this_thread::yield();
+      seen = window.word();
+      values = {notifier.value(0), notifier.value(1)};
+    }
+    notifier.replace_counters(0, /*same_everywhere=*/true);
+  });
+  CHECK(beyond == Errc::notification);
+  CHECK(seen == 6);
+  CHECK(values == std::array<std::int64_t, 2>{0, 1});
+}
+
 TEST_CASE("a lock excludes others by either method, and works again after a timeout") {
   const bool by_frames = GENERATE(false, true);
   Job job(3, impatient(by_frames ? apart() : default_settings()));

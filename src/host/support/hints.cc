@@ -197,7 +197,7 @@ const char* Hints::set(std::string_view key, std::string_view text) {
   }
   if (open && found->accepts(bare)) {
     if (bare != value(row)) (*changed_)[row] = std::move(bare);
-  } else if (row == kAssertedKinds) {
+  } else if (row == kAssertedKinds && changed_.peek() != nullptr) {
     changed_->erase(row);  // The earlier promise no longer holds.
   }
   return *value(row) != '\0' ? value(row) : nullptr;

@@ -1,8 +1,7 @@
 // Notified RMA.
 //
-//   origin -> target  ask_counters  before the first notification, unless the program says that all ranks
-//   have as many origin -> target  notify        behind the operation's records, in their frame, which leaves
-//   at once
+//   origin -> target  ask_counters  before the first notification, unless all ranks promise to have as many
+//   origin -> target  notify        behind the operation's records, in their frame, which leaves at once
 //
 // A local peer's counters are mapped, and the origin adds to them itself unless records are on their way.
 #pragma once

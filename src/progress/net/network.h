@@ -120,10 +120,8 @@ class Network {
   void note_posted(Peer& peer, Transfer& transfer, std::size_t bytes) noexcept;
   void finish_piece(const Posting& posting);
   void retire_transfers(Peer& peer);
-  bool close_drained_endpoints();
-
-  // gpu_flush.cc
   [[gnu::cold]] bool flush_gpu(Peer& peer);
+  bool close_drained_endpoints();
 
   fabric::Domain domain_;
   mr::Registry registry_;

@@ -16,7 +16,7 @@ class RmaEndpoint;
 struct Transfer {
   enum class Kind : std::uint8_t { write, read, atomic };
 
-  /// How far the GPU that it writes to is from showing the data to kernels; see gpu_flush.cc.
+  /// How far the GPU that it writes to is from showing the data to kernels; see Network::flush_gpu.
   enum class Flush : std::uint8_t { none, due, running };
 
   /// The length of what the provider is given.

@@ -3,8 +3,7 @@
 //
 // - The CPU cannot touch device memory, nor even managed memory.
 // - A copy happens only when somebody has waited for it, and not at the first asking. Copies that nothing
-// orders
-//   happen last first.
+//   orders happen last first.
 // - Calls that may wait for a running kernel do.
 // - What a NIC writes to a GPU stays unseen until it is flushed.
 //
