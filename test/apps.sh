@@ -20,7 +20,7 @@ if [[ -n $sanitize ]]; then
 fi
 if [[ -f $coarrays ]]; then
   check OpenCoarrays heat
-  [[ -z ${EVERY_PROVIDER:-} ]] || check "races: none in OpenCoarrays" heat "${no_race[@]}"
+  if_exhaustive check "races: none in OpenCoarrays" heat "${no_race[@]}"
 else
   skip OpenCoarrays "Debian's libcoarrays for this MPI is missing"
 fi
@@ -32,7 +32,7 @@ else
 fi
 if command -v "nwchem.$debian" >/dev/null; then
   check NWChem water
-  [[ -z ${EVERY_PROVIDER:-} ]] || check "races: none in NWChem" water "${no_race[@]}"
+  if_exhaustive check "races: none in NWChem" water "${no_race[@]}"
 else
   skip NWChem "Debian's nwchem for this MPI is missing"
 fi

@@ -42,7 +42,7 @@ fault "$far" absent_fence '~3~kind=timeout .*peer=1 '
 fault "$far" absent_lock '~3~kind=timeout .*peer=1 .*target=3 '
 fault "$far" absent_pscw '~kind=timeout rank=2 .*peer=1 .*call=MPI_Win_wait'
 fault "$far" stopped_large_get FI_STRICT_PROFILE=verbs FI_STRICT_REVOKES=1 "${strict[@]}"
-[[ -z ${EVERY_PROVIDER:-} ]] || fault "$far" stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
+if_exhaustive fault "$far" stopped_large_get FI_STRICT_PROFILE=pedant "${strict[@]}"
 fault "$far" stopped_large_put FI_STRICT_PROFILE=efa FI_STRICT_REVOKES=1 "${strict[@]}"
 fault "$far" stopped_word_flush FI_STRICT_PROFILE=cxi FI_STRICT_REVOKES=1 "${strict[@]}" '~kind=timeout rank=0 .*waited_s=2.* op=put bytes=8 '
 fault "$far" stopped_lock_all TRANSOM_LOCK_ALL_LIMIT=0 '~3~kind=timeout .*peer=1 .*locked a rank of the window exclusively'

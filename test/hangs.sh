@@ -53,7 +53,7 @@ check "hangs: a timeout has the places" stuck "$far" 4 barrier TRANSOM_WARN_AFTE
 
 # checked PLACE MODE REGEX   With the race checker, which has waits and a window of its own.
 checked() {
-  unsanitized="the checker is never built with a sanitizer" \
+  unsanitized "the checker is never built with a sanitizer" \
     check "hangs $1 $2, with the race checker" stuck "$1" 4 "$2" TRANSOM_RACES=on "$3"
 }
 checked "$far" finalize "$stall .* status=in_checker .* call=MPI_Finalize .*site=$(at stuck finalize) "
@@ -67,13 +67,13 @@ one_line_each() {
 }
 alone=1 check "hangs: a first window of 12 ranks" stuck "$far" 12 first_window "$stall rank=3 .* peer=2 status=not_entered "
 alone=1 check "hangs: one summary for 16 ranks" one_line_each 16 2s
-[[ -z ${EVERY_PROVIDER:-} ]] || unsanitized="so many ranks would be too slow and too large" \
-  alone=1 check "hangs: one summary for 128 ranks" one_line_each 128 20s
+alone=1 if_exhaustive unsanitized "so many ranks would be too slow and too large" \
+  check "hangs: one summary for 128 ranks" one_line_each 128 20s
 
 for how in sleep naps malloc loader; do
-  reason=
-  [[ $how == sleep || $how == naps ]] || reason="a sanitizer replaces malloc, and takes the loader's lock in any thread"
-  unsanitized=$reason mpi "$far" 2 TRANSOM_WARN_AFTER=200ms "~$stall .* peer=1 .* peer_call=none peer_site=looked_at.c:" "$build/test/hangs/looked_at" $how
+  only=()
+  [[ $how == sleep || $how == naps ]] || only=(unsanitized "a sanitizer replaces malloc, and takes the loader's lock in any thread")
+  "${only[@]}" mpi "$far" 2 TRANSOM_WARN_AFTER=200ms "~$stall .* peer=1 .* peer_call=none peer_site=looked_at.c:" "$build/test/hangs/looked_at" $how
 done
 mpi "$far" 2 TRANSOM_WARN_AFTER=1s '~0~status=polling' "$build/test/hangs/slow" polls
 

@@ -89,11 +89,9 @@ done
 # Every flavor, epoch and threshold, on each route.
 mpi node 2 +mapped_ops +cma_ops +frame_ops model tour 1
 mpi "$far" 2 +frame_ops +fi_writes +fi_reads model tour 2
-if thorough; then
-  mpi "$far" 2 TRANSOM_ROUTE=frames -fi_writes -fi_reads model tour 3
-  mpi "$far" 2 TRANSOM_ROUTE=direct +fi_writes +fi_reads model tour 4
-  mpi "$far" 2 FI_STRICT_PROFILE=pedant "${strict[@]:?}" +fi_writes +fi_reads +fi_atomics model tour 5
-fi
+if_thorough mpi "$far" 2 TRANSOM_ROUTE=frames -fi_writes -fi_reads model tour 3
+if_thorough mpi "$far" 2 TRANSOM_ROUTE=direct +fi_writes +fi_reads model tour 4
+if_thorough mpi "$far" 2 FI_STRICT_PROFILE=pedant "${strict[@]:?}" +fi_writes +fi_reads +fi_atomics model tour 5
 
 # Windows that are too large to gather their parts.
 mpi "$far" 4 -part_lookups parts
@@ -102,10 +100,8 @@ for place in node "$far"; do
   mpi "$place" 4 TRANSOM_GATHER_LIMIT=0 +part_lookups model 7000 3
   mpi "$place" 2 TRANSOM_GATHER_LIMIT=0 creation_failure
 done
-if thorough; then
-  for program in edges locks queries; do mpi "$far" 3 TRANSOM_GATHER_LIMIT=0 +part_lookups $program; done
-  for program in misuse threads_fetch_op; do mpi "$far" 2 TRANSOM_GATHER_LIMIT=0 +part_lookups $program; done
-fi
+for program in edges locks queries; do if_thorough mpi "$far" 3 TRANSOM_GATHER_LIMIT=0 +part_lookups $program; done
+for program in misuse threads_fetch_op; do if_thorough mpi "$far" 2 TRANSOM_GATHER_LIMIT=0 +part_lookups $program; done
 
 mpi loopback 2 TRANSOM_WARN_AFTER=7min \
   '~level=warn kind=stall rank=0 .*peer=1 .*call=MPI_Win_fence window="late \\"one\\""' settings
@@ -119,7 +115,5 @@ check "ranks with different settings" job node 2 '~!rank 0 on .*MEMORY=off, but 
 mpi loopback 6 few_peers lock_all
 mpi hosts3 7 few_peers fence
 mpi "$far" 4 TRANSOM_LOCK_ALL_LIMIT=0 locks
-if thorough; then
-  mpi "$far" 5 TRANSOM_GATHER_LIMIT=0 model 7100 2
-  mpi node 3 TRANSOM_GATHER_LIMIT=0 TRANSOM_LOCK_ALL_LIMIT=0 locks
-fi
+if_thorough mpi "$far" 5 TRANSOM_GATHER_LIMIT=0 model 7100 2
+if_thorough mpi node 3 TRANSOM_GATHER_LIMIT=0 TRANSOM_LOCK_ALL_LIMIT=0 locks

@@ -43,7 +43,7 @@ for profile in efa verbs; do mpi "$far" 2 FI_STRICT_PROFILE=$profile "${strict[@
 for profile in cxi efa verbs; do
   reordering=("FI_STRICT_PROFILE=$profile" "${strict[@]}" FI_STRICT_FAULTS=reorder)
   mpi "$far" 2 "${reordering[@]}" +fi_writes +fi_reads +frame_ops "$nic/route_changes" 1 60
-  [[ -z ${EVERY_PROVIDER:-} ]] || mpi "$far" 3 "${reordering[@]}" +fi_writes +fi_reads +frame_ops model 50 6
+  if_exhaustive mpi "$far" 3 "${reordering[@]}" +fi_writes +fi_reads +frame_ops model 50 6
 done
 mpi "$far" 4 FI_STRICT_PROFILE=cxi "${strict[@]}" FI_STRICT_FAULTS=reorder +fi_atomics locks
 nic_locks=(TRANSOM_LOCKS=provider FI_STRICT_PROFILE=cxi "${strict[@]}")

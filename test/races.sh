@@ -78,8 +78,7 @@ fi
 quiet() { check "races: none in $3, $1" job "$1" "$2" "${no_race[@]}" "${@:3}"; }
 quiet node 2 model 1 2
 
-# Only EVERY_PROVIDER=1 runs the rest.
-[[ -n ${EVERY_PROVIDER:-} ]] || skipped_script=${BASH_SOURCE[0]}
+rest_is_exhaustive
 
 racy_halo() {
   "${cc[@]}" -g "$test_dir/../examples/racy_halo.c" -o halo "${mpi_libraries[@]}" &&

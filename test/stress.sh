@@ -27,7 +27,7 @@ rest_is_thorough
 for operation in accumulate get; do check "incast of 2,000,000 ${operation}s" incast $many $operation 2000000; done
 alone=1 check "locks are fair" fair "$far" 0.9
 # A rank that comes just too late for its mode's turn waits for the next.
-check "writers and MPI_Win_lock_all take turns" fair "$far" 0.4 2 all
+alone=1 check "writers and MPI_Win_lock_all take turns" fair "$far" 0.4 2 all
 alone=1 check "attached regions are small" scale "$far" attach 200000 32
 nic_incast() {
   local -x FI_STRICT_PROFILE=cxi TRANSOM_ROUTE=direct "${strict[@]}"

@@ -82,4 +82,4 @@ stays_behind() {
   grep -q '^ok$' job && grep -q 'kind=stats .* ranks=2 windows=2$' job &&
     (($(grep -c 'TRANSOM_STATS is set for rank 0 but not for rank 1; .*mpirun -x' job) == $([[ $abi != openmpi ]] && echo 0 || echo 1)))
 }
-unsanitized="the sanitizer's own would stay behind too" check "settings reach every rank, or that is reported" stays_behind
+unsanitized "the sanitizer's own would stay behind too" check "settings reach every rank, or that is reported" stays_behind

@@ -22,12 +22,10 @@ pinned() {
 
 verbs 2 "$nic/send_after_window"
 verbs 2 '~2~cache_monitor=userfaultfd' +registration_hits +fi_writes +fi_reads "$nic/remapped_buffers"
-if thorough; then
-  verbs 2 "$nic/stopped_target"
-  check "little memory is pinned" pinned 2
-  mpi hosts 2 '~1~level=warn kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least [0-9]{5} KiB.*next provider' \
-    '~2~kind=endpoint .*provider=net' "$with_limit" 8192 "$programs/rget_strided"
-fi
+if_thorough verbs 2 "$nic/stopped_target"
+if_thorough check "little memory is pinned" pinned 2
+if_thorough mpi hosts 2 '~1~level=warn kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least [0-9]{5} KiB.*next provider' \
+  '~2~kind=endpoint .*provider=net' "$with_limit" 8192 "$programs/rget_strided"
 [[ $TEST_SUITE != verbs-sample ]] || return 0
 
 # shellcheck source=test/notify.sh
@@ -52,13 +50,11 @@ verbs 2 FI_MR_CACHE_MONITOR=disabled '~2~cache_monitor=none' -registration_hits 
 # Nothing is cached once half of the limit is pinned, and UCX takes its share.
 verbs 2 +registration_hits "$with_limit" 524288 "$nic/remapped_buffers"
 check "little memory is pinned for each peer" pinned 8
-if thorough; then
-  mpi hosts 2 TRANSOM_PROVIDER=verbs '~!level=error kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least' \
-    "$with_limit" 8192 "$programs/rget_strided"
-  verbs 2 '~2~level=warn kind=key .*ulimit -l is 32768 KiB, and this rank needs at least [0-9]{5} KiB.*frames will carry' \
-    -fi_writes "$with_limit" 32768 "$nic/pinned_memory" 32
-  mpi hosts 2 '~!FAILED on h.*registration' --bare "$with_limit" 24000 "$bindir/transom-info" --check
-fi
+if_thorough mpi hosts 2 TRANSOM_PROVIDER=verbs '~!level=error kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least' \
+  "$with_limit" 8192 "$programs/rget_strided"
+if_thorough verbs 2 '~2~level=warn kind=key .*ulimit -l is 32768 KiB, and this rank needs at least [0-9]{5} KiB.*frames will carry' \
+  -fi_writes "$with_limit" 32768 "$nic/pinned_memory" 32
+if_thorough mpi hosts 2 '~!FAILED on h.*registration' --bare "$with_limit" 24000 "$bindir/transom-info" --check
 success='^4 of 4 pairs of hosts work, over verbs' verbs 2 +fi_reads +fi_writes +wakeups --bare "$bindir/transom-info" --check
 
 for route in auto frames direct; do

@@ -15,6 +15,7 @@ static struct window on;
 static const char* scenario;
 static enum transom_failure expected = TRANSOM_TIMEOUT;
 static char* buffer;
+static int culprit_pid;
 
 static int is(const char* word) { return strstr(scenario, word) != NULL; }
 
@@ -37,6 +38,11 @@ static void suffer(void) {
   }
   pause_ms(is("stopped") ? 2000 : 4000);
   _exit(EXIT_SUCCESS);
+}
+
+static void await_culprit(void) {
+  await_halt(culprit_pid);
+  pause_ms(300); /* Its other threads follow. */
 }
 
 /* Outlasts the culprit's return. */
@@ -72,7 +78,7 @@ static int put_word(int target) {
 static void flush(void) {
   MPI_Win_lock_all(MPI_MODE_NOCHECK, on.win);
   if (rank == CULPRIT) suffer();
-  pause_ms(300);
+  await_culprit();
   expect_failure(is("word") ? put_word(CULPRIT) : add_one(CULPRIT, 0));
   expect_failure(add_one(CULPRIT, 0));
   CHECK(MPI_Win_unlock_all(on.win) == MPI_SUCCESS);
@@ -80,7 +86,7 @@ static void flush(void) {
 
 static void request(void) {
   if (rank == CULPRIT) suffer();
-  pause_ms(300);
+  await_culprit();
   MPI_Request pending = MPI_REQUEST_NULL;
   MPI_Win_lock(MPI_LOCK_SHARED, CULPRIT, 0, on.win);
   MPI_Rget(buffer, 8, MPI_CHAR, CULPRIT, on.at[CULPRIT], 8, MPI_CHAR, on.win, &pending);
@@ -103,7 +109,7 @@ static void large_get(void) {
     MPI_Win_unlock(0, on.win);
     return;
   }
-  pause_ms(300);
+  await_culprit();
   const int code = MPI_Get(buffer, LARGE, MPI_CHAR, CULPRIT, on.at[CULPRIT], LARGE, MPI_CHAR, on.win);
   const int unlocked = MPI_Win_unlock(CULPRIT, on.win);
   expect_failure(code != MPI_SUCCESS ? code : unlocked);
@@ -132,7 +138,7 @@ static void fence(void) {
 /* The culprit dies before this window has contacted it, so its memory cannot even be mapped. */
 static void first_contact(void) {
   if (rank == CULPRIT) suffer();
-  pause_ms(300);
+  await_culprit();
   if (rank == 0)
     CHECK(MPI_Win_lock_all(0, on.win) == MPI_SUCCESS && MPI_Win_unlock_all(on.win) == MPI_SUCCESS);
   expect_failure(MPI_Win_lock(MPI_LOCK_SHARED, CULPRIT, 0, on.win));
@@ -177,6 +183,8 @@ int main(int argc, char** argv) {
   scenario = argv[1];
   if (is("dead")) expected = TRANSOM_TRANSPORT_ERROR;
   buffer = calloc(LARGE, 1);
+  culprit_pid = getpid();
+  MPI_Bcast(&culprit_pid, 1, MPI_INT, CULPRIT, MPI_COMM_WORLD);
   on = open_window(is("first_contact") ? ALLOCATE : CREATE, LARGE);
   MPI_Win_set_name(on.win, "field");
   MPI_Win_set_errhandler(on.win, MPI_ERRORS_RETURN);

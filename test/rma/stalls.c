@@ -60,12 +60,15 @@ static void late_post_and_complete(void) {
 }
 
 static void paused_target(void) {
+  int pid = getpid();
+  MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
   struct window on = named("pause");
   pause_ms(100);
   if (rank == 1) {
     signal_self_after(SIGCONT, 2L * DELAY_MS);
     raise(SIGSTOP);
   }
+  if (rank == 0) await_halt(pid);
   pause_ms(300);
   if (rank == 0) add_one(MPI_LOCK_SHARED, 1, on.win, 0);
   MPI_Barrier(MPI_COMM_WORLD);

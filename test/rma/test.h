@@ -94,6 +94,18 @@ static inline void pause_ms(long milliseconds) {
   nanosleep(&time, NULL);
 }
 
+/* Waits until that process has stopped or died. All test hosts share their process ids. */
+static inline void await_halt(int pid) {
+  char path[32];
+  snprintf(path, sizeof path, "/proc/%d/stat", pid);
+  for (char state = 'R'; strchr("RSD", state) != NULL; pause_ms(1)) {
+    FILE* file = fopen(path, "r");
+    if (file == NULL) return;
+    if (fscanf(file, "%*d (%*[^)]) %c", &state) != 1) state = 'X';
+    fclose(file);
+  }
+}
+
 /* The kernel sends it, so it comes to a stopped process too. */
 static inline void signal_self_after(int number, long milliseconds) {
   const struct itimerspec when = {{0, 0}, {milliseconds / 1000, milliseconds % 1000 * 1000000}};
