@@ -36,14 +36,14 @@ grep -qw ospke /proc/cpuinfo || ample=(TRANSOM_RACES_WATCH=1min)
 # The guest's emulated processor has them, whatever this machine's has.
 [[ ${TEST_SUITE:-} != verbs ]] || ample=('~watch=(keys|none) ')
 
-# MPICH over UCX loses a receive from MPI_ANY_SOURCE; see "Limits that the hosts set" in docs/semantics.md.
-wildcards=()
-! "${mpiexec%/*}/mpichversion" 2>/dev/null | grep -q 'Device:.*ucx ofi' || wildcards=(MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp)
+# `ordered` meets faults of MPICH over UCX and over sockets; see "Limits that the hosts set" in docs/semantics.md.
+over_tcp=()
+! "${mpiexec%/*}/mpichversion" 2>/dev/null | grep -q 'Device:.*ofi' || over_tcp=(MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp)
 
 two_origins='kind=race rank=0 .*call=MPI_Put site=racy.c:[0-9]+ peer=2 peer_call=MPI_Put peer_site=racy.c:[0-9]+ owner=1'
 two_origins+=' window="the grid" offset=40 bytes=8 hint="nothing orders'
 check "races are found, $far" finds_marks racy "$far" 3 "${ample[@]}" "~1~$two_origins" '~local flush is not enough' "$races/racy"
-check "races: none in ordered code, $far" job "$far" 3 "${no_race[@]}" "${wildcards[@]}" '~unfollowed=none unchecked=0' "$races/ordered"
+check "races: none in ordered code, $far" job "$far" 3 "${no_race[@]}" "${over_tcp[@]}" '~unfollowed=none unchecked=0' "$races/ordered"
 [[ ${TEST_SUITE:-} != host && ${TEST_SUITE:-} != verbs ]] || return 0
 
 rest_is_thorough
@@ -65,7 +65,7 @@ with_tsan() {
 }
 ordered_with_tsan() {
   "${cc[@]}" -g -fsanitize=thread "$test_dir/races/ordered.c" -o ordered "${mpi_libraries[@]}" &&
-    job "$far" 3 "${no_race[@]}" "${wildcards[@]}" TSAN_OPTIONS=report_bugs=0 UCX_MEM_EVENTS=no '~watch=tsan' ./ordered
+    job "$far" 3 "${no_race[@]}" "${over_tcp[@]}" TSAN_OPTIONS=report_bugs=0 UCX_MEM_EVENTS=no '~watch=tsan' ./ordered
 }
 if "${cc[0]}" -v 2>&1 | grep -q '^gcc version'; then
   check "races among threads" with_tsan

@@ -125,13 +125,14 @@ void Mailbox::poll() {
     int found = 0;
     int bytes = 0;
     StatusSlot status{};
-    call<"PMPI_Iprobe">(abi.MPI_ANY_SOURCE, abi.MPI_ANY_TAG, comm_.handle(), &found, &status);
+    HandleSlot message = 0;
+    // On libfabric's sockets, MPI_Iprobe would find a message again after its receive has been posted.
+    call<"PMPI_Improbe">(abi.MPI_ANY_SOURCE, abi.MPI_ANY_TAG, comm_.handle(), &found, &message, &status);
     if (found == 0) break;
     call<"PMPI_Get_count">(&status, abi.MPI_BYTE, &bytes);
     Transfer& transfer = receiving_.emplace_back(
         Transfer{abi.source_in(&status), static_cast<Mail>(abi.tag_in(&status)), Letter(bytes)});
-    call<"PMPI_Irecv">(transfer.bytes.data(), bytes, abi.MPI_BYTE, transfer.peer, abi.tag_in(&status),
-                       comm_.handle(), &transfer.request);
+    call<"PMPI_Imrecv">(transfer.bytes.data(), bytes, abi.MPI_BYTE, &message, &transfer.request);
   }
   // A parcel may need its sender's next MPI call, so no letter waits behind one.
   std::set<std::pair<int, Mail>> behind;
