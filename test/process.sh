@@ -15,7 +15,10 @@ check "interrupted finalize burst" ends_by_itself finalize '^leaving' burst
 
 mpi "$far" 2 "$guests/exit_handlers"
 mpi "$far" 2 'OMPI_MCA_osc=^pt2pt' "$guests/undisturbed"
-mpi "$far" 2 "$guests/freed_requests"
+# On Intel MPI the growth levels off at 17 MiB, with ten times as many gets too.
+allowed=()
+[[ $(launcher) != intel ]] || allowed=(24)
+mpi "$far" 2 "$guests/freed_requests" "${allowed[@]}"
 mpi node 2 "$guests/throwing_handler"
 
 # A C program, so that the sanitizer starts without the C++ library. Transom throws within it.

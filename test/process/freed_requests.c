@@ -1,7 +1,10 @@
-/* 2 ranks. Requests that are freed instead of waited for do not pile up, with flushes or without. */
+/* freed_requests [MIB], on 2 ranks. Requests that are freed instead of waited for do not pile up, with
+ * flushes or without. */
 #include "../rma/test.h"
 
-enum { GETS = 200000, ALLOWED_KIB = 16 << 10 };
+enum { GETS = 200000 };
+
+static long allowed_mib = 16;
 
 static void get_and_free(MPI_Win win, int per_flush) {
   static char seen[GETS];
@@ -16,11 +19,12 @@ static void get_and_free(MPI_Win win, int per_flush) {
   }
   MPI_Win_unlock(1, win);
   CHECK(holds_only(seen, GETS, 7));
-  CHECK(SANITIZED || peak_kib() - before < ALLOWED_KIB);
+  CHECK(SANITIZED || peak_kib() - before < allowed_mib * 1024);
 }
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
+  if (argc > 1) allowed_mib = atol(argv[1]);
   struct window on = open_window(CREATE, 1);
   *(char*)on.base = 7;
   MPI_Win_fence(MPI_MODE_NOSUCCEED, on.win);
