@@ -102,16 +102,15 @@ for vendor in "${vendors[@]}"; do
 done
 
 # Where libfabric has no FI_MR_DMABUF, frames take over.
-# needs_dmabuf SETTING...
 needs_dmabuf() {
-  job "$far" 2 "$@" FI_STRICT_NEEDS_DMABUF=1 "$gpu_tests/visibility" || return
+  job "$far" 2 "${cxi[@]}" FI_STRICT_NEEDS_DMABUF=1 "$gpu_tests/visibility" || return
   if grep -qE 'kind=endpoint .* libfabric=1\.1?[0-9]\b' job; then
     (($(counted direct_bytes) < 1024)) && grep -q 'kind=key .*frames will carry' job
   else
     (($(counted fi_reads) > 0)) && ! grep -q 'kind=key' job
   fi
 }
-dmabuf() { with_gpus "$1" check "TEST_MEMORY=$1 with a provider that needs a dmabuf" needs_dmabuf "${cxi[@]}"; }
+dmabuf() { with_gpus "$1" check "TEST_MEMORY=$1 with a provider that needs a dmabuf" needs_dmabuf; }
 as=dmabuf in_turn
 
 [[ $every_vendor != *level_zero* ]] || gpu level_zero "$far" 2 "${cxi[@]}" +gpu_flushes "$gpu_tests/visibility" 1

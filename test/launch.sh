@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# Starts MPI jobs for the tests, the example and the benchmarks. The caller sets $mpiexec.
+# Starts MPI jobs for the tests, the example and the benchmarks. The caller sets $mpiexec, and may
+# set $launcher to what launcher_kind prints for that.
 
 test_dir=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
 
@@ -13,7 +14,7 @@ have_test_hosts() {
 }
 
 # Prints intel, hydra, openmpi5 or openmpi4.
-launcher() {
+launcher_kind() {
   case $("${mpiexec:?}" --version 2>&1) in
     *Intel*) echo intel ;;
     *HYDRA*) echo hydra ;;
@@ -36,7 +37,7 @@ launch() {
   else
     local -x TRANSOM_DEVICE=${TRANSOM_DEVICE:-lo} UCX_TLS=self,sm OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo
   fi
-  case $(launcher) in
+  case ${launcher:-$(launcher_kind)} in
     intel)
       local -x I_MPI_ROOT=${mpiexec%/bin/*} I_MPI_HYDRA_BOOTSTRAP_EXEC=/run/hosts/on I_MPI_PIN=0 FI_PROVIDER=${FI_PROVIDER:-tcp}
       local -x LD_LIBRARY_PATH=$I_MPI_ROOT/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}

@@ -6,7 +6,7 @@ nic=$build/test/nic
 unnamed=("FI_PROVIDER_PATH=$build/test/strict/.libs")
 
 # Intel MPI does not start with the strict provider, but it brings a real psm3, which runs over Ethernet.
-if [[ $(launcher) == intel ]]; then
+if [[ $launcher == intel ]]; then
   psm3=(FI_PROVIDER=psm3 PSM3_HAL=sockets "PSM3_DEVICES=self,nic" '~kind=endpoint .*provider=psm3 .*sleep=never')
   mpi hosts 2 "${psm3[@]}" -fi_reads -fi_writes -fi_atomics model 1 3
   mpi hosts 2 "${psm3[@]}" TRANSOM_ROUTE=direct +fi_reads +fi_writes model 1 3

@@ -37,7 +37,7 @@ fi
 # intels HOSTS   Intel MPI runs the program by itself too.
 intels() {
   "${cc[@]}" "$test_dir/notify/intel.c" -o intel "${mpi_libraries[@]}" -ldl && job "$1" 2 +notifications ./intel &&
-    { [[ $(launcher) != intel || $abi != mpich ]] || says '^ok$' launch "$job_seconds" "$([[ $1 == hosts ]] && echo 2 || echo 1)" 2 ./intel; }
+    { [[ $launcher != intel || $abi != mpich ]] || says '^ok$' launch "$job_seconds" "$([[ $1 == hosts ]] && echo 2 || echo 1)" 2 ./intel; }
 }
 # As under Bull's Open MPI, whose MPIX_Win_create_notify makes a window.
 intels_refused() {

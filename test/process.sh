@@ -17,7 +17,7 @@ mpi "$far" 2 "$guests/exit_handlers"
 mpi "$far" 2 'OMPI_MCA_osc=^pt2pt' "$guests/undisturbed"
 # On Intel MPI the growth levels off at 17 MiB, with ten times as many gets too.
 allowed=()
-[[ $(launcher) != intel ]] || allowed=(24)
+[[ $launcher != intel ]] || allowed=(24)
 mpi "$far" 2 "$guests/freed_requests" "${allowed[@]}"
 mpi node 2 "$guests/throwing_handler"
 

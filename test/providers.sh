@@ -81,7 +81,7 @@ bridged() {
   job hosts 2 OMPI_MCA_btl_tcp_if_include=eth0 UCX_NET_DEVICES=eth0 '~2~kind=endpoint .*device=eth0' \
     sh -c "$add && sleep 1 && exec \"\$0\"" "$programs/rget_strided"
 }
-if [[ $(launcher) == intel ]]; then
+if [[ $launcher == intel ]]; then
   skip "a container bridge is passed over" "Intel MPI hangs with that interface, also without Transom"
 elif have_test_hosts; then
   check "a container bridge is passed over" bridged

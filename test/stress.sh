@@ -29,12 +29,11 @@ alone=1 check "locks are fair" fair "$far" 0.9
 # A rank that comes just too late for its mode's turn waits for the next.
 alone=1 check "writers and MPI_Win_lock_all take turns" fair "$far" 0.4 2 all
 alone=1 check "attached regions are small" scale "$far" attach 200000 32
-# nic_incast SETTING...
 nic_incast() {
-  local -x FI_STRICT_PROFILE=cxi TRANSOM_ROUTE=direct "${@?}"
+  local -x FI_STRICT_PROFILE=cxi TRANSOM_ROUTE=direct "${strict[@]}"
   incast "$many" get 20000 && (($(counted fi_reads) > 0))
 }
-check "incast of gets on a NIC" nic_incast "${strict[@]}"
+check "incast of gets on a NIC" nic_incast
 for visit in "idle early" "http midrun" "random early" "random midrun"; do
   # shellcheck disable=SC2086
   success='outcome=ok ports=[1-9]' mpi hosts 2 stray_connection $visit

@@ -42,14 +42,9 @@ Peer* Streams::find(ProcessId id) const noexcept {
   return peers_.find(id);
 }
 
-Peer& Streams::peer_with(ProcessId id) {
-  Peer* known = find(id);
-  return known != nullptr ? *known : peers_.add(id);
-}
-
 Peer& Streams::connect(const ProcInfo& proc, const fabric::Name& name) {
   TRANSOM_ASSERT(engine_locked());
-  Peer& peer = peer_with(proc.id);
+  Peer& peer = peers_.find_or_add(proc.id);
   if (!peer.known) {
     peer.proc = proc;
     peer.local_peer = node_.local_peer(proc);
@@ -338,7 +333,8 @@ void Streams::on_frame(Bytes frame) {
   if (hello && (hello->proc.id != header.from || hello->name.length > hello->name.bytes.size())) {
     return drop("its sender's address is malformed");
   }
-  if (last_sender_ == nullptr || last_sender_->proc.id != header.from) last_sender_ = &peer_with(header.from);
+  if (last_sender_ == nullptr || last_sender_->proc.id != header.from)
+    last_sender_ = &peers_.find_or_add(header.from);
   Peer& peer = *last_sender_;
   if (hello) connect(hello->proc, hello->name);
   const std::uint64_t number = widen(header.number, peer.executed);

@@ -167,7 +167,6 @@ class Streams final : private Listener {
   [[nodiscard]] std::uint64_t version() const noexcept { return version_.load(std::memory_order_relaxed); }
 
  private:
-  Peer& peer_with(ProcessId id);
   FramePtr start_frame(bool with_hello);
   void open_next(Peer& peer);
   void settle(Peer& peer, Reservation& reservation) noexcept;

@@ -183,8 +183,7 @@ int main(int argc, char** argv) {
   scenario = argv[1];
   if (is("dead")) expected = TRANSOM_TRANSPORT_ERROR;
   buffer = calloc(LARGE, 1);
-  culprit_pid = getpid();
-  MPI_Bcast(&culprit_pid, 1, MPI_INT, CULPRIT, MPI_COMM_WORLD);
+  culprit_pid = pid_of(CULPRIT);
   on = open_window(is("first_contact") ? ALLOCATE : CREATE, LARGE);
   MPI_Win_set_name(on.win, "field");
   MPI_Win_set_errhandler(on.win, MPI_ERRORS_RETURN);

@@ -60,8 +60,7 @@ static void late_post_and_complete(void) {
 }
 
 static void paused_target(void) {
-  int pid = getpid();
-  MPI_Bcast(&pid, 1, MPI_INT, 1, MPI_COMM_WORLD);
+  const int pid = pid_of(1);
   struct window on = named("pause");
   pause_ms(100);
   if (rank == 1) {

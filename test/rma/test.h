@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "memory.h"
 
@@ -94,7 +95,14 @@ static inline void pause_ms(long milliseconds) {
   nanosleep(&time, NULL);
 }
 
-/* Waits until that process has stopped or died. All test hosts share their process ids. */
+/* Collective. All test hosts share their process ids. */
+static inline int pid_of(int root) {
+  int pid = getpid();
+  MPI_Bcast(&pid, 1, MPI_INT, root, MPI_COMM_WORLD);
+  return pid;
+}
+
+/* Waits until that process has stopped or died. */
 static inline void await_halt(int pid) {
   char path[32];
   snprintf(path, sizeof path, "/proc/%d/stat", pid);

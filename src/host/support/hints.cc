@@ -132,8 +132,10 @@ const std::vector<const char*>& Hints::keys() {
 
 const char* Hints::value(std::size_t row) const {
   if (row == kProvider && provider_ != nullptr) return provider_;
-  const auto* changed = changed_.peek();
-  return changed != nullptr && changed->contains(row) ? changed->at(row).c_str() : kRows[row].fallback;
+  if (const auto* changed = changed_.peek()) {
+    if (const auto found = changed->find(row); found != changed->end()) return found->second.c_str();
+  }
+  return kRows[row].fallback;
 }
 
 std::vector<Hints::Hint> Hints::all() const {

@@ -63,9 +63,11 @@ void record_window(const WindowContext& context) {
 void note_name(WindowContext& context) {
   TRANSOM_ASSERT(engine_unlocked());
   const bool checked = context.runtime.settings().races != RacesChoice::off;
-  if (!checked && !statistics().enabled() && !trace::recorder.on()) return;
+  const bool recorded = statistics().enabled() || trace::recorder.on();
+  if (!checked && !recorded) return;
   std::string name = context.name();
   context.is_checkers = checked && name == kCheckerWindowName;
+  if (!recorded) return;
   const Lock lock = context.runtime.engine().lock();
   if (name == context.known_name) return;
   trace::recorder.add_name(context.window, name);

@@ -18,8 +18,8 @@ class PeerTable {
     const auto found = by_id_.find(id);
     return found != by_id_.end() ? found->second : nullptr;
   }
-  /// There must be none with that id yet.
-  Peer& add(ProcessId id) {
+  Peer& find_or_add(ProcessId id) {
+    if (Peer* known = find(id)) return *known;
     Peer& peer = *all_.emplace_back(std::make_unique<Peer>(id, all_.size()));
     by_id_.emplace(id, &peer);
     return peer;

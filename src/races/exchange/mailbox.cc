@@ -31,10 +31,10 @@ void report_stall(std::optional<int> peer, Duration waited) {
 
 }  // namespace
 
-void Mailbox::post(const Topic& topic, Mail kind, Bytes bytes, Bytes trailer) {
+void Mailbox::post(const Topic& topic, Mail kind, Bytes bytes, Bytes skipped, Bytes end) {
   Letter letter;
-  letter.reserve(bytes.size() + sizeof topic + trailer.size());
-  for (const Bytes part : {bytes, bytes_of(topic), trailer}) append(letter, part);
+  letter.reserve(bytes.size() + sizeof topic + skipped.size() + end.size());
+  for (const Bytes part : {bytes, bytes_of(topic), skipped, end}) append(letter, part);
   sending_.send(topic.peer, kind, std::move(letter));
 }
 
@@ -44,14 +44,13 @@ void Mailbox::send_paced(const Topic& topic, Bytes bytes) {
     ++skipped_[topic.peer][topic];
     return;
   }
-  Letter trailer;
+  Letter skipped;
   PacedEnd end{0, room == 1};
-  if (const auto skipped = skipped_.extract(topic.peer)) {
-    for (const auto& [other, letters] : skipped.mapped()) append(trailer, bytes_of(Skipped{other, letters}));
-    end.skipped_topics = skipped.mapped().size();
+  if (const auto topics = skipped_.extract(topic.peer)) {
+    for (const auto& [other, letters] : topics.mapped()) append(skipped, bytes_of(Skipped{other, letters}));
+    end.skipped_topics = topics.mapped().size();
   }
-  append(trailer, bytes_of(end));
-  post(topic, Mail::paced_letter, bytes, trailer);
+  post(topic, Mail::paced_letter, bytes, skipped, bytes_of(end));
 }
 
 void Mailbox::expect_packet(const Topic& topic, std::function<void(Bytes)> take) {

@@ -79,7 +79,7 @@ class Mailbox {
     std::uint32_t is_last;  ///< Not zero if the next may be skipped.
   };
 
-  void post(const Topic& topic, Mail kind, Bytes bytes, Bytes trailer = {});
+  void post(const Topic& topic, Mail kind, Bytes bytes, Bytes skipped = {}, Bytes end = {});
   void hand_over(const Topic& topic);
   void keep(const Topic& topic, Letter letter);
   void deliver(Transfer& transfer);
