@@ -94,11 +94,14 @@ in_turn "$far" 2 FI_STRICT_PROFILE=verbs "${strict[@]}" +fi_writes +gpu_flushes 
 in_turn "$far" 2 "${cxi[@]}" '~2~gpu_direct=off' rget_strided
 in_turn "$far" 2 TRANSOM_GPU_DIRECT=on '~!no libfabric provider fits .*TRANSOM_GPU_DIRECT=on' rget_strided
 
+# A provider may refuse to do without CUDA just because there is none. Open MPI 5 loads any libcuda that it finds.
+mkdir without_cuda
+ln -s "$stand_ins"/lib{stand_in,ze,hsa}*.so* without_cuda
 for vendor in "${vendors[@]}"; do
-  # A provider may refuse to do without CUDA just because there is none.
-  refusal=('~gpu_direct=on' +fi_reads)
-  [[ $vendor != cuda ]] || refusal=('~gpu_direct=off' '~2~level=warn kind=gpu .*TRANSOM_GPU_DIRECT=on' -fi_reads)
-  gpu "$vendor" "$far" 2 "${cxi[@]}" FI_STRICT_CALLS_CUDA=1 "${refusal[@]}" "$gpu_tests/visibility"
+  drivers=$scratch/without_cuda refusal=('~gpu_direct=on' +fi_reads)
+  [[ $vendor != cuda ]] ||
+    drivers=$stand_ins refusal=('~gpu_direct=off' '~2~level=warn kind=gpu .*TRANSOM_GPU_DIRECT=on' -fi_reads)
+  stand_ins=$drivers gpu "$vendor" "$far" 2 "${cxi[@]}" FI_STRICT_CALLS_CUDA=1 "${refusal[@]}" "$gpu_tests/visibility"
 done
 
 # Where libfabric has no FI_MR_DMABUF, frames take over.

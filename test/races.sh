@@ -59,13 +59,16 @@ endless_epoch() {
 }
 check "races: a guest, in bounded memory" endless_epoch
 
+instrumented=(TSAN_OPTIONS=report_bugs=0 UCX_MEM_EVENTS=no '~watch=tsan')
+# Without these, Open MPI 5 starts no program that has ThreadSanitizer.
+[[ $launcher != openmpi5 ]] || instrumented+=(PMIX_MCA_gds=hash OMPI_MCA_memory=^patcher)
 with_tsan() {
   "${cc[@]}" -g -fopenmp -fsanitize=thread "$test_dir/races/threads.c" -o threads "${mpi_libraries[@]}" &&
-    finds_marks threads "$far" 2 TSAN_OPTIONS=report_bugs=0 UCX_MEM_EVENTS=no '~watch=tsan' ./threads
+    finds_marks threads "$far" 2 "${instrumented[@]}" ./threads
 }
 ordered_with_tsan() {
   "${cc[@]}" -g -fsanitize=thread "$test_dir/races/ordered.c" -o ordered "${mpi_libraries[@]}" &&
-    job "$far" 3 "${no_race[@]}" "${over_tcp[@]}" TSAN_OPTIONS=report_bugs=0 UCX_MEM_EVENTS=no '~watch=tsan' ./ordered
+    job "$far" 3 "${no_race[@]}" "${over_tcp[@]}" "${instrumented[@]}" ./ordered
 }
 if "${cc[0]}" -v 2>&1 | grep -q '^gcc version'; then
   check "races among threads" with_tsan
