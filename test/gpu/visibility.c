@@ -59,7 +59,7 @@ static void put_and_signal(const struct window* on, int by_flag) {
     if (by_flag) MPI_Win_flush(TARGET, flag.win);
     if (!by_flag) MPI_Send(NULL, 0, MPI_BYTE, TARGET, 0, MPI_COMM_WORLD);
   } else {
-    while (by_flag && __atomic_load_n((long*)flag.base, __ATOMIC_RELAXED) != stamp) MPI_Win_sync(flag.win);
+    while (by_flag && !has_landed(flag.base, &stamp, sizeof stamp)) MPI_Win_sync(flag.win);
     if (by_flag) MPI_Win_sync(on->win);
     if (!by_flag) MPI_Recv(NULL, 0, MPI_BYTE, ORIGIN, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     CHECK(filled(on->base));

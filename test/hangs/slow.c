@@ -46,7 +46,7 @@ static void await_value(MPI_Win win, long value) {
     MPI_Fetch_and_op(NULL, &word, MPI_LONG, 0, 0, MPI_NO_OP, win);
 }
 
-static void polls(MPI_Win win, const volatile long* own) {
+static void polls(MPI_Win win, const long* own) {
   enum { STEPS = 20, STEP_MS = 100 };
   MPI_Win_lock_all(0, win);
   /* A counter that grows. */
@@ -62,7 +62,8 @@ static void polls(MPI_Win win, const volatile long* own) {
   MPI_Barrier(MPI_COMM_WORLD);
   /* The rank's own counter, which grows. */
   for (int step = 0; step < STEPS && rank == 0; ++step) pause_ms(STEP_MS), add_to(win, 1, 1);
-  while (rank == 1 && *own < STEPS) MPI_Win_sync(win);
+  const long steps = STEPS;
+  while (rank == 1 && !has_landed(own, &steps, sizeof steps)) MPI_Win_sync(win);
   MPI_Win_unlock_all(win);
 }
 

@@ -7,8 +7,8 @@ enum { ROUNDS = 40, SUM = 0, DONE = 1 };
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
   struct window on = open_window(CREATE, 2 * sizeof(double));
-  const volatile double* own = on.base;
-  const double one = 1;
+  const double* own = on.base;
+  const double one = 1, origins = ranks - 1;
   MPI_Win_lock_all(MPI_MODE_NOCHECK, on.win);
   for (int round = 0; rank != 0 && round <= ROUNDS; ++round) {
     pause_ms(3 + rank);
@@ -16,7 +16,7 @@ int main(int argc, char** argv) {
                    on.win);
     MPI_Win_flush(0, on.win);
   }
-  while (rank == 0 && own[DONE] != ranks - 1) pause_ms(10);
+  while (rank == 0 && !has_landed(own + DONE, &origins, sizeof origins)) pause_ms(10);
   meet(on.win);
   if (rank == 0) CHECK(own[SUM] == (ranks - 1) * ROUNDS);
   MPI_Win_unlock_all(on.win);

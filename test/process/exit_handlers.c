@@ -37,7 +37,7 @@ static void reach_sleeper(int value) {
     MPI_Put(&value, 1, MPI_INT, 1, 0, 1, MPI_INT, on.win);
     MPI_Win_unlock(1, on.win);
   }
-  while (rank == 1 && __atomic_load_n((int*)on.base, __ATOMIC_ACQUIRE) != value) pause_ms(1);
+  while (rank == 1 && !has_landed(on.base, &value, sizeof value)) pause_ms(1);
 }
 
 static void finish(void) {

@@ -21,7 +21,7 @@ static void accumulate_on_sleeper(const struct window* on, long round) {
     MPI_Accumulate(ones, WORDS, MPI_LONG, 1, 0, WORDS, MPI_LONG, MPI_SUM, on->win);
     MPI_Win_unlock(1, on->win);
   }
-  while (rank == 1 && __atomic_load_n((long*)on->base + WORDS - 1, __ATOMIC_ACQUIRE) != round) pause_ms(1);
+  while (rank == 1 && !has_landed((long*)on->base + WORDS - 1, &round, sizeof round)) pause_ms(1);
 }
 
 /* A part of the C library that nothing else loads. */

@@ -7,14 +7,15 @@ enum poll { WIN_TEST, WIN_SYNC, FETCH_AND_FLUSH, FENCE, POLLS };
 
 /* The flag of a fence is its turn, since a put of the next epoch may come before this rank has looked. */
 static int sees_flag(enum poll poll, const struct window* on, int turn) {
+  const int flag = poll == FENCE ? turn + 1 : 1;
   int seen = 0;
   if (poll == WIN_TEST) MPI_Win_test(on->win, &seen);
-  if (poll == WIN_SYNC) MPI_Win_sync(on->win), seen = *(volatile int*)on->base;
+  if (poll == WIN_SYNC) MPI_Win_sync(on->win), seen = has_landed(on->base, &flag, sizeof flag);
   if (poll == FETCH_AND_FLUSH) {
     MPI_Fetch_and_op(NULL, &seen, MPI_INT, 1, 0, MPI_NO_OP, on->win);
     MPI_Win_flush(1, on->win);
   }
-  if (poll == FENCE) MPI_Win_fence(0, on->win), seen = *(volatile int*)on->base == turn + 1;
+  if (poll == FENCE) MPI_Win_fence(0, on->win), seen = has_landed(on->base, &flag, sizeof flag);
   return seen;
 }
 

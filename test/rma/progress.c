@@ -44,12 +44,13 @@ static void target_stays_outside_mpi(int flavor) {
 enum wait { IN_FENCE, IN_LOCK, IN_REQUEST, IN_SYNC_LOOP };
 
 static void wait_for_peer(enum wait wait, const struct window* on) {
+  const long one = 1;
   long word = 0;
   MPI_Request request = MPI_REQUEST_NULL;
   if (wait == IN_FENCE) {
     MPI_Win_fence(MPI_MODE_NOSUCCEED, on->win);
   } else if (wait == IN_SYNC_LOOP) {
-    while (__atomic_load_n((long*)on->base, __ATOMIC_RELAXED) == 0) MPI_Win_sync(on->win);
+    while (!has_landed(on->base, &one, sizeof one)) MPI_Win_sync(on->win);
   } else {
     MPI_Win_lock(MPI_LOCK_SHARED, TARGET, 0, on->win);
     MPI_Rget(&word, 1, MPI_LONG, TARGET, 0, 1, MPI_LONG, on->win, &request);

@@ -14,7 +14,7 @@ static void detach_under_fire(const struct window* on, const char* ones, int rou
     CHECK(class_of(code) == MPI_ERR_RMA_RANGE);
     MPI_Win_flush(1, on->win);
   } else {
-    while (((volatile char*)on->base)[(size_t)round * (BYTES / ROUNDS)] != 1) MPI_Win_sync(on->win);
+    while (!has_landed((char*)on->base + (size_t)round * (BYTES / ROUNDS), ones, 1)) MPI_Win_sync(on->win);
     CHECK(MPI_Win_detach(on->win, on->base) == MPI_SUCCESS);
     memset(on->base, MARK, BYTES);
   }

@@ -130,6 +130,16 @@ static inline int holds_only(const char* memory, size_t bytes, char value) {
   return memory[0] == value && memcmp(memory, memory + 1, bytes - 1) == 0;
 }
 
+/* Polls window memory for a value. The unified model allows that beside a put, but ThreadSanitizer would
+ * report a race with the progress thread. */
+__attribute__((no_sanitize("thread"))) static inline int has_landed(const void* at, const void* value,
+                                                                    size_t bytes) {
+  for (size_t i = 0; i < bytes; ++i) {
+    if (__atomic_load_n((const char*)at + i, __ATOMIC_ACQUIRE) != ((const char*)value)[i]) return 0;
+  }
+  return 1;
+}
+
 static inline int served_by_transom(MPI_Win win) {
   char provider[64];
   int found = 0;

@@ -48,8 +48,7 @@ int main(int argc, char** argv) {
   for (int t = 0; t < THREADS; ++t) pthread_join(threads[t], NULL);
 
   put_burst(0, ROUNDS + 1, on[0].win);
-  const volatile long* last = (long*)on[0].base + WORDS - 1;
-  while (*last != values[0][WORDS - 1]) pause_ms(1);
+  while (!has_landed((long*)on[0].base + WORDS - 1, &values[0][WORDS - 1], sizeof(long))) pause_ms(1);
   for (int w = 0; w < WINDOWS; ++w) {
     MPI_Win_unlock_all(on[w].win);
     close_window(&on[w]);
