@@ -15,8 +15,11 @@ END
 chmod +x "$with_limit"
 nic=$build/test/nic
 
+# On verbs, MPICH's UCX pins more as the job goes on, and spins for ever under a low `ulimit -l`.
+host_on_tcp=UCX_TLS=tcp,self
+
 pinned() {
-  job hosts "$1" +fi_writes "$nic/pinned_memory" && figure most_kib '<= 40 * 1024' &&
+  job hosts "$1" "$host_on_tcp" +fi_writes "$nic/pinned_memory" && figure most_kib '<= 40 * 1024' &&
     figure after_free_kib '<= 24 * 1024' && figure each_peer_kib '<= 256'
 }
 
@@ -25,7 +28,7 @@ verbs 2 '~2~cache_monitor=userfaultfd' +registration_hits +fi_writes +fi_reads "
 if_thorough verbs 2 "$nic/stopped_target"
 if_thorough check "little memory is pinned" pinned 2
 if_thorough mpi hosts 2 '~1~level=warn kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least [0-9]{5} KiB.*next provider' \
-  '~2~kind=endpoint .*provider=net' "$with_limit" 8192 "$programs/rget_strided"
+  '~2~kind=endpoint .*provider=net' "$host_on_tcp" "$with_limit" 8192 "$programs/rget_strided"
 [[ $TEST_SUITE != verbs-sample ]] || return 0
 
 # shellcheck source=test/notify.sh
@@ -51,10 +54,10 @@ verbs 2 FI_MR_CACHE_MONITOR=disabled '~2~cache_monitor=none' -registration_hits 
 verbs 2 +registration_hits "$with_limit" 524288 "$nic/remapped_buffers"
 check "little memory is pinned for each peer" pinned 8
 if_thorough mpi hosts 2 TRANSOM_PROVIDER=verbs '~!level=error kind=setup .*ulimit -l is 8192 KiB, and this rank needs at least' \
-  "$with_limit" 8192 "$programs/rget_strided"
+  "$host_on_tcp" "$with_limit" 8192 "$programs/rget_strided"
 if_thorough verbs 2 '~2~level=warn kind=key .*ulimit -l is 32768 KiB, and this rank needs at least [0-9]{5} KiB.*frames will carry' \
-  -fi_writes "$with_limit" 32768 "$nic/pinned_memory" 32
-if_thorough mpi hosts 2 '~!FAILED on h.*registration' --bare "$with_limit" 24000 "$bindir/transom-info" --check
+  -fi_writes "$host_on_tcp" "$with_limit" 32768 "$nic/pinned_memory" 32
+if_thorough mpi hosts 2 '~!FAILED on h.*registration' "$host_on_tcp" --bare "$with_limit" 24000 "$bindir/transom-info" --check
 success='^4 of 4 pairs of hosts work, over verbs' verbs 2 +fi_reads +fi_writes +wakeups --bare "$bindir/transom-info" --check
 
 for route in auto frames direct; do

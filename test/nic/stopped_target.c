@@ -32,9 +32,11 @@ static void move_all_sizes(const struct window* on) {
 
 int main(int argc, char** argv) {
   start_test(&argc, &argv, MPI_THREAD_SINGLE);
-  target = getpid();
-  MPI_Bcast(&target, 1, MPI_INT, 1, MPI_COMM_WORLD);
+  target = pid_of(1);
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake, .sa_flags = SA_RESTART}, NULL);
+  struct counter writes = start_counter("osc_transom_fi_writes");
+  struct counter reads = start_counter("osc_transom_fi_reads");
+  struct counter confirmations = start_counter("osc_transom_confirming_reads");
   for (int flavor = CREATE; flavor <= DYNAMIC; ++flavor) {
     struct window on = open_window(flavor, MOST);
     if (rank == 0) {
@@ -43,18 +45,16 @@ int main(int argc, char** argv) {
       kill(target, SIGSTOP);
       pause_ms(200);
       alarm(PATIENCE_S);
-      struct counter writes = start_counter("osc_transom_fi_writes");
-      struct counter reads = start_counter("osc_transom_fi_reads");
-      struct counter confirmations = start_counter("osc_transom_confirming_reads");
+      reset_counter(&writes), reset_counter(&reads), reset_counter(&confirmations);
       move_all_sizes(&on);
       alarm(0);
       CHECK(!woken);
       CHECK(counted(writes) == 5 && counted(reads) == 5 && counted(confirmations) == 5);
-      stop_counter(&writes), stop_counter(&reads), stop_counter(&confirmations);
       kill(target, SIGCONT);
       MPI_Win_unlock_all(on.win);
     }
     close_window(&on);
   }
+  stop_counter(&writes), stop_counter(&reads), stop_counter(&confirmations);
   return finish_test();
 }
