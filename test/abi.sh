@@ -20,7 +20,7 @@ check "no RMA entry point reaches the host" no_entry_point_is_missed
 extension() {
   "${cc[@]}" -shared -fPIC "$test_dir/abi/extended_mpi.c" -o libextended.so -Wl,--no-as-needed "${mpi_libraries[@]}" &&
     "${cc[@]}" "$test_dir/abi/extension.c" -o extension -L. -Wl,-rpath,"$PWD" -lextended "${mpi_libraries[@]}" &&
-    job node 1 "~!level=error kind=setup .*does not provide $1;" '~0~the host MPI got' ./extension "${@:2}" &&
+    job "$far" 2 "~!level=error kind=setup .*does not provide $1;" '~0~the host MPI got' ./extension "${@:2}" &&
     TRANSOM_ENABLE=off says 'the host MPI got 7' launch "$job_seconds" 1 1 "$transom_run" ./extension "${@:2}"
 }
 if [[ -z $component ]]; then

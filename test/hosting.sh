@@ -70,6 +70,16 @@ if [[ -x $programs/sessions ]]; then
 fi
 [[ ! -x $programs/large_counts ]] || mpi node 2 +cma_ops large_counts
 
+# One rank's end must be that of the job, though no other rank shares its host.
+fatal_error() { mpi "$far" 2 '~!level=error .*rank=1 ' '~0~outlived' "$build/test/process/fatal_error" "$1"; }
+for mode in call request creation; do fatal_error $mode; done
+if [[ -x $programs/sessions ]]; then
+  fatal_error session
+  skipping "$([[ $debian != mpich ]] || echo "MPICH 4.0 fails an assertion when a window gets MPI_ERRORS_ABORT")" fatal_error abort
+fi
+check "one rank's bad setting ends the job" as_rank_1 TRANSOM_ROUTE=fast "~!TRANSOM_ROUTE cannot be 'fast'"
+check "one rank's bad TRANSOM_ENABLE ends the job" as_rank_1 TRANSOM_ENABLE=never '~!TRANSOM_ENABLE must be on or off'
+
 linked() {
   local flags
   read -ra flags < <(PKG_CONFIG_PATH=$libdir/pkgconfig pkg-config --define-variable=libdir="$libdir" --libs transom)

@@ -33,7 +33,7 @@ else
 fi
 rest_is_thorough
 
-check "interrupted unlock" ends_by_itself unlock 'kind=misuse rank=0 .*call=MPI_Win_unlock_all .*a signal has interrupted'
+mpi "$far" 2 '~!kind=misuse rank=0 .*call=MPI_Win_unlock_all .*a signal has interrupted' "$guests/interrupted" unlock
 for place in node "$far"; do
   mpi "$place" 3 TRANSOM_SYNC_TIMEOUT=1500ms '~2~level=error' '~2~kind=timeout .* peer=2 .*target=1 ' "$guests/lock_timeout"
 done

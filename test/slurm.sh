@@ -28,6 +28,9 @@ cancelled() {
     says 'Incomplete: The trace is cut off for ranks 0-1' "$bindir/transom-report" trace
 }
 
+# By itself, srun leaves the others running when a rank fails.
+ends() { says 'level=error .*rank=1 ' under_slurm "$@" && ((said_status != 0)) && ! grep 'outlived' said; }
+
 checks() { says '^4 of 4 pairs of hosts work' under_slurm "$@" && ((said_status == 0)); }
 
 # Open MPI 4.1 stops in MPI_Init, with words of its own.
@@ -49,5 +52,6 @@ check "slurm sbatch with mpiexec" batch
 check "slurm --export=NONE" served "${step[@]}" --export=NONE /usr/bin/env TRANSOM_LOG=info UCX_TLS=tcp,self \
   "$transom_run" "$programs/rget_strided"
 check "slurm scancel with a trace" cancelled
+check "slurm a fatal error" ends "${step[@]}" "$transom_run" "$build/test/process/fatal_error" call
 check "slurm transom-info --check" checks "${step[@]}" "$bindir/transom-info" --check
 check "slurm transom-info --check with --mpi=$unsuitable" wrong_mpi

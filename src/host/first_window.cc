@@ -10,6 +10,7 @@
 
 #include "base/rank_list.h"
 #include "host/support/errors.h"
+#include "host/support/world.h"
 #include "telemetry/trace.h"
 
 namespace transom::host {

@@ -8,6 +8,7 @@
 #include "host/support/alloc_mem.h"
 #include "host/support/errors.h"
 #include "host/support/pmix.h"
+#include "host/support/world.h"
 #include "mr/gpu/detector.h"
 #include "os/stacks.h"
 #include "os/thread.h"
@@ -73,14 +74,6 @@ bool comes_free(EngineMutex& mutex, const progress::Streams& streams) noexcept {
 }
 
 }  // namespace
-
-bool has_world() noexcept {
-  int initialized = 0;
-  int finalized = 0;
-  PMPI_Initialized(&initialized);
-  PMPI_Finalized(&finalized);
-  return initialized != 0 && finalized == 0;
-}
 
 bool whole_world_served() noexcept { return world_served; }
 

@@ -24,9 +24,6 @@ struct Adapter {
   std::function<bool(MPI_Datatype)> committed;  ///< Empty if the host MPI checks that itself.
 };
 
-/// True between MPI_Init and MPI_Finalize. A program that uses sessions may have no such time.
-bool has_world() noexcept;
-
 /// True once a window has had all ranks of MPI_COMM_WORLD. All ranks then get that answer.
 bool whole_world_served() noexcept;
 

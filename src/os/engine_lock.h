@@ -1,8 +1,6 @@
 // The engine's lock, and the predicates with which code asserts that it holds the lock or does not.
 #pragma once
 
-#include <unistd.h>
-
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
@@ -11,6 +9,7 @@
 #include "base/assert.h"
 #include "base/call_site.h"
 #include "base/clock.h"
+#include "base/launcher.h"
 #include "os/thread.h"
 
 namespace transom {
@@ -30,7 +29,7 @@ inline void wait_for_other_thread(unsigned tries) noexcept {
           .add("call", current_call.name)
           .add("hint",
                "a signal has interrupted a one-sided call, and its handler has made another; the rank ends"));
-  ::_exit(EXIT_FAILURE);
+  transom_end_rank(EXIT_FAILURE);
 }
 
 /// A mutex that costs one atomic operation where std::mutex costs two, since a release wakes nobody.

@@ -32,26 +32,26 @@ static void target_is_outside_mpi(const struct window* on, struct counter frames
     MPI_Win_flush(TARGET, on->win);
   }
   pause_ms(1);
-  const long before = counted(frames);
+  reset_counter(&frames);
   copy_back_and_forth(on);
-  CHECK(counted(frames) == before);
+  CHECK(counted(frames) == 0);
   MPI_Put(&flag, 1, MPI_INT, TARGET, on->at[TARGET] + BYTES + sizeof flag, 1, MPI_INT, on->win);
   MPI_Win_flush(TARGET, on->win);
 }
 
 /* On a busy machine it may be long before both ranks run at once. */
 static void target_waits(const struct window* on, struct counter frames) {
-  const long before = counted(frames);
+  reset_counter(&frames);
   const double end = MPI_Wtime() + 20;
   double quickest = 1;
   if (rank == TARGET) return;
-  while (counted(frames) - before < ROUNDS && MPI_Wtime() < end) {
+  while (counted(frames) < ROUNDS && MPI_Wtime() < end) {
     const double start = MPI_Wtime();
     copy_back_and_forth(on);
     if (MPI_Wtime() - start < quickest) quickest = MPI_Wtime() - start;
   }
   /* On a machine too slow for WaitingGuess::kStreamGap, as under a sanitizer, there are no streams. */
-  CHECK(counted(frames) - before >= ROUNDS || quickest / ROUNDS > 40e-6);
+  CHECK(counted(frames) >= ROUNDS || quickest / ROUNDS > 40e-6);
 }
 
 int main(int argc, char** argv) {

@@ -15,6 +15,7 @@ FUNCTION(double, Wtime, ())
 FUNCTION(int, Add_error_class, (int*))
 FUNCTION(int, Add_error_code, (int, int*))
 FUNCTION(int, Add_error_string, (int, const char*))
+FUNCTION(int, Errhandler_free, (MPI_Errhandler*))
 FUNCTION(int, Error_class, (int, int*))
 FUNCTION(int, Error_string, (int, char*, int*))
 
@@ -25,6 +26,7 @@ FUNCTION(int, Comm_dup, (MPI_Comm, MPI_Comm*))
 FUNCTION(int, Comm_free, (MPI_Comm*))
 FUNCTION(int, Comm_free_keyval, (int*))
 FUNCTION(int, Comm_get_attr, (MPI_Comm, int, void*, int*))
+FUNCTION(int, Comm_get_errhandler, (MPI_Comm, MPI_Errhandler*))
 FUNCTION(int, Comm_get_parent, (MPI_Comm*))
 FUNCTION(int, Comm_group, (MPI_Comm, MPI_Group*))
 FUNCTION(int, Comm_rank, (MPI_Comm, int*))
@@ -84,6 +86,7 @@ FUNCTION(int, Type_set_attr, (MPI_Datatype, int, void*))
 FUNCTION(int, Type_size_x, (MPI_Datatype, MPI_Count*))
 
 FUNCTION(int, Win_call_errhandler, (MPI_Win, int))
+FUNCTION(int, Win_get_errhandler, (MPI_Win, MPI_Errhandler*))
 FUNCTION(int, Win_get_name, (MPI_Win, char*, int*))
 
 // Only for `transom-info --check`, which calls them as a program does.

@@ -10,6 +10,7 @@
 #include "host/ompi/variables.h"
 #include "host/shim/entries.h"
 #include "host/support/pmix.h"
+#include "host/support/world.h"
 #include "os/environment.h"
 #include "os/image.h"
 
@@ -56,6 +57,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
                                                                transom_interface* interface) {
   host_entries = *host;
   interface->unsupported = MPI_ERR_UNSUPPORTED_OPERATION;
+  interface->end_job = end_job;
   interface->list_runs = list_runs;
   transom_entries& entries = interface->entries;
   entries.Init = selecting<&transom_entries::Init>;

@@ -67,7 +67,7 @@ class Completing {
     TRANSOM_ASSERT(engine_unlocked());
     innermost = outer_;  // The handler may leave by longjmp.
     const WindowEntry* entry = handles.find(first_.win);
-    if (entry != nullptr && entry->serial == first_.serial) PMPI_Win_call_errhandler(first_.win, first_.code);
+    if (entry != nullptr && entry->serial == first_.serial) family->raise_on_window(first_.win, first_.code);
   }
 
   [[gnu::tls_model("initial-exec")]] static inline thread_local Completing* innermost = nullptr;

@@ -3,7 +3,6 @@
 // error.
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,7 @@
 #include <set>
 
 #include "host/pmpi/module.h"
+#include "host/support/world.h"
 #include "os/environment.h"
 #include "os/imports.h"
 
@@ -37,13 +37,13 @@ std::mutex refusal_mutex;
 /// Never destroyed, since the program may call MPI from an exit handler.
 std::set<std::string>& refused = *new std::set<std::string>;
 
-/// With no known window to raise an error on, this ends the process.
+/// With no known window to raise an error on, this ends the job.
 [[noreturn]] void refuse_call() {
   const std::lock_guard lock(refusal_mutex);
   std::string names;
   for (const std::string& name : refused) names += concat(names.empty() ? "" : " or ", name);
   Error(Errc::setup, concat("Transom does not provide ", names, "; set TRANSOM_ENABLE=off")).report();
-  ::_exit(EXIT_FAILURE);
+  end_job(EXIT_FAILURE);
 }
 
 void redirect_unknown_calls() {

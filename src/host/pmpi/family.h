@@ -32,6 +32,9 @@ struct Family {
                        MPI_Grequest_cancel_function* cancel, void* token, MPI_Request* request);
   /// True if the host MPI never frees this request, and counts no references to it. False is always safe.
   bool (*is_permanent)(MPI_Request request);
+  /// Each calls the error handler, which may throw or jump. A fatal one ends all ranks.
+  int (*raise_on_window)(MPI_Win shadow, int code);
+  int (*raise_on_communicator)(MPI_Comm comm, int code);
   /// The launcher puts the info key `path` in front of a command that is spawned.
   bool spawn_uses_path;
   /// Names such as MPIX_Win_create_notify can only be Intel MPI's.

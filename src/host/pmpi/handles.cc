@@ -47,7 +47,7 @@ int reject_handle(const char* call, MPI_Win handle) {
   if (const int code = real.Win_get_group(handle, &group); code != MPI_SUCCESS) return code;
   PMPI_Group_free(&group);
   TRANSOM_ASSERT(engine_unlocked());
-  PMPI_Win_call_errhandler(handle, MPI_ERR_WIN);
+  family->raise_on_window(handle, MPI_ERR_WIN);
   return MPI_ERR_WIN;
 }
 

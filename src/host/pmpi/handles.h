@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "host/pmpi/family.h"
 #include "host/window.h"
 #include "os/engine_lock.h"
 
@@ -76,7 +77,7 @@ int serve(const char* call, MPI_Win handle, const Body& body) {
   const int code = guarded(call, &entry->window.core(), [&] { body(entry->window); });
   TRANSOM_ASSERT(engine_unlocked());
   if (code != MPI_SUCCESS) [[unlikely]]
-    PMPI_Win_call_errhandler(handle, code);
+    family->raise_on_window(handle, code);
   return code;
 }
 

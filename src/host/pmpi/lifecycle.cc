@@ -10,6 +10,7 @@
 #include "host/pmpi/handles.h"
 #include "host/pmpi/module.h"
 #include "host/support/draft_abi.h"
+#include "host/support/world.h"
 #include "os/environment.h"
 #include "os/shared_library.h"
 #include "telemetry/statistics.h"
@@ -170,6 +171,7 @@ extern "C" [[gnu::visibility("default")]] void transom_connect(const transom_ent
   real = *host;
   family = &find_family();
   interface->unsupported = MPI_ERR_UNSUPPORTED_OPERATION;
+  interface->end_job = end_job;
   interface->list_runs = list_runs;
   mr::GpuDetector::claim_libraries_after({});  // This module has just been loaded.
   // A libfabric that the host MPI has linked is destroyed before this module is.

@@ -52,7 +52,7 @@ int create(const char* call, int flavor, osc::WindowSpec spec, MPI_Info info, MP
   if (code == MPI_SUCCESS) return code;
   if (shadow != MPI_WIN_NULL) real.Win_free(&shadow);
   TRANSOM_ASSERT(engine_unlocked());
-  PMPI_Comm_call_errhandler(comm, code);
+  family->raise_on_communicator(comm, code);
   return code;
 }
 

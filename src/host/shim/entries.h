@@ -184,6 +184,8 @@ struct transom_interface {
   int (*list_runs)(MPI_Datatype type, MPI_Count count, void* list);
   /* For a process that exits without MPI_Finalize. */
   void (*halt_threads)(void);
+  /* Ends all ranks, and does not return. */
+  void (*end_job)(int status);
   /* The error code for a function that the host MPI lacks. */
   int unsupported;
 };

@@ -27,5 +27,5 @@ void transom_log(const char* level, const char* hint, const char* detail) {
 
 void transom_give_up(const char* hint, const char* detail) {
   transom_log("error", hint, detail);
-  _exit(EXIT_FAILURE);
+  transom_end_rank(EXIT_FAILURE);
 }

@@ -15,6 +15,7 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#include "base/launcher.h"
 #include "host/shim/entries.h"
 #include "host/shim/extensions.h"
 #include "host/shim/loader.h"
@@ -25,7 +26,7 @@
 
 static struct transom_entries host;
 /* Every MPI has 1 as an error class. */
-static struct transom_interface transom = {.unsupported = 1};
+static struct transom_interface transom = {.end_job = transom_end_rank, .unsupported = 1};
 static bool served; /* By a module. */
 static atomic_bool connected;
 
@@ -38,10 +39,16 @@ static int lacking(const char* symbol) {
   return transom.unsupported;
 }
 
+static _Noreturn void end_job(const char* hint, const char* detail) {
+  transom_log("error", hint, detail);
+  transom.end_job(EXIT_FAILURE);
+  __builtin_unreachable();
+}
+
 static void* refuse(const char* symbol) {
   char detail[128];
   snprintf(detail, sizeof detail, "%s; set TRANSOM_ENABLE=off", symbol);
-  transom_give_up("Transom does not provide", detail);
+  end_job("Transom does not provide", detail);
 }
 
 /* An extension of the host MPI's must not get a window of Transom's. */
@@ -162,7 +169,7 @@ EXPORT int transom_list_runs(MPI_Datatype type, MPI_Count count, void* list) {
 static void* hidden(void* _Atomic* known, const char* symbol) {
   connect_library();
   if (*known == NULL) *known = transom_next_symbol(symbol);
-  if (*known == NULL) transom_give_up("the host MPI has no", symbol);
+  if (*known == NULL) end_job("the host MPI has no", symbol);
   return *known;
 }
 

@@ -24,11 +24,16 @@ inline bool follows_draft_abi() {
 }
 
 inline MPI_Errhandler errors_return() { return follows_draft_abi() ? kDraftErrorsReturn : MPI_ERRORS_RETURN; }
+/// MPI 4's MPI_ERRORS_ABORT, which changes places with MPI_ERRORS_RETURN.
+inline MPI_Errhandler errors_abort() { return follows_draft_abi() ? MPI_ERRORS_RETURN : kDraftErrorsReturn; }
 
 #else
 
 inline bool follows_draft_abi() { return false; }
 inline MPI_Errhandler errors_return() { return MPI_ERRORS_RETURN; }
+#ifdef TRANSOM_ABI_MPICH
+inline MPI_Errhandler errors_abort() { return 0x54000003; }
+#endif
 
 #endif
 

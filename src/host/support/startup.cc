@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/misspelling.h"
 #include "host/support/pmix.h"
+#include "host/support/world.h"
 #include "os/shared_library.h"
 
 namespace transom::host {
@@ -16,12 +17,12 @@ Settings read_settings(const SettingSource& source) noexcept {
   try {
     return parse_settings(source);
   } catch (...) {
-    // Most likely all ranks have this value. The first to end says why, and the launcher ends the rest.
+    // Most likely all ranks have this value. The first to go on says why, and ends the rest.
     const auto rank = static_cast<unsigned>(launcher_rank());
     std::this_thread::sleep_for(std::chrono::seconds(rank != 0 ? 3 + 2 * std::bit_width(rank) : 0));
     configure_log(LogLevel::error, launcher_rank());
     current_error().report();
-    ::_exit(EXIT_FAILURE);
+    end_job(EXIT_FAILURE);
   }
 }
 

@@ -3,6 +3,8 @@
 #include "host/pmpi/module.h"
 #include "host/pmpi/mpich/progress.h"
 #include "host/pmpi/mpich/variables.h"
+#include "host/support/draft_abi.h"
+#include "host/support/world.h"
 
 namespace transom::host::pmpi {
 namespace mpich {
@@ -37,6 +39,17 @@ bool is_permanent([[maybe_unused]] MPI_Request request) {
 #endif
 }
 
+/// Called by hand, MPICH's fatal handlers make only this rank exit, and tell the launcher nothing.
+template <class Object, auto kGetHandler, auto kCallHandler>
+int raise_error(Object object, int code) {
+  MPI_Errhandler handler{};
+  if (kGetHandler(object, &handler) == MPI_SUCCESS) {
+    if (handler == MPI_ERRORS_ARE_FATAL || handler == errors_abort()) end_job(code);
+    PMPI_Errhandler_free(&handler);
+  }
+  return kCallHandler(object, code);
+}
+
 }  // namespace
 }  // namespace mpich
 
@@ -52,6 +65,9 @@ constinit const Family kMpichFamily{
     .create_shadow = mpich::create_shadow,
     .start_request = mpich::start_request,
     .is_permanent = mpich::is_permanent,
+    .raise_on_window = mpich::raise_error<MPI_Win, PMPI_Win_get_errhandler, PMPI_Win_call_errhandler>,
+    .raise_on_communicator =
+        mpich::raise_error<MPI_Comm, PMPI_Comm_get_errhandler, PMPI_Comm_call_errhandler>,
     .spawn_uses_path = true,
     .has_intels_notify = true,
 };

@@ -92,6 +92,8 @@ constinit const Family kOpenMpiFamily{
     .create_shadow = openmpi::create_shadow,
     .start_request = PMPI_Grequest_start,
     .is_permanent = openmpi::is_permanent,
+    .raise_on_window = PMPI_Win_call_errhandler,
+    .raise_on_communicator = PMPI_Comm_call_errhandler,
     .spawn_uses_path = false,
     .has_intels_notify = false,
 };

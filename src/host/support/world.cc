@@ -1,0 +1,29 @@
+#include "host/support/world.h"
+
+#include <mpi.h>
+
+#include <chrono>
+#include <thread>
+
+#include "base/launcher.h"
+
+namespace transom::host {
+
+bool has_world() noexcept {
+  int initialized = 0;
+  int finalized = 0;
+  PMPI_Initialized(&initialized);
+  PMPI_Finalized(&finalized);
+  return initialized != 0 && finalized == 0;
+}
+
+void end_job(int code) noexcept {
+  if (has_world()) {
+    // A launcher may drop what it has not read when the job ends.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    PMPI_Abort(MPI_COMM_WORLD, code);
+  }
+  transom_end_rank(code);
+}
+
+}  // namespace transom::host
