@@ -71,14 +71,19 @@ fi
 [[ ! -x $programs/large_counts ]] || mpi node 2 +cma_ops large_counts
 
 # One rank's end must be that of the job, though no other rank shares its host.
-fatal_error() { mpi "$far" 2 '~!level=error .*rank=1 ' '~0~outlived' "$build/test/process/fatal_error" "$1"; }
-for mode in call request creation; do fatal_error $mode; done
+# fatal_error MODE CALL
+fatal_error() { mpi hosts 2 "~!level=error .*rank=1 .*call=$2 " '~0~outlived' '~last words' "$build/test/process/fatal_error" "$1"; }
+fatal_error call MPI_Win_complete
+fatal_error request MPI_Rget
+fatal_error creation MPI_Win_allocate
 if [[ -x $programs/sessions ]]; then
-  fatal_error session
-  skipping "$([[ $debian != mpich ]] || echo "MPICH 4.0 fails an assertion when a window gets MPI_ERRORS_ABORT")" fatal_error abort
+  fatal_error session MPI_Win_complete
+  skipping "$([[ $debian != mpich ]] || echo "MPICH 4.0 fails an assertion when a window gets MPI_ERRORS_ABORT")" \
+    fatal_error abort MPI_Win_complete
 fi
 check "one rank's bad setting ends the job" as_rank_1 TRANSOM_ROUTE=fast "~!TRANSOM_ROUTE cannot be 'fast'"
-check "one rank's bad TRANSOM_ENABLE ends the job" as_rank_1 TRANSOM_ENABLE=never '~!TRANSOM_ENABLE must be on or off'
+skipping "$([[ $launcher != openmpi5 ]] || echo "Open MPI 5's launcher is not reliable when a rank exits before MPI_Init")" \
+  check "one rank's bad TRANSOM_ENABLE ends the job" as_rank_1 TRANSOM_ENABLE=never '~!TRANSOM_ENABLE must be on or off'
 
 linked() {
   local flags

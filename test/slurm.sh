@@ -29,7 +29,7 @@ cancelled() {
 }
 
 # By itself, srun leaves the others running when a rank fails.
-ends() { says 'level=error .*rank=1 ' under_slurm "$@" && ((said_status != 0)) && ! grep 'outlived' said; }
+ends() { says 'level=error .*rank=1 ' under_slurm "$@" && ((said_status != 0 && said_status != 124)) && ! grep 'outlived' said; }
 
 checks() { says '^4 of 4 pairs of hosts work' under_slurm "$@" && ((said_status == 0)); }
 

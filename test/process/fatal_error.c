@@ -52,6 +52,7 @@ int main(int argc, char** argv) {
   MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &win);
   MPI_Barrier(comm);
   if (rank == CULPRIT) {
+    puts("last words"); /* They may still be in the buffer. */
     meet_error(win);
   } else {
     pause_ms(60000);

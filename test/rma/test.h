@@ -14,13 +14,18 @@
 #include "memory.h"
 
 #ifdef MPI_ABI_VERSION
-/* Intel MPI's draft of the standard ABI has another value for it than the header that the tests are built
- * with. */
+/* Intel MPI's draft of the standard ABI has the values of two error handlers the other way round than the
+ * header that the tests are built with. */
 static inline MPI_Errhandler first_handler_of_files(void) {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   MPI_File_get_errhandler(MPI_FILE_NULL, &handler);
   return handler;
 }
+static inline MPI_Errhandler aborting_handler(void) {
+  return first_handler_of_files() == MPI_ERRORS_RETURN ? MPI_ERRORS_ABORT : MPI_ERRORS_RETURN;
+}
+#undef MPI_ERRORS_ABORT
+#define MPI_ERRORS_ABORT aborting_handler()
 #undef MPI_ERRORS_RETURN
 #define MPI_ERRORS_RETURN first_handler_of_files()
 #endif

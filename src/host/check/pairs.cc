@@ -49,9 +49,10 @@ std::string name_of(int other) { return concat(places[other].host.data(), " (ran
 
 int report_own(const std::string& fault) { return say(concat("FAILED on ", name_of(rank), ": ", fault)), 1; }
 
-void give_up(const char* why) {
+[[noreturn]] void give_up(const char* why) {
   std::fprintf(stderr, "FAILED: %s\n", why);
   MPI_Abort(MPI_COMM_WORLD, 1);
+  std::_Exit(1);
 }
 
 /// Transom's counters of what a job survives, but is slowed by.

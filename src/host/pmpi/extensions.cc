@@ -39,9 +39,11 @@ std::set<std::string>& refused = *new std::set<std::string>;
 
 /// With no known window to raise an error on, this ends the job.
 [[noreturn]] void refuse_call() {
-  const std::lock_guard lock(refusal_mutex);
   std::string names;
-  for (const std::string& name : refused) names += concat(names.empty() ? "" : " or ", name);
+  {
+    const std::lock_guard lock(refusal_mutex);
+    for (const std::string& name : refused) names += concat(names.empty() ? "" : " or ", name);
+  }
   Error(Errc::setup, concat("Transom does not provide ", names, "; set TRANSOM_ENABLE=off")).report();
   end_job(EXIT_FAILURE);
 }

@@ -206,7 +206,7 @@ FORTRAN_GET_ATTR(PMPI_WIN_GET_ATTR)
 FORTRAN_GET_ATTR(pmpi_win_get_attr_f08_)
 FORTRAN_GET_ATTR(pmpir_win_get_attr_f08_)
 
-/* With no known window to raise an error on, a refusal ends the process. */
+/* With no known window to raise an error on, a refusal ends the job. */
 typedef int extension(WORDS);
 
 #define REFUSE_SYMBOL(symbol)                             \

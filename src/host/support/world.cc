@@ -3,6 +3,8 @@
 #include <mpi.h>
 
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 #include "base/launcher.h"
@@ -18,12 +20,12 @@ bool has_world() noexcept {
 }
 
 void end_job(int code) noexcept {
-  if (has_world()) {
-    // A launcher may drop what it has not read when the job ends.
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    PMPI_Abort(MPI_COMM_WORLD, code);
-  }
-  transom_end_rank(code);
+  std::fflush(stdout);
+  if (!has_world()) transom_end_rank(code);
+  // A launcher may drop what it has not read when the job ends.
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  PMPI_Abort(MPI_COMM_WORLD, code);
+  std::_Exit(code);  // From 4.2 on, MPICH may return once it has told the launcher.
 }
 
 }  // namespace transom::host

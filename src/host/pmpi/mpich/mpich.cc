@@ -39,7 +39,8 @@ bool is_permanent([[maybe_unused]] MPI_Request request) {
 #endif
 }
 
-/// Called by hand, MPICH's fatal handlers make only this rank exit, and tell the launcher nothing.
+/// Called by hand, MPICH's fatal handlers make ranks exit without a word to the launcher, which may then
+/// leave the others waiting.
 template <class Object, auto kGetHandler, auto kCallHandler>
 int raise_error(Object object, int code) {
   MPI_Errhandler handler{};
