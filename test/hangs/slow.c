@@ -1,18 +1,34 @@
 /* slow MODE   Programs that are slow, but do not hang. A comment such as @fence marks a line that must be
- * named. straggler  8 ranks; rank 5 is late for each fence hog        8 ranks; rank 5 holds a lock for long
+ * named.
+ *
+ *   straggler  8 ranks; rank 5 is late for each fence, and keeps losing its processor within it
+ *   hog        8 ranks; rank 5 holds a lock for long
  *   flushes    2 ranks; a flush follows each small put on a created window
  *   polls      2 ranks; each of several loops polls for longer than TRANSOM_WARN_AFTER=1s, and gets on */
+#define _GNU_SOURCE
+#include <sys/syscall.h>
+
 #include "../rma/test.h"
 
 enum { SLOW_RANK = 5, ROUNDS = 10 };
 
 static long word;
 
+static _Thread_local int hesitates;
+
+/* Stands in for the C library's, so that a thread can be held up between any two readings of the clock. */
+int clock_gettime(clockid_t clock_id, struct timespec* tp) {
+  if (hesitates) usleep(100);
+  return (int)syscall(SYS_clock_gettime, clock_id, tp);
+}
+
 static void straggler(MPI_Win win) {
+  hesitates = rank == SLOW_RANK;
   for (int round = 0; round < ROUNDS; ++round) {
     if (rank == SLOW_RANK) pause_ms(200);
     MPI_Win_fence(0, win); /* @fence */
   }
+  hesitates = 0;
 }
 
 static void hog(MPI_Win win) {

@@ -69,6 +69,8 @@ void Barrier::await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step)
     exposure_.barrier_failure = {number, culprit,
                                  error.code() == Errc::timeout ? Errc::timeout : Errc::transport, lives};
   };
+  // A sender that was there first is not to blame, however long this thread may be held up here.
+  const bool blames = counters.attributing() && !arrived();
   TimedWait timed(context_, reason, sender);
   std::optional<StallMonitor> monitor;
   const auto review = [&] {
@@ -85,7 +87,7 @@ void Barrier::await_round(Lock& lock, WaitReason reason, BarrierPlan::Step step)
       lock, [&] { return arrived() || has_failed(); }, review);
   if (broken_) return;
   if (arrived()) {
-    if (counters.attributing()) [[unlikely]]
+    if (blames) [[unlikely]]
       charge(lock, timed, step);
     const bool sender_frees = incoming.free_barrier && incoming.arrivals == number;
     if (sender_frees == (reason == WaitReason::close)) return;
