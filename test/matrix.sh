@@ -105,6 +105,7 @@ for program in misuse threads_fetch_op; do if_thorough mpi "$far" 2 TRANSOM_GATH
 
 mpi loopback 2 TRANSOM_WARN_AFTER=7min \
   '~level=warn kind=stall rank=0 .*peer=1 .*call=MPI_Win_fence window="late \\"one\\""' settings
+mpi "$far" 2 TRANSOM_ROUTE=direct +fi_reads threads_register
 mpi node 2 TRANSOM_ROUTE=fast "~!TRANSOM_ROUTE cannot be 'fast'; allowed: auto, direct, frames" rget_strided
 mpi node 2 TRANSOM_PROVIDER=nonesuch '~!no libfabric provider fits TRANSOM_PROVIDER=nonesuch.*on offer: .* on lo' rget_strided
 # shellcheck disable=SC2016

@@ -32,15 +32,25 @@ struct DmabufRange {
 /// Room for the queues of a device that pins them.
 constexpr std::size_t kQueueBytes = 2 * kMiB;
 
+/// `queue` is null while the domain is being opened.
+CompletionQueue::RegionsLock lock_regions(CompletionQueue* queue) noexcept {
+  return queue != nullptr ? queue->lock_regions() : CompletionQueue::RegionsLock{};
+}
+
 class ProviderRegion final : public Region {
  public:
-  explicit ProviderRegion(fid_mr* region) noexcept : region_(region) {}
+  ProviderRegion(fid_mr* region, CompletionQueue* queue) noexcept : region_(region), queue_(queue) {}
+  ~ProviderRegion() override {
+    const auto lock = lock_regions(queue_);
+    region_.reset();
+  }
 
   [[nodiscard]] std::uint64_t key() const noexcept override { return fi_mr_key(region_.get()); }
   [[nodiscard]] void* descriptor() const noexcept override { return fi_mr_desc(region_.get()); }
 
  private:
   Owned<fid_mr> region_;
+  CompletionQueue* queue_;
 };
 
 std::uint64_t flags_of(Access access) {
@@ -162,6 +172,7 @@ bool Domain::bypasses_cache(Lifetime lifetime) const {
 
 int Domain::open_region(const Memory& memory, Access access, Lifetime lifetime, std::uint64_t requested_key,
                         fid_mr*& region) {
+  const auto lock = lock_regions(queue_.get());
   const std::uint64_t flags = bypasses_cache(lifetime) ? kBypassCache : 0;
   if (!memory.device) {
     return fi_mr_reg(domain_.get(), memory.base, memory.bytes, flags_of(access), 0, requested_key, flags,
@@ -199,7 +210,7 @@ std::unique_ptr<Region> Domain::register_memory(const Memory& memory, Access acc
     check(result, memory.device ? "fi_mr_regattr" : "fi_mr_reg",
           traits_.pins && !memory.device ? pinning_shortfall(memory.bytes) : "");
   }
-  auto owned = std::make_unique<ProviderRegion>(region);
+  auto owned = std::make_unique<ProviderRegion>(region, queue_.get());
   if (traits_.bound_regions) {
     check(fi_mr_bind(region, &(endpoint != nullptr ? *endpoint : *endpoint_).endpoint_->fid, 0),
           "fi_mr_bind");

@@ -25,7 +25,11 @@ bool is_empty(ssize_t result) {
 
 CompletionQueue::CompletionQueue(fid_fabric* fabric, fid_domain* domain, Contexts& contexts,
                                  const Traits& traits)
-    : fabric_(fabric), contexts_(contexts), multi_receive_(traits.multi_receive), sleep_(traits.sleep) {
+    : fabric_(fabric),
+      contexts_(contexts),
+      multi_receive_(traits.multi_receive),
+      unlocked_regions_(traits.unlocked_regions),
+      sleep_(traits.sleep) {
   fi_cq_attr attributes{};
   attributes.size = kDepth;
   attributes.format = FI_CQ_FORMAT_DATA;
@@ -110,6 +114,7 @@ std::span<Event> CompletionQueue::read(Batch events, int timeout_ms) {
 std::span<Event> CompletionQueue::poll(Batch events) {
   // On cxi a read turns the interrupts off, and the sleeper would hear nothing more until it arms them again.
   if (std::exchange(armed_, false)) wake();
+  const auto lock = unlocked_regions_ ? std::unique_lock(poll_mutex_) : std::unique_lock<std::mutex>();
   const std::span<Event> arrived = read(events, 0);
   close_contexts(arrived);
   return arrived;
@@ -151,6 +156,12 @@ std::unique_lock<std::mutex> CompletionQueue::keep_awake() noexcept {
   wake();
   lock.lock();
   return lock;
+}
+
+CompletionQueue::RegionsLock CompletionQueue::lock_regions() noexcept {
+  if (!unlocked_regions_) return {};
+  // In this order the sleeper, which polls before each sleep, cannot get ahead again.
+  return {std::unique_lock(poll_mutex_), keep_awake()};
 }
 
 void CompletionQueue::wake() noexcept {

@@ -14,8 +14,8 @@ namespace transom::fabric {
 
 class Contexts;
 
-/// A completion queue, and the ways to sleep on it. One thread at a time sleeps. `sleep` and `wake` need no
-/// lock; the caller serialises the rest.
+/// A completion queue, and the ways to sleep on it. One thread at a time sleeps. `sleep`, `wake` and
+/// `lock_regions` need no lock; the caller serialises the rest.
 class CompletionQueue {
  public:
   /// The caller keeps fewer operations in flight.
@@ -51,6 +51,13 @@ class CompletionQueue {
   void wake() noexcept;
   /// Keeps `sleep` out of the provider. RxM crashes if it runs while an endpoint is half open.
   [[nodiscard]] std::unique_lock<std::mutex> keep_awake() noexcept;
+  /// Keeps all other threads from opening, closing or looking up a region, if the provider does not; see
+  /// Traits::unlocked_regions. It looks keys up while the queue is read.
+  struct RegionsLock {
+    std::unique_lock<std::mutex> polls;
+    std::unique_lock<std::mutex> sleep;
+  };
+  [[nodiscard]] RegionsLock lock_regions() noexcept;
 
  private:
   std::span<Event> read(Batch events, int timeout_ms);
@@ -62,11 +69,13 @@ class CompletionQueue {
   fid_fabric* const fabric_;
   Contexts& contexts_;
   const bool multi_receive_;
+  const bool unlocked_regions_;
   Sleep sleep_;
   Owned<fid_cq> queue_;
   int wait_descriptor_ = -1;  ///< The provider's.
   int doorbell_ = -1;         ///< An eventfd, since cxi has no fi_cq_signal.
   bool armed_ = false;
+  std::mutex poll_mutex_;  ///< Only for `lock_regions`. Taken before the next.
   std::mutex sleep_mutex_;
 };
 

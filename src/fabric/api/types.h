@@ -112,7 +112,8 @@ struct Traits : Behaviour {
   std::string device;
   std::string fabric;  ///< Empty unless ranks must have the same one.
   std::uint32_t address_format = 0;
-  bool stream = false;  ///< Messages of any size are sent eagerly, and each costs a system call.
+  bool unlocked_regions = false;  ///< Nothing in the provider guards its table of regions.
+  bool stream = false;            ///< Messages of any size are sent eagerly, and each costs a system call.
   /// With nothing in flight, the provider refuses a message to a peer only if it has no connection there.
   bool refusal_means_loss = false;
   bool delivery_complete = false;  ///< A write's event means that the data is in the target's memory.

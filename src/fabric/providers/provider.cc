@@ -231,6 +231,9 @@ Traits traits_of(const fi_info& info, RequestedCaps caps) {
   traits.atomics = caps.atomics;
   traits.pins |= traits.local_registration;
   traits.revokes &= !traits.bound_regions;
+  // Mended in 1.18.2, but the version tells no patch level. Before 1.18, `tcp` has no RDM endpoints.
+  traits.unlocked_regions =
+      (traits.provider == "net" || traits.provider == "tcp") && library().version() < FI_VERSION(1, 19);
   find_atomic_orders(info, traits);
   return traits;
 }
