@@ -151,10 +151,12 @@ void CompletionQueue::disarm(const Waking& waking) noexcept {
 }
 
 std::unique_lock<std::mutex> CompletionQueue::keep_awake() noexcept {
-  std::unique_lock lock(sleep_mutex_, std::try_to_lock);
-  if (lock) return lock;
-  wake();
-  lock.lock();
+  std::unique_lock lock(sleep_mutex_, std::defer_lock);
+  // fi_cq_sread erases a signal that comes just before it blocks, so one may not be enough.
+  while (!lock.try_lock()) {
+    wake();
+    std::this_thread::yield();
+  }
   return lock;
 }
 

@@ -232,6 +232,7 @@ Traits traits_of(const fi_info& info, RequestedCaps caps) {
   traits.pins |= traits.local_registration;
   traits.revokes &= !traits.bound_regions;
   // Mended in 1.18.2, but the version tells no patch level. Before 1.18, `tcp` has no RDM endpoints.
+  // Neither provider registers local buffers, so no region closes with an endpoint, under `keep_awake`.
   traits.unlocked_regions =
       (traits.provider == "net" || traits.provider == "tcp") && library().version() < FI_VERSION(1, 19);
   find_atomic_orders(info, traits);
